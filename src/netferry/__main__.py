@@ -1,0 +1,5 @@
+import sys
+
+from netferry.cli import main
+
+sys.exit(main())

@@ -1,0 +1,154 @@
+"""The public functions. Their keyword arguments mirror the command line's options."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from netferry import describe, pipeline
+from netferry.errors import Error, collecting_warnings, require
+from netferry.ir import Array, evaluate, shape_text
+from netferry.options import CheckOptions, InputShapes, Numbers, PathLike, ReadOptions, WriteOptions, gather
+from netferry.results import Conversion, Port, Verification
+
+Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
+
+
+class Model:
+    """A source model as netferry read it. `load` makes one."""
+
+    def __init__(self, loaded: pipeline.Loaded, warnings: Sequence[str]) -> None:
+        self._loaded = loaded
+        self.format: str = loaded.files.format
+        self.inputs: tuple[Port, ...] = describe.input_ports(loaded.network)
+        self.outputs: tuple[Port, ...] = describe.output_ports(loaded.network)
+        self.layers: tuple[str, ...] = tuple(loaded.network.taps)
+        self.warnings: tuple[str, ...] = tuple(warnings)
+
+    def run(self, inputs: ArrayLike | Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """Evaluate it in NumPy, on one array or on arrays by name. This is the reference: exact, not fast."""
+        names = [port.name for port in self.inputs]
+        given = inputs if isinstance(inputs, Mapping) else {names[0]: inputs}
+        require(set(given) == set(names), f"the model's inputs are {', '.join(names)}", "Give an array for each")
+        feeds = {name: np.asarray(given[name]) for name in names}
+        network = self._loaded.fitting({name: array.shape for name, array in feeds.items()})
+        for name, node in network.inputs.items():
+            if feeds[name].shape != node.shape:
+                cause = f"the input {name!r} is {shape_text(node.shape)}, not {shape_text(feeds[name].shape)}"
+                raise Error(cause, "Load the model with that input_shape, or with dynamic")
+        return {name: np.array(result) for name, result in evaluate(network, feeds).items()}
+
+
+def load(
+    model: PathLike,
+    weights: PathLike | None = None,
+    *,
+    input_shape: InputShapes | None = None,
+    dynamic: str | None = None,
+    head: str | None = None,
+    score_threshold: float = 0.25,
+    iou_threshold: float = 0.45,
+    max_detections: int = 300,
+    outputs: str | Sequence[str] | None = None,
+    dialect: str | None = None,
+    blob: Blobs | None = None,
+    l2_normalize: bool = False,
+    mean: Numbers | PathLike | None = None,
+    std: Numbers | None = None,
+    scale: Numbers | None = None,
+    swap_rb: bool = False,
+    layout: str = "nchw",
+    input_type: str = "float32",
+) -> Model:
+    """Read a model, without converting it."""
+    options = gather(ReadOptions, locals())
+    with collecting_warnings() as warnings:
+        return Model(pipeline.load(model, weights, options), warnings)
+
+
+def convert(
+    model: PathLike,
+    weights: PathLike | None = None,
+    output: PathLike | None = None,
+    *,
+    input_shape: InputShapes | None = None,
+    dynamic: str | None = None,
+    head: str | None = None,
+    score_threshold: float = 0.25,
+    iou_threshold: float = 0.45,
+    max_detections: int = 300,
+    outputs: str | Sequence[str] | None = None,
+    dialect: str | None = None,
+    blob: Blobs | None = None,
+    l2_normalize: bool = False,
+    mean: Numbers | PathLike | None = None,
+    std: Numbers | None = None,
+    scale: Numbers | None = None,
+    swap_rb: bool = False,
+    layout: str = "nchw",
+    input_type: str = "float32",
+    for_: str | None = None,
+    opset: int = 17,
+    precision: str = "fp32",
+    calibrate: PathLike | None = None,
+    max_batch: int | None = None,
+    optimize: bool = True,
+    tune: bool = False,
+    verify: bool = True,
+    against: PathLike | None = None,
+    oracle_path: PathLike | None = None,
+    image: PathLike | Sequence[PathLike] | None = None,
+    tolerance: float | None = None,
+    report: PathLike | None = None,
+) -> Conversion:
+    """Convert a model to the target that `output`'s suffix picks, and verify it.
+
+    Raises `Mismatch` if the numbers differ and `Error` for bad input. Either way nothing is written.
+    """
+    given = locals()
+    if output is None:
+        raise Error("there is no output file", 'Name one, as in output="model.onnx"')
+    checking = gather(CheckOptions, given)
+    require(
+        verify or checking == CheckOptions(), "verification is turned off, and its options were given", "Drop either"
+    )
+    reading, writing = gather(ReadOptions, given), gather(WriteOptions, given)
+    return pipeline.convert(model, weights, Path(output), reading, writing, checking if verify else None)
+
+
+def verify(
+    model: PathLike,
+    weights: PathLike | None = None,
+    converted: PathLike | None = None,
+    *,
+    input_shape: InputShapes | None = None,
+    dynamic: str | None = None,
+    head: str | None = None,
+    score_threshold: float = 0.25,
+    iou_threshold: float = 0.45,
+    max_detections: int = 300,
+    outputs: str | Sequence[str] | None = None,
+    dialect: str | None = None,
+    blob: Blobs | None = None,
+    l2_normalize: bool = False,
+    mean: Numbers | PathLike | None = None,
+    std: Numbers | None = None,
+    scale: Numbers | None = None,
+    swap_rb: bool = False,
+    layout: str = "nchw",
+    input_type: str = "float32",
+    for_: str | None = None,
+    precision: str = "fp32",
+    against: PathLike | None = None,
+    oracle_path: PathLike | None = None,
+    image: PathLike | Sequence[PathLike] | None = None,
+    tolerance: float | None = None,
+    report: PathLike | None = None,
+) -> Verification:
+    """Judge an artefact, ours or another tool's, against its source. The result is true if it was verified."""
+    given = locals()
+    if converted is None:
+        raise Error("there is no file to verify", 'Name one, as in converted="model.onnx"')
+    reading, writing, checking = gather(ReadOptions, given), gather(WriteOptions, given), gather(CheckOptions, given)
+    return pipeline.verify(model, weights, Path(converted), reading, writing, checking)

@@ -1,0 +1,43 @@
+"""The command line: parse, call the library, print."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from netferry import progress
+from netferry.cli.arguments import parser
+from netferry.errors import Error
+
+EXIT_DIFFERS, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    given = parser().parse_args(arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    logging.getLogger("netferry").addHandler(handler)
+    shown = progress.visible.set(sys.stderr.isatty() and not given.quiet)
+    try:
+        passed = importlib.import_module(f"{__name__}.{given.command}").run(given)
+        sys.stdout.flush()
+        return 0 if passed else EXIT_DIFFERS
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except MemoryError:
+        print("error: this machine has too little memory for the model. Try a smaller --input-shape", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    finally:
+        progress.visible.reset(shown)
+        logging.getLogger("netferry").removeHandler(handler)

@@ -1,0 +1,61 @@
+"""Results as text and as JSON."""
+
+import json
+import math
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+from netferry.errors import printable
+from netferry.ir import shape_text
+from netferry.results import Port, Verification
+
+JSON_VERSION = 1
+
+
+def keywords(given: Namespace) -> dict[str, Any]:
+    """The options that were given, as the library's keyword arguments."""
+    ours = ("command", "json", "quiet")
+    return {name: value for name, value in vars(given).items() if name not in ours and value is not None}
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None  # JSON has no infinity.
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def as_json(result: Any) -> str:
+    return json.dumps({"format_version": JSON_VERSION, **_plain(result)}, indent=2)
+
+
+def show(given: Namespace, result: Any, lines: Iterable[str]) -> None:
+    if given.json:
+        print(as_json(result))
+    elif not given.quiet:
+        print("\n".join(map(printable, lines)))
+
+
+def port_lines(inputs: Iterable[Port], outputs: Iterable[Port]) -> list[str]:
+    lines = []
+    for title, ports in (("Takes", inputs), ("Gives", outputs)):
+        for port in ports:
+            values = "{:g}..{:g}".format(*port.range) if port.range else None
+            details = ", ".join(filter(None, (port.dtype, port.layout, port.channels, values)))
+            lines.append(f"{title}  {port.name}: {shape_text(port.shape)} {details}")
+    return lines
+
+
+def verification_lines(verdict: Verification | None) -> list[str]:
+    if verdict is None:
+        return ["Not verified, as asked"]
+    headline = {"verified": "Verified: ", "mismatch": "MISMATCH: "}.get(verdict.status, "")
+    return [headline + verdict.summary, *(f"  {note}" for note in verdict.notes)]

@@ -1,0 +1,110 @@
+"""Errors and warnings, and the place in a source file that they point to."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+
+def printable(text: str) -> str:
+    """Text from a model file, with newlines and terminal escapes spelt out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where something came from. `kind` is the framework's word for the layer's type."""
+
+    file: str = ""
+    line: int | None = None
+    layer: str = ""
+    kind: str = ""
+
+    def __str__(self) -> str:
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return printable(": ".join(part for part in (place, self.layer and f"layer {self.layer}") if part))
+
+
+_NOWHERE = Source()
+_source: ContextVar[Source] = ContextVar("source", default=_NOWHERE)
+_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
+
+
+def here() -> Source:
+    return _source.get()
+
+
+@contextmanager
+def at(source: Source) -> Iterator[None]:
+    """Stamp every node, error and warning made inside with this source."""
+    token = _source.set(source)
+    try:
+        yield
+    finally:
+        _source.reset(token)
+
+
+def _message(source: Source, cause: str, cure: str) -> str:
+    text = printable(f"{cause}. {cure}" if cure else cause)
+    return f"{source}: {text}" if str(source) else text
+
+
+class Error(Exception):
+    """Bad input or usage. The message names the file, line and layer, the cause and the likely cure."""
+
+    def __init__(self, cause: str, cure: str = "", source: Source | None = None) -> None:
+        self._cause, self._cure, self._source = cause, cure, source or here()
+        super().__init__(cause)
+
+    def __str__(self) -> str:
+        return _message(self._source, self._cause, self._cure)
+
+
+def reworded(error: Error, *, context: str = "", cure: str = "") -> Error:
+    """The same error, with what only a caller knows: words in front, or a cure where it had none."""
+    return Error(context + error._cause, error._cure or cure, error._source)
+
+
+class Obstacles(Error):
+    """Several errors, reported at once."""
+
+    SHOWN = 30
+
+    def __init__(self, errors: Sequence[Error]) -> None:
+        super().__init__(errors[0]._cause, errors[0]._cure, errors[0]._source)
+        self.errors = tuple(errors)
+        self.args = (self.errors,)
+
+    def __str__(self) -> str:
+        lines = list(dict.fromkeys(map(str, self.errors)))
+        if len(lines) == 1:
+            return lines[0]
+        rest = [f"and {len(lines) - self.SHOWN} more"] if len(lines) > self.SHOWN else []
+        return "\n  ".join([f"{len(lines)} obstacles:", *lines[: self.SHOWN], *rest])
+
+
+def require(condition: object, cause: str, cure: str = "") -> None:
+    if not condition:
+        raise Error(cause, cure)
+
+
+def warn(cause: str, cure: str = "", source: Source | None = None) -> None:
+    """Log a warning, once per `collecting_warnings` block."""
+    text = _message(source or here(), cause, cure)
+    seen = _warnings.get()
+    if seen is not None:
+        if text in seen:
+            return
+        seen.append(text)
+    logging.getLogger("netferry").warning("%s", text)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    seen: list[str] = []
+    token = _warnings.set(seen)
+    try:
+        yield seen
+    finally:
+        _warnings.reset(token)

@@ -1,0 +1,56 @@
+"""Darknet's cfg text, read as Darknet reads it."""
+
+import re
+from dataclasses import dataclass, field
+
+from netferry import limits
+from netferry.formats.files import File
+
+_BLANKS = str.maketrans("", "", " \t\r\xa0\ufeff")
+_INTEGER = re.compile(r"[+-]?\d{1,18}", re.ASCII)
+_REAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Entry:
+    value: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    line: int
+    entries: dict[str, Entry] = field(default_factory=dict)
+
+
+def atoi(text: str) -> int:
+    """As in C: the longest prefix that is a number, or 0."""
+    match = _INTEGER.match(text)
+    return int(match[0]) if match else 0
+
+
+def atof(text: str) -> float:
+    match = _REAL.match(text)
+    return float(match[0]) if match else 0.0
+
+
+def parse(file: File) -> list[Section]:
+    """Blanks are deleted everywhere, and the first of two equal keys wins."""
+    sections: list[Section] = []
+    for number, line in enumerate(file.text().translate(_BLANKS).split("\n"), 1):
+        if not line or line[0] in "#;":
+            continue
+        if line[0] == "[":
+            header = re.fullmatch(r"\[([^\]]*)\]([#;].*)?", line)
+            if not header:
+                raise file.error(f"{line[:60]!r} is not a section's header", "Write it as [name]", number)
+            if len(sections) > limits.LAYERS:
+                raise file.error(f"it has more layers than the limit of {limits.LAYERS:,}", line=number)
+            sections.append(Section(header[1], number))
+        elif "=" in line:
+            if not sections:
+                raise file.error("a key stands before the first section", "Begin the file with [net]", number)
+            key, _, value = line.partition("=")
+            sections[-1].entries.setdefault(key, Entry(value, number))
+    return sections

@@ -1,0 +1,20 @@
+"""The header of a Darknet weights file. Bare float32 values follow it, with no names, shapes or count."""
+
+import struct
+from dataclasses import dataclass
+
+from netferry.formats.files import File
+
+
+@dataclass(frozen=True)
+class Header:
+    length: int
+    transposed: bool  # Whether [connected] matrices are stored as [in, out].
+
+
+def read_header(file: File, *, pjreddie: bool) -> Header:
+    major, minor = struct.unpack("<2i", file.read(0, 8))
+    # The oldest files hold floats here, and Darknet's sum wraps round on them as C's int does.
+    version = (major * 10 + minor + 2**31) % 2**32 - 2**31
+    long_counter = version >= 2 and not (pjreddie and max(major, minor) >= 1000)
+    return Header(20 if long_counter else 16, max(major, minor) > 1000)

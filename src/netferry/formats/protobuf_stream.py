@@ -1,0 +1,40 @@
+"""Protobuf messages written in pieces. The library would hold every weight in memory, twice."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+Bytes = bytes | memoryview
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Bytes whose count is known before they are made."""
+
+    size: int
+    produce: Callable[[], Iterable[Bytes]]
+
+
+Piece = bytes | Deferred
+
+
+def varint(number: int) -> bytes:
+    number &= 2**64 - 1
+    out = bytearray()
+    while number > 0x7F:
+        out.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*out, number])
+
+
+def size_of(pieces: Iterable[Piece]) -> int:
+    return sum(piece.size if isinstance(piece, Deferred) else len(piece) for piece in pieces)
+
+
+def nested(field: int, *pieces: Piece) -> list[Piece]:
+    """A length-delimited field: a message, a string or packed numbers."""
+    return [varint(field << 3 | 2) + varint(size_of(pieces)), *pieces]
+
+
+def stream(pieces: Iterable[Piece]) -> Iterator[Bytes]:
+    for piece in pieces:
+        yield from piece.produce() if isinstance(piece, Deferred) else [piece]

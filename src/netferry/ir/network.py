@@ -1,0 +1,73 @@
+"""A network: its inputs, its outputs, and whatever those outputs reach."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from netferry.errors import Source
+from netferry.ir.node import Input, InputMeaning, Node
+
+
+@dataclass(frozen=True)
+class OutputMeaning:
+    """`kind` is tensor, classes, embedding, boxes, scores or detections. `layout` says how to read it."""
+
+    kind: str = "tensor"
+    layout: str = ""
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """One rule's firing on one source layer."""
+
+    rule: str
+    reason: str
+    source: Source
+
+
+def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:
+    """The nodes that these depend on, inputs first, leaving out those where `stop` holds and all behind them."""
+    found: set[Node] = set()
+    pending = list(roots)
+    while pending:
+        node = pending.pop()
+        if node not in found and not stop(node):
+            found.add(node)
+            pending.extend(node.inputs)
+    return sorted(found, key=lambda node: node.serial)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """`taps` names the node that holds each source layer's result, in the source's order.
+
+    Rewrites keep a tap for as long as its value is still computed. `aliases` are further names that `--outputs`
+    accepts, such as Caffe's blobs, and `facts` are a reader's notes for the metadata, such as the dialect.
+    """
+
+    inputs: Mapping[str, Node]
+    outputs: Mapping[str, Node]
+    meanings: Mapping[str, OutputMeaning] = field(default_factory=dict)
+    taps: Mapping[str, Node] = field(default_factory=dict)
+    aliases: Mapping[str, Node] = field(default_factory=dict)
+    facts: Mapping[str, str] = field(default_factory=dict)
+    rewrites: tuple[Rewrite, ...] = ()
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return reachable([*self.inputs.values(), *self.outputs.values()])
+
+    @cached_property
+    def uses(self) -> Counter[Node]:
+        return Counter([*self.outputs.values(), *(used for node in self.nodes for used in node.inputs)])
+
+    def input_meaning(self, name: str) -> InputMeaning:
+        op = self.inputs[name].op
+        assert isinstance(op, Input)
+        return op.meaning
+
+    def output_meaning(self, name: str) -> OutputMeaning:
+        return self.meanings.get(name, OutputMeaning())

@@ -1,0 +1,7 @@
+"""Bounds on what a model file may claim, well above any real model. `docs/limits.md` states them."""
+
+TEXT_BYTES = 16 * 2**20
+NESTING_DEPTH = 64
+LAYERS = 50_000
+TENSOR_ELEMENTS = 2**31
+RANK = 32

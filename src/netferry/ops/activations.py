@@ -1,0 +1,139 @@
+"""Activation functions that some target has natively. Rarer ones are arithmetic in their readers."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from netferry.errors import require
+from netferry.ir import Array, Node, Op, Shape
+from netferry.ops.arithmetic import Abs, Erf, Exp, Log, Unary, maximum, minimum
+from netferry.ops.layout import Transpose, along_channels, check_axes, check_per_channel
+
+
+def _sigmoid(x: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-x)))
+
+
+class Relu(Unary):
+    def compute(self, x: Array) -> Array:
+        return np.asarray(np.maximum(x, 0))
+
+
+@dataclass(frozen=True)
+class LeakyRelu(Unary):
+    slope: float
+
+    def compute(self, x: Array) -> Array:
+        pick = np.maximum if self.slope <= 1 else np.minimum
+        return np.asarray(pick(x, x * self.slope))
+
+    def lower(self, x: Node) -> Node:
+        return Relu()(x) + minimum(x, 0) * self.slope
+
+
+class PRelu(Op):
+    """A leaky ReLU with one slope per channel (axis 1)."""
+
+    def infer(self, x: Node, slopes: Node) -> Shape:
+        check_per_channel(x, slopes)
+        return x.shape
+
+    def compute(self, x: Array, slopes: Array) -> Array:
+        return np.where(x > 0, x, x * slopes.reshape(-1, *[1] * (x.ndim - 2)))
+
+    def lower(self, x: Node, slopes: Node) -> Node:
+        return Relu()(x) + minimum(x, 0) * along_channels(slopes, x)
+
+
+@dataclass(frozen=True)
+class Elu(Unary):
+    alpha: float = 1.0
+
+    def compute(self, x: Array) -> Array:
+        return np.where(x > 0, x, self.alpha * np.expm1(x))
+
+    def lower(self, x: Node) -> Node:
+        return Relu()(x) + (Exp()(minimum(x, 0)) - 1) * self.alpha
+
+
+@dataclass(frozen=True)
+class Clip(Unary):
+    low: float
+    high: float
+
+    def compute(self, x: Array) -> Array:
+        return np.asarray(np.clip(x, self.low, self.high))
+
+    def lower(self, x: Node) -> Node:
+        return minimum(maximum(x, self.low), self.high)
+
+
+class Sigmoid(Unary):
+    function = _sigmoid
+
+
+class Tanh(Unary):
+    function = np.tanh
+
+
+class Softplus(Unary):
+    """log(1 + exp(x)), without overflow."""
+
+    def compute(self, x: Array) -> Array:
+        return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
+
+    def lower(self, x: Node) -> Node:
+        return Relu()(x) + Log()(Exp()(-Abs()(x)) + 1)
+
+
+class Swish(Unary):
+    def compute(self, x: Array) -> Array:
+        return np.asarray(x * _sigmoid(x))
+
+    def lower(self, x: Node) -> Node:
+        return x * Sigmoid()(x)
+
+
+class Mish(Unary):
+    """x * tanh(softplus(x))."""
+
+    def compute(self, x: Array) -> Array:
+        e = np.exp(np.minimum(x, 20))
+        e *= e + 2
+        e /= e + 2
+        return np.asarray(x * e)
+
+    def lower(self, x: Node) -> Node:
+        return x * Tanh()(Softplus()(x))
+
+
+class Gelu(Unary):
+    """The exact form, through erf."""
+
+    def compute(self, x: Array) -> Array:
+        return np.asarray(x * 0.5 * (1 + Erf().compute(x / math.sqrt(2))))
+
+    def lower(self, x: Node) -> Node:
+        return x * (Erf()(x / math.sqrt(2)) + 1) * 0.5
+
+
+@dataclass(frozen=True)
+class Softmax(Op):
+    axis: int
+
+    def infer(self, x: Node) -> Shape:
+        check_axes(x, self.axis)
+        require(x.shape[self.axis], "a softmax needs at least one value")
+        return x.shape
+
+    def compute(self, x: Array) -> Array:
+        e = np.exp(x - x.max(self.axis, keepdims=True))
+        return np.asarray(e / e.sum(self.axis, keepdims=True))
+
+    def lower(self, x: Node) -> Node | None:
+        last = x.rank - 1
+        if self.axis == last:
+            return None
+        swap = Transpose(tuple({self.axis: last, last: self.axis}.get(axis, axis) for axis in range(x.rank)))
+        return swap(Softmax(last)(swap(x)))

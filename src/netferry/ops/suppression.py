@@ -1,0 +1,87 @@
+"""Non-maximum suppression, with a static shape: it gives a mask, not a list."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netferry.errors import Error, require
+from netferry.ir import BOOL, INDEX, Array, DType, Node, Op, OutputMeaning, Shape, is_open, shape_text
+from netferry.ops.arithmetic import cast, require_one_type, select
+from netferry.ops.layout import Broadcast, GatherAlong, Pad, concat, flatten, reshape, transpose
+from netferry.ops.reductions import TopK
+from netferry.ops.sequences import Range, Sizes
+
+BOXES = OutputMeaning("boxes", "[image, box, (x1, y1, x2, y2)] as fractions of the input's size, not clipped")
+SCORES = OutputMeaning("scores", "[image, box, class]")
+DETECTIONS = OutputMeaning("detections", "rows of (image, label, score, x1, y1, x2, y2), padded with zero rows")
+
+
+def overlaps(box: Array, others: Array) -> Array:
+    """The IoU of one box of (x1, y1, x2, y2) with each of several. An inverted or empty box overlaps nothing."""
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    shared = np.maximum(sides, 0).prod(1)
+    union = (box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(1) - shared
+    return np.where(shared > 0, shared / union, 0)
+
+
+@dataclass(frozen=True)
+class Suppress(Op):
+    """Which of boxes [B, K, 4] survive for each class of scores [B, C, K], as a mask of [B, C, K].
+
+    Candidates score above `score_threshold` and are taken best first, ties to the lowest index. One is dropped if its
+    IoU with any kept box is above the IoU threshold. At most `limit` are kept per class. With `eta` below 1, each
+    kept box multiplies that threshold by `eta` for as long as it is above 0.5.
+    """
+
+    score_threshold: float
+    iou_threshold: float
+    limit: int
+    eta: float = 1.0
+
+    takes_open_sizes = True
+    jumps = True
+
+    def infer(self, boxes: Node, scores: Node) -> Shape:
+        require_one_type(boxes, scores)
+        require(self.limit > 0, "suppression must keep at least one box")
+        if scores.rank != 3 or boxes.shape != (scores.shape[0], scores.shape[2], 4):
+            raise Error(f"boxes of {shape_text(boxes.shape)} do not fit scores of {shape_text(scores.shape)}")
+        return scores.shape
+
+    def result_type(self, *inputs: Node) -> DType:
+        return BOOL
+
+    def compute(self, boxes: Array, scores: Array) -> Array:
+        kept = np.zeros(scores.shape, bool)
+        for image, label in np.ndindex(*scores.shape[:2]):
+            row = scores[image, label]
+            waiting = np.flatnonzero(row > self.score_threshold)
+            waiting = waiting[np.argsort(-row[waiting], kind="stable")]
+            worst = np.zeros(len(waiting), boxes.dtype)
+            threshold = np.float32(self.iou_threshold)
+            for _ in range(self.limit):
+                if not len(waiting):
+                    break
+                best, waiting = waiting[0], waiting[1:]
+                kept[image, label, best] = True
+                if self.eta < 1 and threshold > 0.5:
+                    threshold *= np.float32(self.eta)
+                worst = np.maximum(worst[1:], overlaps(boxes[image, best], boxes[image, waiting]))
+                waiting, worst = waiting[worst <= threshold], worst[worst <= threshold]
+        return kept
+
+
+def best_detections(boxes: Node, scores: Node, score_threshold: float, iou_threshold: float, rows: int) -> Node:
+    """Boxes [N, K, 4] and scores [N, K, C] to `DETECTIONS` of [N, rows, 7], best first."""
+    images, count, _ = scores.shape
+    by_class = transpose(scores, 0, 2, 1)
+    kept = flatten(select(Suppress(score_threshold, iou_threshold, rows)(boxes, by_class), by_class, 0))
+    if is_open(count) or kept.shape[1] < rows:
+        kept = Pad((0, 0), (0, rows))(kept)
+    best = TopK(rows, 1)(kept)
+    score = reshape(GatherAlong(1)(kept, best), images, rows, 1)
+    best, per_class = reshape(best, images, rows, 1), Sizes((count,), INDEX)()
+    label = best / per_class
+    corners = GatherAlong(1)(boxes, Broadcast((images, rows, 4))(best - label * per_class))
+    image = Broadcast((images, rows, 1))(reshape(Range(images, scores.dtype)(), images, 1, 1))
+    return select(score > 0, concat([image, cast(label, scores.dtype), score, corners], 2), 0)

@@ -1,0 +1,36 @@
+"""Steps that do nothing."""
+
+from netferry import ops
+from netferry.ir import Context, Node, same
+
+
+def _is_scalar(node: Node, value: float) -> bool:
+    return node.weights is not None and node.weights.size == 1 and bool(node.weights.read() == value)
+
+
+def _does_nothing(node: Node) -> bool:
+    match node.op:
+        case ops.Identity() | ops.Reshape() | ops.Slice() | ops.Pad() | ops.Broadcast() | ops.Cast() | ops.Upsample():
+            return True
+        case ops.Concat():
+            return len(node.inputs) == 1
+        case ops.Transpose(order):
+            return list(order) == sorted(order)
+        case ops.Add() | ops.Sub():
+            return _is_scalar(node.inputs[1], 0)
+        case ops.Mul() | ops.Div() | ops.Pow():
+            return _is_scalar(node.inputs[1], 1)
+    return False
+
+
+def drop_identity(node: Node, context: Context) -> Node | None:
+    """Dropped a step that changes nothing."""
+    if node.inputs and same(node.shape, node.inputs[0].shape) and node.dtype == node.inputs[0].dtype:
+        return node.inputs[0] if _does_nothing(node) else None
+    return None
+
+
+def merge_reshapes(node: Node, context: Context) -> Node | None:
+    if isinstance(node.op, ops.Reshape) and isinstance(node.inputs[0].op, ops.Reshape):
+        return ops.reshape(node.inputs[0].inputs[0], *node.shape)
+    return None

@@ -1,0 +1,51 @@
+"""The readers, each in a package that defines `read`. A model's format is told from its content."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import replace
+
+from netferry import ops
+from netferry.errors import Error, Source, at, require
+from netferry.ir import Network, OutputMeaning
+from netferry.options import ReadOptions
+from netferry.readers.detect import ModelFiles, locate
+from netferry.readers.inputs import unknown_name
+
+__all__ = ["ModelFiles", "locate", "read"]
+
+_DIALECTS = {"darknet": ("alexeyab", "pjreddie"), "fastreid": ("fastreid-2020",)}
+
+
+def read(files: ModelFiles, options: ReadOptions) -> Network:
+    """The network as its framework computes it, cut and extended as the options ask."""
+    reader: Callable[[ModelFiles, ReadOptions], Network] = importlib.import_module(f"{__name__}.{files.format}").read
+    with at(Source(files.model.name)):
+        known = options.dialect in (None, *_DIALECTS.get(files.format, ()))
+        require(known, f"--dialect {options.dialect} does not apply to a {files.format} model", "Leave it out")
+        require(files.format == "caffe" or not options.blob, "--blob applies to Caffe models only", "Leave it out")
+        network = reader(files, options)
+        if options.outputs:
+            network = _cut(network, options.outputs)
+        require(network.outputs, "the network has no outputs")
+        return _l2_normalized(network) if options.l2_normalize else network
+
+
+def _cut(network: Network, names: tuple[str, ...]) -> Network:
+    named = {**network.taps, **network.aliases, **network.outputs}
+    for name in names:
+        if name not in named:
+            raise unknown_name("--outputs", name, "layer", named)
+    return replace(network, outputs={name: named[name] for name in names})
+
+
+def _l2_normalized(network: Network) -> Network:
+    outputs = {}
+    for name, node in network.outputs.items():
+        if node.rank < 2 or any(size != 1 for size in node.shape[2:]):
+            cause = f"--l2-normalize needs an embedding of N x D, and the output {name!r} is not one"
+            raise Error(cause, "Pick the embedding's layer with --outputs")
+        with at(replace(node.source, layer="l2_normalize", kind="L2Normalize")):
+            # The epsilon is the square of PyTorch's floor on the norm: a zero vector stays zero.
+            outputs[name] = ops.L2Normalize((1,), 1e-24)(node)
+    meaning = OutputMeaning("embedding", "[image, feature], L2-normalised")
+    return replace(network, outputs=outputs, meanings=dict.fromkeys(outputs, meaning))

@@ -1,0 +1,175 @@
+"""The detection heads: each one's buffer as Darknet holds it, and its boxes and scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from netferry import ops
+from netferry.ir import Array, Node, constant
+from netferry.readers.darknet.layer import Layer
+from netferry.readers.darknet.softmax import read_tree, softmax_among_siblings, times_ancestors
+
+_CORNER_OFFSETS = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}
+
+
+@dataclass(frozen=True)
+class Head:
+    buffer: Node
+    decode: Callable[[], tuple[Node, Node]]  # Boxes [N, K, 4] and scores [N, K, C], by row, column and anchor.
+    classes: int
+    channels_per_class: int
+    layout: str  # Of the buffer.
+    recipe: str  # What it takes to decode the head's input by hand.
+
+
+def _cells(x: Node, anchors: int) -> Node:
+    """[N, A * E, H, W] to [N, H * W, A, E]."""
+    n, c, h, w = x.shape
+    return ops.reshape(ops.transpose(x, 0, 2, 3, 1), n, h * w, anchors, c // anchors)
+
+
+def _extent(height: int, width: int) -> Node:
+    return ops.Sizes((width, height))()
+
+
+def _decoded(
+    offsets: Node, sizes: Node, scores: Node, height: int, width: int, corner: float = 0.0
+) -> tuple[Node, Node]:
+    """From [N, H * W, A, ...]: offsets within the cell, and sizes as fractions of the input."""
+    columns = ops.Broadcast((height, width, 1))(ops.reshape(ops.Range(width)(), 1, width, 1))
+    rows = ops.Broadcast((height, width, 1))(ops.reshape(ops.Range(height)(), height, 1, 1))
+    grid = ops.reshape(ops.concat([columns, rows], 2), 1, height * width, 1, 2)
+    point = (offsets + grid) / _extent(height, width)
+    boxes = ops.concat([point + sizes * (corner - 0.5), point + sizes * (corner + 0.5)], 3)
+    images, cells, anchors, classes = scores.shape
+    return ops.reshape(boxes, images, cells * anchors, 4), ops.reshape(scores, images, cells * anchors, classes)
+
+
+def _require_channels(layer: Layer, given: int, wanted: int, why: str) -> None:
+    if given != wanted:
+        cause = f"[{layer.section.name}] is given {given} values where {why} need {wanted}"
+        raise layer.error(
+            "classes", cause, f"Set filters={wanted} (or output=) in the layer before it, or fix `classes`"
+        )
+
+
+def _anchors(layer: Layer, x: Node, entries: int, classes: int, masked: bool) -> Array:
+    """[A, 2]: the widths and heights that this head uses. Darknet takes a missing one as 0.5."""
+    total, given = layer.count("num"), layer.numbers("anchors")
+    mask = [int(np.clip(index, -1, total)) for index in layer.numbers("mask")] if masked else []
+    count = len(mask) or total
+    _require_channels(layer, x.shape[1], count * (entries + classes), f"{count} anchors and {classes} classes")
+    if not all(0 <= index < total for index in mask):
+        raise layer.error("mask", f"`mask` picks an anchor outside 0..{total - 1}", "Check `num`")
+    values = np.append(np.clip(given, -3e38, 3e38), 0.5)
+    return np.asarray(values[np.minimum(2 * np.array(mask or range(total))[:, None] + [0, 1], len(given))])
+
+
+def _anchors_text(anchors: Array) -> str:
+    return " ".join(f"{width:g}x{height:g}" for width, height in anchors)
+
+
+def _channels(per_anchor: Array, anchors: int) -> Array:
+    return np.tile(per_anchor, anchors).reshape(1, -1, 1, 1)
+
+
+def _roles(entries: int, *chosen: int) -> Array:
+    return np.isin(np.arange(entries), chosen)
+
+
+def _sigmoid_except(x: Node, raw: Array, anchors: int) -> Node:
+    return ops.select(constant(_channels(raw, anchors)), x, ops.Sigmoid()(x))
+
+
+def yolo(layer: Layer) -> Head:
+    """[yolo] and [Gaussian_yolo], which puts a sigma after each coordinate."""
+    x, classes, step = layer.input, layer.count("classes", 20), 2 if layer.kind == "gaussian_yolo" else 1
+    objectness = 4 * step
+    anchors = _anchors(layer, x, objectness + 1, classes, masked=True)
+    count, entries = len(anchors), objectness + 1 + classes
+    stretch = 1 if layer.pjreddie else layer.number("scale_x_y", 1)
+    squared = step == 1 and layer.alexeyab("new_coords")
+    point = layer.text("yolo_point", "center") if step == 2 else "center"
+    if point not in _CORNER_OFFSETS:
+        raise layer.error("yolo_point", f"unknown yolo_point {point!r}", f"Choose from {', '.join(_CORNER_OFFSETS)}")
+
+    buffer = x if squared else _sigmoid_except(x, _roles(entries, 2 * step, 3 * step), count)
+    if stretch != 1:
+        moved = _channels(_roles(entries, 0, step), count) * (stretch - 1)
+        buffer = buffer * (1 + moved) - moved / 2
+
+    def decode() -> tuple[Node, Node]:
+        cells = _cells(x, count)
+        squash: Callable[[Node], Node] = (lambda part: part) if squared else ops.Sigmoid()
+        offsets, raw_sizes = squash(cells[..., : 2 * step : step]), cells[..., 2 * step : objectness : step]
+        if stretch != 1:
+            offsets = offsets * stretch - (stretch - 1) / 2
+        sizes = raw_sizes * raw_sizes * 4 if squared else ops.Exp()(raw_sizes)
+        confidence = squash(cells[..., objectness : objectness + 1])
+        if step == 2:
+            confidence = confidence * (1 - ops.ReduceMean((3,))(squash(cells[..., 1:objectness:2])))
+        sizes = sizes * (anchors / _extent(*layer.image.shape[2:]))
+        scores = squash(cells[..., objectness + 1 :]) * confidence
+        return _decoded(offsets, sizes, scores, x.shape[2], x.shape[3], _CORNER_OFFSETS[point])
+
+    fields = "x, y, w, h" if step == 1 else "x, sigma, y, sigma, w, sigma, h, sigma"
+    layout = f"[image, {count} anchors x ({fields}, objectness, {classes} classes), row, column]"
+    stride = int(layer.image.shape[3]) / int(x.shape[3])
+    recipe = f"anchors {_anchors_text(anchors)} in pixels, stride {stride:g}, scale_x_y {stretch:g}"
+    return Head(buffer, decode, classes, count, layout, recipe + (", new_coords" if squared else ""))
+
+
+def region(layer: Layer) -> Head:
+    layer.refuse("background")
+    if layer.integer("coords", 4) != 4 or layer.alexeyab("classfix") == -1:
+        raise layer.error("coords", "[region] is supported with coords=4 and without classfix=-1 only")
+    x, classes = layer.input, layer.count("classes", 20)
+    n, _, h, w = x.shape
+    anchors = _anchors(layer, x, 5, classes, masked=False)
+    cells, parents, softmax = _cells(x, len(anchors)), read_tree(layer, classes), layer.integer("softmax")
+    raw_offsets, raw_sizes, labels = cells[..., :2], cells[..., 2:4], cells[..., 5:]
+    offsets, confidence = ops.Sigmoid()(raw_offsets), ops.Sigmoid()(cells[..., 4:5])
+    if parents:
+        labels = softmax_among_siblings(labels, parents)
+    elif softmax:
+        labels = ops.Softmax(3)(labels)
+    elif layer.pjreddie:
+        labels = ops.Sigmoid()(labels)
+    buffer = ops.concat([offsets if layer.pjreddie else raw_offsets, raw_sizes, confidence, labels], 3)
+    buffer = ops.reshape(buffer, n, h, w, x.shape[1])
+
+    def decode() -> tuple[Node, Node]:
+        scores = (times_ancestors(labels, parents) if parents else labels) * confidence
+        return _decoded(offsets, ops.Exp()(raw_sizes) * (anchors / _extent(h, w)), scores, h, w)
+
+    entries = f"{len(anchors)} anchors x (x, y, w, h, objectness, {classes} classes)"
+    recipe = f"anchors {_anchors_text(anchors)} in cells, stride {int(layer.image.shape[3]) / int(w):g}"
+    if layer.pjreddie:
+        buffer, layout = ops.transpose(buffer, 0, 3, 1, 2), f"[image, {entries}, row, column]"
+    else:
+        layout = f"[image, row, column, {entries}]"
+    return Head(buffer, decode, classes, len(anchors), layout, recipe)
+
+
+def detection(layer: Layer) -> Head:
+    """YOLOv1."""
+    x, side, count = ops.flatten(layer.previous), layer.count("side", 7), layer.count("num")
+    classes, coords, squared = layer.count("classes"), layer.count("coords"), layer.integer("sqrt")
+    n, cells = x.shape[0], side * side
+    wanted = cells * (classes + count * (coords + 1))
+    _require_channels(layer, x.shape[1], wanted, f"{cells} cells, {count} boxes and {classes} classes")
+    labels, rest = ops.reshape(x[:, : cells * classes], n, cells, 1, classes), x[:, cells * classes :]
+    if layer.integer("softmax"):
+        labels = ops.Softmax(3)(labels)
+        x = ops.concat([ops.flatten(labels), rest], 1)
+
+    def decode() -> tuple[Node, Node]:
+        if coords != 4:
+            raise layer.error("coords", "boxes need coords=4", "Use --head native")
+        boxes = ops.reshape(rest[:, cells * count :], n, cells, count, 4)
+        scores, sizes = labels * ops.reshape(rest[:, : cells * count], n, cells, count, 1), boxes[..., 2:]
+        return _decoded(boxes[..., :2], sizes * sizes if squared else sizes, scores, side, side)
+
+    layout = f"[image, ({cells} cells x {classes} classes, {cells} x {count} confidences, {cells} x {count} boxes)]"
+    return Head(x, decode, classes, cells, layout, f"a grid of {side}x{side}, sqrt={squared}")

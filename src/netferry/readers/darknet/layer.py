@@ -1,0 +1,109 @@
+"""One section of a cfg being read: its keys, its weights and the layers before it."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from netferry import ops
+from netferry.errors import Error, Source, here
+from netferry.formats import cfg
+from netferry.formats.files import File
+from netferry.ir import Node, Weights
+from netferry.readers.darknet.store import Store
+
+
+@dataclass(eq=False)
+class Layer:
+    section: cfg.Section
+    kind: str  # The section's long name, in lower case.
+    index: int
+    layers: list["Layer"]  # All of them, in order. Those before this one have been built.
+    file: File
+    pjreddie: bool
+    store: Store = field(init=False)
+    image: Node = field(init=False)  # The network's input.
+    output: Node = field(init=False)
+    stored: list[Weights] = field(default_factory=list)
+    asked: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}_{self.index}"
+
+    @property
+    def source(self) -> Source:
+        return Source(self.file.name, self.section.line, self.name if self.index >= 0 else "", self.kind)
+
+    @property
+    def previous(self) -> Node:
+        return self.layers[self.index - 1].output if self.index else self.image
+
+    @property
+    def input(self) -> Node:
+        """The previous layer's result as a map."""
+        return as_map(self.previous)
+
+    def source_of(self, key: str) -> Source:
+        entry = self.section.entries.get(key)
+        return replace(here(), line=entry.line) if entry else here()
+
+    def error(self, key: str, cause: str, cure: str = "") -> Error:
+        return Error(cause, cure, self.source_of(key))
+
+    def text(self, key: str, default: str = "") -> str:
+        self.asked.add(key)
+        entry = self.section.entries.get(key)
+        return entry.value if entry and entry.value else default
+
+    def integer(self, key: str, default: int = 0) -> int:
+        return cfg.atoi(self.text(key)) if self.text(key) else default
+
+    def count(self, key: str, default: int = 1) -> int:
+        """An integer that must be positive."""
+        value = self.integer(key, default)
+        if not 0 < value < 2**31:
+            raise self.error(key, f"`{key}` is {value}", "Give it a positive whole number")
+        return value
+
+    def number(self, key: str, default: float) -> float:
+        value = cfg.atof(self.text(key)) if self.text(key) else default
+        if abs(value) > 3e38:
+            raise self.error(key, f"`{key}` is too large for a float")
+        return value
+
+    def numbers(self, key: str) -> list[float]:
+        text = self.text(key).partition("#")[0]
+        return [cfg.atof(part) for part in text.split(",")] if text else []
+
+    def alexeyab(self, key: str, default: int = 0) -> int:
+        """An integer that only AlexeyAB's Darknet reads."""
+        return default if self.pjreddie else self.integer(key, default)
+
+    def refuse(self, *keys: str) -> None:
+        """Switches that change the numbers in ways that we do not follow."""
+        for key in keys:
+            if self.integer(key):
+                raise self.error(key, f"`{key}={self.text(key)}` changes the results and is not supported")
+
+    def indices(self, key: str) -> list[int]:
+        """The layers that a key refers to: relative below 0, else absolute."""
+        given = [cfg.atoi(part) for part in self.text(key).split(",")] if self.text(key) else []
+        return [index + self.index if index < 0 else index for index in given]
+
+    def references(self, key: str) -> list["Layer"]:
+        indices = self.indices(key)
+        if not indices:
+            raise self.error(key, f"[{self.section.name}] has no `{key}`", "Name the layers that it reads")
+        for index in indices:
+            if not 0 <= index < self.index:
+                cause = f"[{self.section.name}] refers to layer {index}, which is out of range"
+                raise self.error(key, cause, f"Only layers 0 to {self.index - 1} come before it")
+        return [self.layers[index] for index in indices]
+
+    def take(self, *shape: int) -> Weights:
+        self.stored.append(self.store.take(*shape))
+        return self.stored[-1]
+
+
+def as_map(x: Node) -> Node:
+    """Darknet sees a vector as a map of one pixel."""
+    return x if x.rank == 4 else ops.reshape(x, x.shape[0], math.prod(x.shape[1:]), 1, 1)

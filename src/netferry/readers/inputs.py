@@ -1,0 +1,68 @@
+"""What every reader does at a network's edges: declaring inputs, and marking a layer's result."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from netferry import ops
+from netferry.errors import Error, here, require
+from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, open_axis
+from netferry.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Declared:
+    """An input as its source declares it. A string is a symbolic size, and None a shape that it does not give."""
+
+    shape: tuple[int | str, ...] | None
+    meaning: InputMeaning = InputMeaning()
+    dtype: DType = FLOAT
+
+
+def unknown_name(flag: str, name: str, kind: str, known: Iterable[str]) -> Error:
+    names = list(known)
+    close = difflib.get_close_matches(name, names, 5, 0.5) or names[-5:]
+    return Error(f"{flag} names {name!r}, and there is no such {kind}", f"The nearest are {', '.join(close)}")
+
+
+def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> dict[str, Node]:
+    """The input nodes, after `--input-shape` and `--dynamic`."""
+    require(declared, "the network has no inputs")
+    given = dict(options.input_shape)
+    if "" in given:
+        cure = f"Give it as NAME=SHAPE, once for each of {', '.join(declared)} that should change"
+        require(len(declared) == len(given) == 1, "--input-shape does not say which input it is for", cure)
+        given = {next(iter(declared)): given[""]}
+    for name in given.keys() - declared.keys():
+        raise unknown_name("--input-shape", name, "input", declared)
+    shapes = {name: _shape(name, entry.shape, given.get(name)) for name, entry in declared.items()}
+    first = next(iter(shapes.values()))
+    inputs: dict[str, Node] = {}
+    for name, shape in shapes.items():
+        # Inputs whose leading size differs from the first input's are not batches of it.
+        batched = shape and shape[:1] == first[:1]
+        labels = {0: "batch"} if (batched and options.dynamic) or (shape and isinstance(shape[0], str)) else {}
+        if options.dynamic == "size" and len(shape) == 4:
+            prefix = "" if shape[2:] == first[2:] else f"input{len(inputs)}_"
+            labels |= {2: f"{prefix}height", 3: f"{prefix}width"}
+        sizes = [1 if isinstance(size, str) else size for size in shape]
+        for axis, label in labels.items():
+            sizes[axis] = open_axis(label, options.samples.get(label, sizes[axis]), name, axis)
+        inputs[name] = Input(name, tuple(sizes), declared[name].dtype, declared[name].meaning)()
+    return inputs
+
+
+def _shape(name: str, declared: tuple[int | str, ...] | None, given: tuple[int, ...] | None) -> tuple[int | str, ...]:
+    if given:
+        fits = declared is None or len(declared) == len(given)
+        require(fits, f"--input-shape has {len(given)} axes, and the input {name!r} has {len(declared or ())}")
+        return given
+    known = declared is not None and not any(isinstance(size, str) for size in declared[1:])
+    if declared is None or not known or any(isinstance(size, int) and size < 1 for size in declared):
+        raise Error(f"the input {name!r} has no fixed size", "Give one, as in --input-shape 1x3x416x416")
+    return declared
+
+
+def own(node: Node) -> Node:
+    """The node, or a copy if another layer made it: each layer's tap carries that layer's stamp."""
+    return node if node.source == here() else ops.Identity()(node)

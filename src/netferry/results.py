@@ -1,0 +1,78 @@
+"""What the public functions return. With `--json` the command line prints the same fields."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from netferry.errors import Error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Port:
+    """An input or output. An open size is the text of its formula, such as "batch"."""
+
+    name: str
+    shape: tuple[int | str, ...]
+    dtype: str
+    kind: str  # Of an input: image or tensor. Of an output: tensor, classes, embedding, boxes, scores or detections.
+    layout: str | None = None
+    channels: str | None = None
+    range: tuple[float, float] | None = None
+    resize: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """One tensor, on one set of inputs. `error` and `tolerance` are shares of the largest expected value."""
+
+    name: str
+    against: str
+    inputs: str
+    error: float
+    tolerance: float
+    passed: bool
+    note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Divergence:
+    """The first source layer whose result is wrong."""
+
+    layer: str
+    file: str
+    line: int | None
+    error: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """`status` is "verified", "mismatch" or "not run". Only "verified" is true."""
+
+    status: str
+    summary: str
+    comparisons: tuple[Comparison, ...] = ()
+    divergence: Divergence | None = None
+    notes: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.status == "verified"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversion:
+    source: str
+    target: str
+    files: tuple[Path, ...]  # OUT, then its companions.
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    verification: Verification | None  # None if it was turned off.
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class Mismatch(Error):
+    """`convert` found that the numbers differ, and wrote nothing."""
+
+    def __init__(self, verification: Verification) -> None:
+        super().__init__(verification.summary, "Nothing was written")
+        self.verification = verification
+        self.args = (verification,)

@@ -1,0 +1,73 @@
+"""What a target is: a table of emitters that says what it accepts, a writer and a runner."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from netferry.errors import require
+from netferry.ir import Array, DType, Network
+from netferry.options import WriteOptions
+
+# Called late, so that checksums can be worked out while the weights are written.
+Metadata = Callable[[], Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An artefact's input as its runtime sees it. An open size is None."""
+
+    shape: tuple[int | None, ...]
+    dtype: DType
+
+
+class Runner(Protocol):
+    """An artefact, loaded in its real runtime."""
+
+    @property
+    def runtime(self) -> str:
+        """The runtime's name and version."""
+
+    @property
+    def inputs(self) -> Mapping[str, Slot]: ...
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        """What `write` recorded, or nothing for another tool's file."""
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]: ...
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """`expose` asks for inner tensors as further outputs. Those that the artefact lacks are left out."""
+
+    consumer: str | None = None
+    expose: Sequence[str] = ()
+    threads: int | None = None
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    # Optimise and legalise. Raises `Obstacles` with everything that the target cannot express; writes nothing.
+    prepare: Callable[[Network, WriteOptions], Network]
+    # Write a prepared network to the path, and any companion files beside it. The caller makes that atomic.
+    write: Callable[[Network, Path, WriteOptions, Metadata], None]
+    # Raises `NotRunnable` where this machine lacks the runtime, and `Error` where the runtime rejects the file.
+    open: Callable[[Path, RunOptions], Runner]
+    consumers: tuple[str, ...] = ()
+    precisions: tuple[str, ...] = ("fp32",)
+    tunable: bool = False
+
+    def check(self, options: WriteOptions) -> None:
+        for flag, value, allowed in (
+            ("--for", options.for_, (None, *self.consumers)),
+            ("--precision", options.precision, self.precisions),
+        ):
+            others = ", ".join(filter(None, allowed))
+            cure = f"Choose from {others}" if others else "Leave it out"
+            require(value in allowed, f"{flag} {value} does not apply to the {self.name} target", cure)
+        require(self.tunable or not options.tune, f"--tune does not apply to the {self.name} target", "Leave it out")
+        paired = (options.precision == "int8") == (options.calibrate is not None)
+        require(paired, "--precision int8 and --calibrate DIR go together", "Give both, with a folder of images")

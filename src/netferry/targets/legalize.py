@@ -1,0 +1,106 @@
+"""Emitter tables, and the one driver that lowers a network until a table accepts all of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from netferry.errors import Error, Obstacles
+from netferry.ir import Constant, Context, Input, Network, Node, Op, Rule, rewrite
+from netferry.options import WriteOptions
+from netferry.passes.fold_constants import fold_constants
+
+Emitter = Callable[..., Any]
+Predicate = Callable[[Any, Node, WriteOptions], object]  # Of the op, its node and the options.
+E = TypeVar("E", bound=Emitter)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    emit: Emitter | None
+    when: Predicate | None
+    needs: str
+
+
+class Table:
+    """What a target accepts, and how it spells it. For each op the first entry whose predicate holds decides."""
+
+    def __init__(self, *bases: "Table") -> None:
+        """Entries made here come before those of the bases."""
+        self._own: dict[type[Op], list[_Entry]] = {}
+        self._bases = bases
+
+    def emits(self, *ops: type[Op], when: Predicate | None = None, needs: str = "") -> Callable[[E], E]:
+        """Decorates an emitter. `needs` tells the user what the predicate asks for, when nothing else will do."""
+
+        def register(emit: E) -> E:
+            for op in ops:
+                self._own.setdefault(op, []).append(_Entry(emit, when, needs))
+            return emit
+
+        return register
+
+    def rejects(self, *ops: type[Op], when: Predicate | None = None, needs: str = "") -> None:
+        """Hides the bases' entries for these ops, so that they are lowered or refused."""
+        for op in ops:
+            self._own.setdefault(op, []).append(_Entry(None, when, needs))
+
+    def _entries(self, op: type[Op]) -> list[_Entry]:
+        return [*self._own.get(op, ()), *(entry for base in self._bases for entry in base._entries(op))]
+
+    def _decide(self, node: Node, options: WriteOptions) -> tuple[Emitter | None, str]:
+        needs = ""
+        for entry in self._entries(type(node.op)):
+            if entry.when is None or entry.when(node.op, node, options):
+                return entry.emit, entry.needs or needs
+            if entry.emit:
+                needs = needs or entry.needs
+        return None, needs
+
+    def accepts(self, node: Node, options: WriteOptions) -> bool:
+        return isinstance(node.op, Input | Constant) or self._decide(node, options)[0] is not None
+
+    def emitter(self, node: Node, options: WriteOptions) -> Emitter:
+        emit, _ = self._decide(node, options)
+        assert emit, f"{node!r} was not legalised"
+        return emit
+
+    def needs(self, node: Node, options: WriteOptions) -> str:
+        return self._decide(node, options)[1]
+
+
+def legalize(
+    network: Network,
+    table: Table,
+    options: WriteOptions,
+    name: str,
+    *,
+    spellings: Sequence[Rule] = (),
+    cure: Callable[[Node], str] = lambda node: "",
+) -> Network:
+    """Lower what the table lacks, or list every obstacle at once.
+
+    `spellings` are rules that this target prefers to an op's own lowering. They are offered only the nodes that the
+    table does not accept.
+    """
+
+    def unless_legal(rule: Rule) -> Rule:
+        def guarded(node: Node, context: Context) -> Node | None:
+            return None if table.accepts(node, options) else rule(node, context)
+
+        guarded.__name__, guarded.__doc__ = rule.__name__, rule.__doc__
+        return guarded
+
+    def lower(node: Node, context: Context) -> Node | None:
+        return node.op.lower(*node.inputs)
+
+    lower.__doc__ = f"Spelt {{op}} with simpler operators, as {name} lacks it or this form of it."
+    network = rewrite(network, fold_constants, *map(unless_legal, [*spellings, lower]))
+    obstacles: dict[object, Error] = {}
+    for node in network.nodes:
+        if not table.accepts(node, options):
+            needs = table.needs(node, options)
+            cause = f"{name} cannot express its {node.op.name}" + (f", which needs {needs}" if needs else "")
+            obstacles.setdefault(node.source, Error(cause, cure(node), node.source))
+    if obstacles:
+        raise Obstacles(list(obstacles.values()))
+    return network

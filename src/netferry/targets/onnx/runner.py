@@ -1,0 +1,62 @@
+"""Runs an ONNX model in ONNX Runtime."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from netferry import runtimes
+from netferry.errors import Error, Source
+from netferry.ir import Array
+from netferry.targets.base import RunOptions, Slot
+
+_TYPES = {"float": "float32", "double": "float64"}
+
+
+def exposing(path: Path, names: Sequence[str]) -> bytes:
+    """The model, with those of these tensors that it has as further outputs. External data stays where it is."""
+    model = onnx.load(path, format="protobuf", load_external_data=False)
+    inner = {name for node in model.graph.node for name in node.output} - {port.name for port in model.graph.output}
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names) if name in inner)
+    return bytes(model.SerializeToString())
+
+
+class OnnxRuntime:
+    def __init__(self, model: Path | bytes, options: RunOptions, providers: Sequence[str] = ()) -> None:
+        ort = runtimes.load("onnxruntime")
+        self.runtime = f"ONNX Runtime {ort.__version__}"
+        self._source = Source(model.name if isinstance(model, Path) else "")
+        settings = ort.SessionOptions()
+        settings.log_severity_level = 4
+        settings.intra_op_num_threads = options.threads or 0
+        # Spinning threads would take the processor from whatever runs next.
+        settings.add_session_config_entry("session.force_spinning_stop", "1")
+        with self._reporting("load"):
+            if options.expose and isinstance(model, Path):
+                folder = str(model.absolute().parent)
+                settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
+                model = exposing(model, options.expose)
+            self._session = ort.InferenceSession(model, settings, providers=[*providers, "CPUExecutionProvider"])
+        self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.inputs = {port.name: _slot(port.shape, port.type) for port in self._session.get_inputs()}
+
+    @contextmanager
+    def _reporting(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # ONNX Runtime's exceptions share no other base.
+            raise Error(f"{self.runtime} cannot {action} it: {str(error).strip()}", source=self._source) from error
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        with self._reporting("run"):
+            results = self._session.run(None, dict(feeds))
+        return {port.name: result for port, result in zip(self._session.get_outputs(), results, strict=True)}
+
+
+def _slot(shape: Sequence[object], type_name: str) -> Slot:
+    element = type_name.removeprefix("tensor(").removesuffix(")")
+    return Slot(
+        tuple(size if isinstance(size, int) else None for size in shape), np.dtype(_TYPES.get(element, element))
+    )

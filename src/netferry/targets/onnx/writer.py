@@ -1,0 +1,95 @@
+"""Writes an ONNX file as a stream: the graph through the library, the weights straight from their source."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from onnx import GraphProto, ModelProto, TensorProto, helper
+
+from netferry import __version__, progress
+from netferry.formats.protobuf_stream import Bytes, Deferred, Piece, nested, size_of, stream
+from netferry.ir import Network, Weights
+from netferry.options import WriteOptions
+from netferry.targets.base import Metadata
+from netferry.targets.legalize import Table
+from netferry.targets.onnx.graph import Graph, port, tensor_header
+
+SINGLE_FILE_BYTES = 2**31 - 2**24  # Protobuf's limit, less room for the metadata.
+_INLINE_BYTES = 1024  # Shape inference must be able to read small tensors.
+_ALIGNMENT = 4096
+
+
+def _tensor(header: TensorProto, *data: Piece) -> list[Piece]:
+    return nested(GraphProto.INITIALIZER_FIELD_NUMBER, header.SerializeToString(), *data)
+
+
+def _inline(name: str, weights: Weights) -> list[Piece]:
+    data = nested(TensorProto.RAW_DATA_FIELD_NUMBER, Deferred(weights.nbytes, weights.blocks))
+    return _tensor(tensor_header(name, weights), *data)
+
+
+def _external(initializers: dict[str, Weights], location: str) -> tuple[list[Piece], list[Piece]]:
+    """The initializers' fields, and the file that holds their data."""
+    fields: list[Piece] = []
+    data: list[Piece] = []
+    offset = 0
+    for name, weights in initializers.items():
+        if weights.nbytes <= _INLINE_BYTES:
+            fields += _inline(name, weights)
+            continue
+        header = tensor_header(name, weights)
+        header.data_location = TensorProto.EXTERNAL
+        for key, value in (("location", location), ("offset", offset), ("length", weights.nbytes)):
+            header.external_data.add(key=key, value=str(value))
+        fields += _tensor(header)
+        padding = -weights.nbytes % _ALIGNMENT
+        data += [Deferred(weights.nbytes, weights.blocks), bytes(padding)]
+        offset += weights.nbytes + padding
+    return fields, data
+
+
+def _model(network: Network, graph: Graph, initializers: list[Piece]) -> list[Piece]:
+    domains = sorted({node.domain for node in graph.nodes} - {""})
+    standard = helper.make_opsetid("", graph.opset)
+    model = ModelProto(
+        ir_version=helper.find_min_ir_version_for([standard]),
+        producer_name="netferry",
+        producer_version=__version__,
+        opset_import=[standard, *(helper.make_opsetid(domain, 1) for domain in domains)],
+    )
+    inputs, outputs = ([port(*item) for item in ports.items()] for ports in (network.inputs, network.outputs))
+    body = helper.make_graph(graph.nodes, "network", inputs, outputs).SerializeToString()
+    return [model.SerializeToString(), *nested(ModelProto.GRAPH_FIELD_NUMBER, body, *initializers)]
+
+
+def _inline_model(network: Network, graph: Graph) -> list[Piece]:
+    return _model(network, graph, [piece for item in graph.initializers.items() for piece in _inline(*item)])
+
+
+def serialize(network: Network, table: Table, options: WriteOptions) -> bytes:
+    """A legalised network as one model in memory."""
+    return b"".join(stream(_inline_model(network, Graph(network, table, options))))
+
+
+def _save(path: Path, chunks: Iterable[Bytes], size: int) -> None:
+    with path.open("wb") as file, progress.bar("Writing", size) as update:
+        for chunk in chunks:
+            file.write(chunk)
+            update(file.tell())
+
+
+def write(network: Network, table: Table, path: Path, options: WriteOptions, metadata: Metadata) -> None:
+    graph = Graph(network, table, options)
+    pieces = _inline_model(network, graph)
+    if size_of(pieces) > SINGLE_FILE_BYTES:
+        companion = path.with_name(path.name + ".data")
+        fields, data = _external(graph.initializers, companion.name)
+        _save(companion, stream(data), size_of(data))
+        pieces = _model(network, graph, fields)
+
+    def chunks() -> Iterator[Bytes]:
+        yield from stream(pieces)
+        tail = ModelProto()
+        helper.set_model_props(tail, dict(metadata()))
+        yield tail.SerializeToString()
+
+    _save(path, chunks(), size_of(pieces))

@@ -1,0 +1,42 @@
+"""The real programs that we test against. A missing one skips its tests with the reason, and fails them in CI."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+
+from netferry import runtimes
+
+ROOT = Path(__file__).resolve().parents[2]
+# Where `.ci/run` keeps the environments that cannot share ours.
+TOOLS = Path(os.environ.get("NETFERRY_TEST_TOOLS", Path.home() / ".cache" / "netferry-tests"))
+
+
+def need(present, what, how):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}: {how}")
+    return present
+
+
+def module(name, package=None):
+    need(importlib.util.find_spec(name), name, f"pip install {package or name}")
+    return runtimes.load(name)
+
+
+def _python(name, what):
+    path = TOOLS / name / "bin" / "python"
+    return need(path.exists() and path, what, "`.ci/run` installs it")
+
+
+def opencv4_python():
+    return _python("opencv4", "a Python with OpenCV 4.14")
+
+
+def caffe_python():
+    return _python("caffe", "a Python with pycaffe")
+
+
+def libdarknet():
+    found = [*Path("/usr/lib").glob("darknet/libdarknet.so"), *Path("/usr/lib").glob("*/darknet/libdarknet.so")]
+    return need(found and found[0], "pjreddie's libdarknet", "apt-get install darknet")
