@@ -1,0 +1,33 @@
+"""The programs that read ONNX. `--for NAME` picks the `CONSUMER` that `for_NAME.py` defines."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from netferry.ir import Rule
+from netferry.targets.base import Runner, RunOptions
+from netferry.targets.legalize import Table
+from netferry.targets.onnx.emitters import STANDARD
+from netferry.targets.onnx.suppression import SUPPRESSION
+
+NAMES = ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm")
+PLAIN = Table(STANDARD, SUPPRESSION)
+
+
+@dataclass(frozen=True)
+class Consumer:
+    title: str
+    # What it accepts: `Table(PLAIN)`, less what it rejects, plus what it spells in its own way.
+    table: Table
+    # Offered each node that the table does not accept, before the op's own lowering.
+    spellings: Sequence[Rule] = ()
+    # Raises `NotRunnable` where the program is missing. ONNX Runtime then stands in, as it does for None.
+    runner: Callable[[Path, RunOptions], Runner] | None = None
+
+
+def named(name: str | None) -> Consumer:
+    if name is None:
+        return Consumer("ONNX", PLAIN)
+    consumer: Consumer = importlib.import_module(f"{__package__}.for_{name}").CONSUMER
+    return consumer

@@ -1,0 +1,8 @@
+"""ONNX as OpenCV takes it."""
+
+from netferry.targets.legalize import Table
+from netferry.targets.onnx.consumers import PLAIN, Consumer
+
+TABLE = Table(PLAIN)
+
+CONSUMER = Consumer("OpenCV", TABLE)

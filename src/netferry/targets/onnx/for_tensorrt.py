@@ -1,0 +1,8 @@
+"""ONNX as TensorRT takes it."""
+
+from netferry.targets.legalize import Table
+from netferry.targets.onnx.consumers import PLAIN, Consumer
+
+TABLE = Table(PLAIN)
+
+CONSUMER = Consumer("TensorRT", TABLE)
