@@ -3,10 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
+from onnx import ModelProto
+
 from netferry.errors import Error
+from netferry.formats.files import File
+from netferry.formats.wire import Scanner
 from netferry.ir import Network, Node
 from netferry.options import WriteOptions
 from netferry.passes import simplify
+from netferry.passes.half import to_half
+from netferry.passes.speed import accelerate
 from netferry.runtimes import NotRunnable
 from netferry.targets.base import Metadata, Runner, RunOptions, Target
 from netferry.targets.legalize import legalize
@@ -14,6 +20,7 @@ from netferry.targets.onnx import consumers, writer
 from netferry.targets.onnx.runner import OnnxRuntime
 
 _NEWEST_OPSET = 21
+_ACCELERATED = ("onnxruntime", "openvino")
 
 
 def _nearest_option(node: Node, options: WriteOptions) -> str:
@@ -29,6 +36,9 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     consumer = consumers.named(options.for_)
     if options.optimize:
         network = simplify(network)
+    network = accelerate(network, options, options.for_ if options.for_ in _ACCELERATED else None)
+    if options.precision == "fp16":
+        network = to_half(network)
     name = f"{consumer.title} at opset {options.opset}"
     return legalize(
         network,
@@ -63,4 +73,13 @@ def open_in_consumer(path: Path, options: RunOptions) -> Runner:
             raise missing from error
 
 
-TARGET = Target("onnx", prepare, write, open_in_consumer, consumers.NAMES, ("fp32", "fp16", "int8"), tunable=True)
+def recorded(path: Path) -> dict[str, str]:
+    scanner = Scanner(File.at(path), "an ONNX model")
+    fields = (field for field in scanner.fields() if field.number == ModelProto.METADATA_PROPS_FIELD_NUMBER)
+    entries = ({part.number: scanner.text(part) for part in scanner.fields(field)} for field in fields)
+    return {entry.get(1, ""): entry.get(2, "") for entry in entries}
+
+
+TARGET = Target(
+    "onnx", prepare, write, open_in_consumer, consumers.NAMES, ("fp32", "fp16", "int8"), tunable=True, recorded=recorded
+)

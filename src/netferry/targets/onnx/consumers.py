@@ -8,11 +8,13 @@ from pathlib import Path
 from netferry.ir import Rule
 from netferry.targets.base import Runner, RunOptions
 from netferry.targets.legalize import Table
+from netferry.targets.onnx.carried import CARRIED
 from netferry.targets.onnx.emitters import STANDARD
+from netferry.targets.onnx.quantization import QUANTIZATION
 from netferry.targets.onnx.suppression import SUPPRESSION
 
 NAMES = ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm")
-PLAIN = Table(STANDARD, SUPPRESSION)
+PLAIN = Table(STANDARD, SUPPRESSION, QUANTIZATION, CARRIED)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,91 @@
+"""Runs an ONNX file in OpenCV 5 and in TVM. Neither tells a file's inputs, so those come from the file."""
+
+import contextlib
+import io
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from netferry import runtimes
+from netferry.ir import Array
+from netferry.targets.base import RunOptions, Slot
+from netferry.targets.onnx.runner import exposing
+from netferry.targets.reporting import reporting
+
+
+class _FileRunner:
+    runtime: str
+
+    def _load(self, path: Path, options: RunOptions) -> onnx.ModelProto:
+        """The model with its exposed tensors as further outputs, and its external data still outside."""
+        self._path = path
+        with reporting(self.runtime, "load", path.name):
+            model = onnx.ModelProto.FromString(exposing(path, options.expose) if options.expose else path.read_bytes())
+            stored = {tensor.name for tensor in model.graph.initializer}
+            self.inputs = {port.name: _slot(port) for port in model.graph.input if port.name not in stored}
+        self._outputs = [port.name for port in model.graph.output]
+        return model
+
+
+def _slot(port: onnx.ValueInfoProto) -> Slot:
+    tensor = port.type.tensor_type
+    shape = tuple(size.dim_value if size.HasField("dim_value") else None for size in tensor.shape.dim)
+    return Slot(shape, np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)))
+
+
+class OpenCv(_FileRunner):
+    def __init__(self, path: Path, options: RunOptions) -> None:
+        cv2 = runtimes.load("cv2")
+        self.runtime = f"OpenCV {cv2.__version__}"
+        if int(cv2.__version__.partition(".")[0]) < 5:
+            raise runtimes.NotRunnable(f"this needs OpenCV 5, not {self.runtime}", "pip install 'opencv-python>=5'")
+        model = self._load(path, options)
+        with reporting(self.runtime, "load", path.name):
+            if options.expose:
+                onnx.load_external_data_for_model(model, str(path.parent))
+                self._net = cv2.dnn.readNetFromONNX(np.frombuffer(model.SerializeToString(), np.uint8))
+            else:
+                del model
+                self._net = cv2.dnn.readNetFromONNX(str(path))
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        with reporting(self.runtime, "run", self._path.name):
+            for name in self.inputs:
+                self._net.setInput(np.asarray(feeds[name], order="C"), name)
+            results = self._net.forward(self._outputs)
+        return {name: np.array(result) for name, result in zip(self._outputs, results, strict=True)}
+
+
+class Tvm(_FileRunner):
+    """Compiles for this processor, once for each size of input."""
+
+    def __init__(self, path: Path, options: RunOptions) -> None:
+        self._tvm = runtimes.load("tvm")
+        self.runtime = f"TVM {self._tvm.__version__}"
+        self._model = self._load(path, options)
+        with reporting(self.runtime, "load", path.name):
+            onnx.load_external_data_for_model(self._model, str(path.parent))
+        self._machines: dict[tuple[tuple[int, ...], ...], Any] = {}
+
+    def _compile(self, shapes: tuple[tuple[int, ...], ...]) -> Any:
+        tvm, frontend = self._tvm, runtimes.load("tvm.relax.frontend.onnx")
+        # The front end prints to standard output, and warns of every name that it respells.
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            module = frontend.from_onnx(self._model, dict(zip(self.inputs, map(list, shapes), strict=True)), {})
+            return tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        arrays = [np.asarray(feeds[name], order="C") for name in self.inputs]
+        shapes = tuple(array.shape for array in arrays)
+        if shapes not in self._machines:
+            with reporting(self.runtime, "compile", self._path.name):
+                self._machines[shapes] = self._compile(shapes)
+        with reporting(self.runtime, "run", self._path.name):
+            results = self._machines[shapes]["main"](*map(self._tvm.runtime.tensor, arrays))
+        results = [results] if len(self._outputs) == 1 else results
+        return {name: result.numpy() for name, result in zip(self._outputs, results, strict=True)}

@@ -1,0 +1,50 @@
+"""The OpenVINO target: IR, as an .xml file and its .bin."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from netferry import runtimes
+from netferry.ir import Network
+from netferry.options import WriteOptions
+from netferry.passes import simplify
+from netferry.passes.speed import accelerate
+from netferry.targets.base import Metadata, Target
+from netferry.targets.legalize import Table, legalize
+from netferry.targets.openvino.borrowed import BORROWED
+from netferry.targets.openvino.emitters import NATIVE
+from netferry.targets.openvino.graph import Graph
+from netferry.targets.openvino.quantization import QUANTIZATION
+from netferry.targets.openvino_faults import DETOURS, FAULTS
+from netferry.targets.openvino_runtime import OpenVino
+from netferry.targets.reporting import reporting
+
+TABLE = Table(FAULTS, NATIVE, QUANTIZATION, BORROWED)
+_METADATA_SECTION = "framework"  # Where OpenVINO puts an ONNX file's metadata too.
+
+
+def prepare(network: Network, options: WriteOptions) -> Network:
+    if options.optimize:
+        network = simplify(network)
+    network = accelerate(network, options, "openvino")
+    return legalize(network, TABLE, options, "OpenVINO", spellings=DETOURS)
+
+
+def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:
+    model = Graph(network, TABLE, options).model
+    for key, value in metadata().items():
+        model.set_rt_info(value, [_METADATA_SECTION, key])
+    with reporting("OpenVINO", "write", path.name):
+        runtimes.load("openvino").save_model(model, path, compress_to_fp16=False)
+
+
+def recorded(path: Path) -> dict[str, str]:
+    try:
+        entries = ElementTree.parse(path).findall(f"rt_info/{_METADATA_SECTION}/*")
+    except (ElementTree.ParseError, ValueError, LookupError):
+        return {}  # OpenVINO will say what is wrong with it.
+    return {entry.get("name", entry.tag): entry.get("value", "") for entry in entries}
+
+
+TARGET = Target(
+    "openvino", prepare, write, OpenVino, ("openvino",), ("fp32", "fp16", "int8"), tunable=True, recorded=recorded
+)

@@ -1,0 +1,17 @@
+"""Turns a runtime's own exceptions into ours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from netferry.errors import Error, Source
+
+
+@contextmanager
+def reporting(runtime: str, action: str, file: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (Error, OSError):
+        raise
+    except Exception as error:  # Their exceptions share no other base.
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise Error(f"{runtime} cannot {action} it: {cause}", source=Source(file) if file else None) from error
