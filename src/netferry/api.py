@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netferry import describe, pipeline
+from netferry import describe, pipeline, sources
 from netferry.errors import Error, collecting_warnings, require
 from netferry.ir import Array, evaluate, shape_text
 from netferry.options import CheckOptions, InputShapes, Numbers, PathLike, ReadOptions, WriteOptions, gather
@@ -18,7 +18,7 @@ Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | st
 class Model:
     """A source model as netferry read it. `load` makes one."""
 
-    def __init__(self, loaded: pipeline.Loaded, warnings: Sequence[str]) -> None:
+    def __init__(self, loaded: sources.Loaded, warnings: Sequence[str]) -> None:
         self._loaded = loaded
         self.format: str = loaded.files.format
         self.inputs: tuple[Port, ...] = describe.input_ports(loaded.network)
@@ -64,7 +64,7 @@ def load(
     """Read a model, without converting it."""
     options = gather(ReadOptions, locals())
     with collecting_warnings() as warnings:
-        return Model(pipeline.load(model, weights, options), warnings)
+        return Model(sources.load(model, weights, options), warnings)
 
 
 def convert(

@@ -66,6 +66,7 @@ class WriteOptions:
     max_batch: int | None = None
     optimize: bool = True
     tune: bool = False
+    may_grow: bool = False  # Not the user's: the artefact stays in memory, so rewrites may trade its size for speed.
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import json
 import math
 import os
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
@@ -42,6 +42,16 @@ def show(given: Namespace, result: Any, lines: Iterable[str]) -> None:
         print(as_json(result))
     elif not given.quiet:
         print("\n".join(map(printable, lines)))
+
+
+def table_lines(rows: Sequence[Sequence[object]], left: int) -> list[str]:
+    """The first `left` columns are aligned to the left, and the rest to the right."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    aligned = [str.ljust] * left + [str.rjust] * (len(widths) - left)
+    return [
+        "  ".join(align(cell, width) for align, cell, width in zip(aligned, row, widths, strict=True)) for row in cells
+    ]
 
 
 def port_lines(inputs: Iterable[Port], outputs: Iterable[Port]) -> list[str]:

@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from netferry.errors import Source
 from netferry.ir.node import Input, InputMeaning, Node
+from netferry.ir.weights import Weights
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,17 @@ class Rewrite:
     rule: str
     reason: str
     source: Source
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """A source layer as its file has it, for a target that writes the same format. Blobs are (name, value)."""
+
+    source: Source
+    settings: Mapping[str, Any]
+    bottoms: tuple[tuple[str, Node], ...]
+    tops: tuple[tuple[str, Node], ...]
+    weights: tuple[Weights, ...]
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:
@@ -55,6 +68,7 @@ class Network:
     aliases: Mapping[str, Node] = field(default_factory=dict)
     facts: Mapping[str, str] = field(default_factory=dict)
     rewrites: tuple[Rewrite, ...] = ()
+    originals: tuple[Original, ...] = ()
 
     @cached_property
     def nodes(self) -> list[Node]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from netferry.ir import FLOAT, Array, DType, Node, Op, Shape
+from netferry.ops.layout import Broadcast, concat, reshape
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,10 @@ class Sizes(Op):
 
     def compute(self) -> Array:
         return np.array(self.sizes)
+
+
+def cell_grid(height: int, width: int) -> Node:
+    """The (column, row) of each cell of a map, row by row: [1, H * W, 1, 2]."""
+    columns = Broadcast((height, width, 1))(reshape(Range(width)(), 1, width, 1))
+    rows = Broadcast((height, width, 1))(reshape(Range(height)(), height, 1, 1))
+    return reshape(concat([columns, rows], 2), 1, height * width, 1, 2)

@@ -1,13 +1,14 @@
 """Non-maximum suppression, with a static shape: it gives a mask, not a list."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from netferry.errors import Error, require
-from netferry.ir import BOOL, INDEX, Array, DType, Node, Op, OutputMeaning, Shape, is_open, shape_text
+from netferry.ir import BOOL, INDEX, Array, DType, Node, Op, OutputMeaning, Shape, constant, is_open, shape_text
 from netferry.ops.arithmetic import cast, require_one_type, select
-from netferry.ops.layout import Broadcast, GatherAlong, Pad, concat, flatten, reshape, transpose
+from netferry.ops.layout import Broadcast, Gather, GatherAlong, Pad, concat, flatten, reshape, transpose
 from netferry.ops.reductions import TopK
 from netferry.ops.sequences import Range, Sizes
 
@@ -71,17 +72,31 @@ class Suppress(Op):
         return kept
 
 
-def best_detections(boxes: Node, scores: Node, score_threshold: float, iou_threshold: float, rows: int) -> Node:
-    """Boxes [N, K, 4] and scores [N, K, C] to `DETECTIONS` of [N, rows, 7], best first."""
-    images, count, _ = scores.shape
-    by_class = transpose(scores, 0, 2, 1)
-    kept = flatten(select(Suppress(score_threshold, iou_threshold, rows)(boxes, by_class), by_class, 0))
-    if is_open(count) or kept.shape[1] < rows:
-        kept = Pad((0, 0), (0, rows))(kept)
-    best = TopK(rows, 1)(kept)
-    score = reshape(GatherAlong(1)(kept, best), images, rows, 1)
-    best, per_class = reshape(best, images, rows, 1), Sizes((count,), INDEX)()
-    label = best / per_class
-    corners = GatherAlong(1)(boxes, Broadcast((images, rows, 4))(best - label * per_class))
+def detection_rows(boxes: Node, scores: Node, kept: Node, labels: Sequence[int], rows: int) -> Node:
+    """The best of each image's kept candidates, as `DETECTIONS` of [N, rows, 7].
+
+    Scores and the mask are [N, C, K], with one of `labels` per class. Boxes are [N, K, 4], or [N, C * K, 4] if each
+    class has its own.
+    """
+    images, _, count = scores.shape
+    lowest = float(np.finfo(np.float32).min)
+    ranked = flatten(select(kept, scores, lowest))
+    if is_open(count) or ranked.shape[1] < rows:
+        ranked = Pad((0, 0), (0, rows), lowest)(ranked)
+    best = TopK(rows, 1)(ranked)
+    score = reshape(GatherAlong(1)(ranked, best), images, rows, 1)
+    found = score > lowest
+    best, per_class = reshape(best, images, rows, 1) * cast(found, INDEX), Sizes((count,), INDEX)()
+    position = best / per_class
+    box = best - position * per_class if boxes.shape[1] == count else best
+    corners = GatherAlong(1)(boxes, Broadcast((images, rows, 4))(box))
     image = Broadcast((images, rows, 1))(reshape(Range(images, scores.dtype)(), images, 1, 1))
-    return select(score > 0, concat([image, cast(label, scores.dtype), score, corners], 2), 0)
+    label = Gather(0)(constant(labels, scores.dtype), position)
+    return select(found, concat([image, label, score, corners], 2), 0)
+
+
+def best_detections(boxes: Node, scores: Node, score_threshold: float, iou_threshold: float, rows: int) -> Node:
+    """Boxes [N, K, 4] and scores [N, K, C], suppressed class by class, to `DETECTIONS` of [N, rows, 7]."""
+    by_class = transpose(scores, 0, 2, 1)
+    kept = Suppress(score_threshold, iou_threshold, rows)(boxes, by_class)
+    return detection_rows(boxes, by_class, kept, range(scores.shape[2]), rows)

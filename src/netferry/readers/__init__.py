@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from netferry import ops
-from netferry.errors import Error, Source, at, require
-from netferry.ir import Network, OutputMeaning
+from netferry.errors import Error, Source, at, require, warn
+from netferry.ir import Input, Network, OutputMeaning, reachable
 from netferry.options import ReadOptions
+from netferry.readers import preprocessing
 from netferry.readers.detect import ModelFiles, locate
 from netferry.readers.inputs import unknown_name
 
@@ -24,10 +25,25 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
         require(known, f"--dialect {options.dialect} does not apply to a {files.format} model", "Leave it out")
         require(files.format == "caffe" or not options.blob, "--blob applies to Caffe models only", "Leave it out")
         network = reader(files, options)
+        network = _with_true_inputs(replace(network, facts={**network.facts, "format": files.format}))
+        if files.format == "fastreid" and preprocessing.rescales(options):
+            warn("a fast-reid model takes 0..255 and normalises that itself", "Check that it is not normalised twice")
         if options.outputs:
             network = _cut(network, options.outputs)
         require(network.outputs, "the network has no outputs")
         return _l2_normalized(network) if options.l2_normalize else network
+
+
+def _with_true_inputs(network: Network) -> Network:
+    """A reader takes a preprocessed input for the input itself."""
+    inputs = {
+        name: next(node for node in reachable([ready]) if isinstance(node.op, Input))
+        for name, ready in network.inputs.items()
+    }
+    taps = {
+        preprocessing.TAP.format(name): ready for name, ready in network.inputs.items() if ready is not inputs[name]
+    }
+    return replace(network, inputs=inputs, taps={**taps, **network.taps})
 
 
 def _cut(network: Network, names: tuple[str, ...]) -> Network:

@@ -1,13 +1,16 @@
 """What every reader does at a network's edges: declaring inputs, and marking a layer's result."""
 
 import difflib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sized
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from netferry import ops
-from netferry.errors import Error, here, require
+from netferry.errors import Error, at, here, require
 from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, open_axis
 from netferry.options import ReadOptions
+from netferry.readers import preprocessing
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ def unknown_name(flag: str, name: str, kind: str, known: Iterable[str]) -> Error
 
 
 def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> dict[str, Node]:
-    """The input nodes, after `--input-shape` and `--dynamic`."""
+    """What the source's layers read under each input's name, after `--input-shape`, `--dynamic` and preprocessing."""
     require(declared, "the network has no inputs")
     given = dict(options.input_shape)
     if "" in given:
@@ -37,6 +40,7 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         raise unknown_name("--input-shape", name, "input", declared)
     shapes = {name: _shape(name, entry.shape, given.get(name)) for name, entry in declared.items()}
     first = next(iter(shapes.values()))
+    pictures = _pictures(declared, shapes) if preprocessing.is_wanted(options) else []
     inputs: dict[str, Node] = {}
     for name, shape in shapes.items():
         # Inputs whose leading size differs from the first input's are not batches of it.
@@ -46,10 +50,26 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
             prefix = "" if shape[2:] == first[2:] else f"input{len(inputs)}_"
             labels |= {2: f"{prefix}height", 3: f"{prefix}width"}
         sizes = [1 if isinstance(size, str) else size for size in shape]
+        order = preprocessing.axis_order(options) if name in pictures else range(len(sizes))
         for axis, label in labels.items():
-            sizes[axis] = open_axis(label, options.samples.get(label, sizes[axis]), name, axis)
-        inputs[name] = Input(name, tuple(sizes), declared[name].dtype, declared[name].meaning)()
+            sizes[axis] = open_axis(label, options.samples.get(label, sizes[axis]), name, order.index(axis))
+        ordered, meaning = tuple(sizes[axis] for axis in order), declared[name].meaning
+        if name in pictures:
+            raw = Input(name, ordered, np.dtype(options.input_type), preprocessing.raw_meaning(meaning, options))()
+            with at(replace(here(), layer=preprocessing.TAP.format(name), kind="preprocessing")):
+                inputs[name] = preprocessing.apply(raw, options)
+        else:
+            inputs[name] = Input(name, ordered, declared[name].dtype, meaning)()
     return inputs
+
+
+def _pictures(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> list[str]:
+    """The inputs that preprocessing applies to: those known to be pictures, or else all that could be."""
+    maps = [name for name, entry in declared.items() if len(shapes[name]) == 4 and entry.dtype == FLOAT]
+    for layout in ("NCHW", None):
+        if found := [name for name in maps if declared[name].meaning.layout == layout]:
+            return found
+    raise Error("preprocessing needs a float input of N x C x H x W, and the network has none")
 
 
 def _shape(name: str, declared: tuple[int | str, ...] | None, given: tuple[int, ...] | None) -> tuple[int | str, ...]:

@@ -31,10 +31,6 @@ class Runner(Protocol):
     @property
     def inputs(self) -> Mapping[str, Slot]: ...
 
-    @property
-    def metadata(self) -> Mapping[str, str]:
-        """What `write` recorded, or nothing for another tool's file."""
-
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]: ...
 
 
@@ -45,6 +41,8 @@ class RunOptions:
     consumer: str | None = None
     expose: Sequence[str] = ()
     threads: int | None = None
+    fast: bool = False  # Let the runtime trade the file's exact float meaning for speed, as it does by default.
+    oracle_path: Path | None = None  # A Python that has the runtime, where ours cannot.
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,9 @@ class Target:
     consumers: tuple[str, ...] = ()
     precisions: tuple[str, ...] = ("fp32",)
     tunable: bool = False
+    any_batch: bool = False  # Leave the batch open wherever the source allows, without being asked.
+    # The metadata that `write` recorded, without loading the artefact in a runtime. Empty for another tool's file.
+    recorded: Callable[[Path], Mapping[str, str]] = lambda path: {}
 
     def check(self, options: WriteOptions) -> None:
         for flag, value, allowed in (

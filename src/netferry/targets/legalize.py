@@ -14,6 +14,12 @@ Predicate = Callable[[Any, Node, WriteOptions], object]  # Of the op, its node a
 E = TypeVar("E", bound=Emitter)
 
 
+class Illegal(Obstacles):
+    """What a target cannot express, with the network as far as it could be lowered."""
+
+    network: Network
+
+
 @dataclass(frozen=True)
 class _Entry:
     emit: Emitter | None
@@ -102,5 +108,7 @@ def legalize(
             cause = f"{name} cannot express its {node.op.name}" + (f", which needs {needs}" if needs else "")
             obstacles.setdefault(node.source, Error(cause, cure(node), node.source))
     if obstacles:
-        raise Obstacles(list(obstacles.values()))
+        illegal = Illegal(list(obstacles.values()))
+        illegal.network = network
+        raise illegal
     return network

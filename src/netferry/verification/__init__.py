@@ -1,6 +1,5 @@
 """Proof: the artefact, run in its real runtime, against the NumPy evaluation of the network as read."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from netferry.ir import Array, Network, evaluate, shape_text
 from netferry.options import CheckOptions, WriteOptions
 from netferry.results import Comparison, Verification
 from netferry.runtimes import NotRunnable
+from netferry.sources import Loaded
 from netferry.targets.base import RunOptions
 from netferry.verification.compare import difference
 
@@ -26,15 +26,16 @@ def noise(network: Network, seed: int = 0) -> dict[str, Array]:
     return feeds
 
 
-def check(networks: Sequence[Network], path: Path, writing: WriteOptions, options: CheckOptions) -> Verification:
-    """`networks` is the source as read, and again at a second size if any axis is open."""
+def check(
+    loaded: Loaded, prepared: Network | None, path: Path, writing: WriteOptions, options: CheckOptions
+) -> Verification:
     try:
         runner = targets.for_path(path).open(path, RunOptions(writing.for_))
     except NotRunnable as missing:
         return Verification(status="not run", summary=f"written, not run: {missing}")
     tolerance = 1e-4 if options.tolerance is None else options.tolerance
     comparisons = []
-    for network in networks:
+    for network in loaded.networks:
         feeds = noise(network)
         inputs = "noise of " + ", ".join(shape_text(array.shape) for array in feeds.values())
         got = runner.run(feeds)

@@ -37,10 +37,7 @@ def _decoded(
     offsets: Node, sizes: Node, scores: Node, height: int, width: int, corner: float = 0.0
 ) -> tuple[Node, Node]:
     """From [N, H * W, A, ...]: offsets within the cell, and sizes as fractions of the input."""
-    columns = ops.Broadcast((height, width, 1))(ops.reshape(ops.Range(width)(), 1, width, 1))
-    rows = ops.Broadcast((height, width, 1))(ops.reshape(ops.Range(height)(), height, 1, 1))
-    grid = ops.reshape(ops.concat([columns, rows], 2), 1, height * width, 1, 2)
-    point = (offsets + grid) / _extent(height, width)
+    point = (offsets + ops.cell_grid(height, width)) / _extent(height, width)
     boxes = ops.concat([point + sizes * (corner - 0.5), point + sizes * (corner + 0.5)], 3)
     images, cells, anchors, classes = scores.shape
     return ops.reshape(boxes, images, cells * anchors, 4), ops.reshape(scores, images, cells * anchors, classes)

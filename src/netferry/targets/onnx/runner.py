@@ -24,7 +24,14 @@ def exposing(path: Path, names: Sequence[str]) -> bytes:
 
 
 class OnnxRuntime:
-    def __init__(self, model: Path | bytes, options: RunOptions, providers: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        model: Path | bytes,
+        options: RunOptions,
+        providers: Sequence[str] = (),
+        weights: Mapping[str, Array] | None = None,
+    ) -> None:
+        """`weights` stand in for the model's external data. The runtime copies them."""
         ort = runtimes.load("onnxruntime")
         self.runtime = f"ONNX Runtime {ort.__version__}"
         self._source = Source(model.name if isinstance(model, Path) else "")
@@ -38,8 +45,13 @@ class OnnxRuntime:
                 folder = str(model.absolute().parent)
                 settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
                 model = exposing(model, options.expose)
+            values = [
+                ort.OrtValue.ortvalue_from_numpy(np.require(array, None, "CA")) for array in (weights or {}).values()
+            ]
+            if weights:
+                settings.add_external_initializers(list(weights), values)
             self._session = ort.InferenceSession(model, settings, providers=[*providers, "CPUExecutionProvider"])
-        self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self._session.disable_fallback()  # It would load the model again, without those weights.
         self.inputs = {port.name: _slot(port.shape, port.type) for port in self._session.get_inputs()}
 
     @contextmanager

@@ -7,7 +7,7 @@ from onnx import GraphProto, ModelProto, TensorProto, helper
 
 from netferry import __version__, progress
 from netferry.formats.protobuf_stream import Bytes, Deferred, Piece, nested, size_of, stream
-from netferry.ir import Network, Weights
+from netferry.ir import Array, Network, Weights
 from netferry.options import WriteOptions
 from netferry.targets.base import Metadata
 from netferry.targets.legalize import Table
@@ -68,6 +68,14 @@ def _inline_model(network: Network, graph: Graph) -> list[Piece]:
 def serialize(network: Network, table: Table, options: WriteOptions) -> bytes:
     """A legalised network as one model in memory."""
     return b"".join(stream(_inline_model(network, Graph(network, table, options))))
+
+
+def in_memory(network: Network, table: Table, options: WriteOptions) -> tuple[bytes, dict[str, Array]]:
+    """A model whose large tensors are external, and those tensors. Nothing large is serialised."""
+    graph = Graph(network, table, options)
+    fields, _ = _external(graph.initializers, "memory")
+    large = {name: weights.read() for name, weights in graph.initializers.items() if weights.nbytes > _INLINE_BYTES}
+    return b"".join(stream(_model(network, graph, fields))), large
 
 
 def _save(path: Path, chunks: Iterable[Bytes], size: int) -> None:

@@ -1,0 +1,67 @@
+"""netferry run."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from netferry import images, progress, running
+from netferry.cli.printing import as_json, show
+from netferry.errors import Error, Source, collecting_warnings
+from netferry.ir import shape_text
+from netferry.options import ReadOptions, gather
+from netferry.predictions import Prediction
+from netferry.staging import staged
+
+
+def _lines(prediction: Prediction) -> Iterator[str]:
+    yield prediction.image
+    if prediction.detections == []:
+        yield "  nothing found"
+    for found in prediction.detections or ():
+        yield f"  {found.score:.3f}  {found.name}  " + " ".join(f"{corner:.0f}" for corner in found.box)
+    for name, labels in prediction.classes.items():
+        yield f"  {name}: " + ", ".join(f"{label.name} ({label.score:.3g})" for label in labels)
+    for name, vector in prediction.embeddings.items():
+        yield f"  {name}: {len(vector)} values, " + " ".join(f"{value:.4g}" for value in vector[:6]) + " ..."
+    for name, tensor in prediction.tensors.items():
+        yield f"  {name}: {shape_text(tensor.shape)}, from {tensor.min:.4g} to {tensor.max:.4g}"
+
+
+def _folder(name: str) -> Path:
+    try:
+        Path(name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"cannot be made ({error.strerror})", "Name a folder that can be written", Source(name)) from error
+    return Path(name)
+
+
+def run(given: Namespace) -> bool:
+    options = gather(ReadOptions, vars(given))
+    paths = images.find(map(Path, given.image))
+    names = running.read_names(given.names) if given.names else []
+    with collecting_warnings() as warnings:
+        runnable = running.load(given.model, given.weights, options)
+    inputs = [*paths, *map(Path, filter(None, (given.model, given.weights, given.names)))]
+    predictions: list[Prediction] = []
+    written: dict[str, Path] = {}
+    for path in progress.track(paths, "Running"):
+        picture = images.load(path)
+        predictions.append(runnable.predict(picture, options, names))
+        predictions[-1].image = str(path)
+        if given.output and (found := predictions[-1].detections) is not None:
+            stem = f"{path.stem}-{len(predictions)}" if path.stem.lower() in written else path.stem
+            written[stem.lower()] = _folder(given.output) / f"{stem}.boxes.png"
+            drawn = images.draw(picture, [(each.label, f"{each.name} {each.score:.2f}", each.box) for each in found])
+            with staged(written[stem.lower()], inputs) as staging:
+                drawn.save(staging.path)
+                staging.publish()
+    files = [*written.values(), *([_folder(given.output) / "results.json"] if given.output else [])]
+    result = {"images": predictions, "files": files, "warnings": warnings}
+    if given.output:
+        with staged(files[-1], inputs) as staging:
+            staging.path.write_text(as_json(result) + "\n", encoding="utf-8")
+            staging.publish()
+    show(
+        given, result, [*(line for each in predictions for line in _lines(each)), *(f"Wrote  {file}" for file in files)]
+    )
+    return True

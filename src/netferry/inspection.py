@@ -1,0 +1,120 @@
+"""What `netferry inspect` tells: layers, sizes and costs, and what a target would make of them."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from netferry import describe, ops, pipeline, sources, targets
+from netferry.errors import collecting_warnings
+from netferry.ir import Network, Node, reachable
+from netferry.options import PathLike, ReadOptions, WriteOptions
+from netferry.results import Port
+from netferry.targets.legalize import Illegal
+
+_LEARNING = (
+    ops.Convolution, ops.Linear, ops.MatMul, ops.BatchNorm, ops.Affine, ops.InstanceNorm, ops.LayerNorm, ops.PRelu,
+)  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    name: str
+    type: str
+    line: int | None
+    shape: tuple[int | str, ...]
+    parameters: int
+    flops: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    reason: str
+    layers: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    source: str
+    dialect: str | None
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    layers: tuple[Layer, ...]
+    parameters: int
+    flops: int
+    weights_bytes: int
+    target: str | None = None
+    rewrites: tuple[Change, ...] = ()
+    obstacles: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def flops(node: Node) -> int:
+    """Two for each multiply-add of a convolution or matrix product. The rest is small beside them."""
+    match node.op:
+        case ops.Conv() | ops.Linear():
+            return 2 * int(math.prod(node.shape) * math.prod(node.inputs[1].shape[1:]))
+        case ops.Deconv():
+            return 2 * int(math.prod(node.inputs[0].shape) * math.prod(node.inputs[1].shape[1:]))
+        case ops.MatMul():
+            return 2 * int(math.prod(node.shape) * node.inputs[0].shape[-1])
+    return 0
+
+
+def _layers(network: Network) -> tuple[Layer, ...]:
+    parameters: Counter[str] = Counter()
+    work: Counter[str] = Counter()
+    fixed: set[Node] = set()
+    counted: set[object] = set()
+    for node in reachable([*network.outputs.values(), *network.taps.values()]):
+        if node.weights or (node.inputs and fixed.issuperset(node.inputs)):
+            fixed.add(node)
+        work[node.source.layer] += flops(node)
+        for used in node.inputs if isinstance(node.op, _LEARNING) else ():
+            if used in fixed and (used.weights or used) not in counted:
+                counted.add(used.weights or used)
+                parameters[node.source.layer] += math.prod(used.shape)
+    return tuple(
+        Layer(
+            name=name,
+            type=node.source.kind,
+            line=node.source.line,
+            shape=describe.shape_of(node),
+            parameters=parameters.pop(node.source.layer, 0),
+            flops=work.pop(node.source.layer, 0),
+        )
+        for name, node in network.taps.items()
+    )
+
+
+def _changes(network: Network) -> tuple[Change, ...]:
+    by_reason: dict[str, dict[str, None]] = {}
+    for rewrite in network.rewrites:
+        by_reason.setdefault(rewrite.reason, {})[rewrite.source.layer] = None
+    return tuple(Change(reason=reason, layers=tuple(layers)) for reason, layers in by_reason.items())
+
+
+def inspect(
+    model: PathLike, weights: PathLike | None, to: str | None, reading: ReadOptions, writing: WriteOptions
+) -> Inspection:
+    with collecting_warnings() as warnings:
+        loaded = sources.load(model, weights, replace(reading, weightless=True))
+        network, layers = loaded.network, _layers(loaded.network)
+        parameters = sum(layer.parameters for layer in layers)
+        result = Inspection(
+            source=loaded.files.format,
+            dialect=network.facts.get("dialect"),
+            inputs=describe.input_ports(network),
+            outputs=describe.output_ports(network),
+            layers=layers,
+            parameters=parameters,
+            flops=sum(layer.flops for layer in layers),
+            weights_bytes=int(network.facts.get("weights_bytes", 4 * parameters)),
+        )
+        if to is not None:
+            target = targets.named(to)
+            target.check(writing)
+            try:
+                result = replace(result, rewrites=_changes(pipeline.prepare(loaded, target, writing)[1]))
+            except Illegal as illegal:
+                result = replace(result, rewrites=_changes(illegal.network), obstacles=tuple(map(str, illegal.errors)))
+    return replace(result, target=to, warnings=tuple(warnings))

@@ -1,0 +1,145 @@
+"""Quantisers. FakeQuantize is the general form; it becomes integers with a scale wherever that is exact."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netferry.errors import Error, require
+from netferry.ir import Array, DType, Node, Op, Shape, Weights, constant, shape_text
+from netferry.ops.activations import Clip
+from netferry.ops.arithmetic import Round, broadcast_shapes, cast, equal, maximum, minimum, require_one_type, select
+from netferry.ops.layout import check_axes, reshape
+
+INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
+_ZERO_POINT_SLACK = 2e-4  # In steps. Ranges are nudged onto zero to float32 accuracy only.
+
+
+@dataclass(frozen=True)
+class _Scaled(Op):
+    """Takes a scale and an integer zero point: scalars or, with an `axis`, vectors along it."""
+
+    axis: int | None = None
+
+    foldable = False
+
+    def infer(self, x: Node, scale: Node, zero: Node) -> Shape:
+        check_axes(x, *([] if self.axis is None else [self.axis]))
+        require(zero.dtype.kind in "iu", f"a zero point cannot be of type {zero.dtype}")
+        if not scale.shape == zero.shape == (() if self.axis is None else (x.shape[self.axis],)):
+            raise Error(f"a scale of {shape_text(scale.shape)} does not fit {shape_text(x.shape)}")
+        return x.shape
+
+    def result_type(self, *inputs: Node) -> DType:
+        return inputs[1].dtype
+
+    def spread(self, rank: int) -> Shape:
+        """The shape in which the scale broadcasts."""
+        return () if self.axis is None else (-1, *[1] * (rank - 1 - self.axis))
+
+
+class Dequantize(_Scaled):
+    """(integers - zero) * scale."""
+
+    def compute(self, integers: Array, scale: Array, zero: Array) -> Array:
+        shape = self.spread(integers.ndim)
+        return np.asarray(
+            (integers.astype(scale.dtype) - zero.astype(scale.dtype).reshape(shape)) * scale.reshape(shape)
+        )
+
+    def lower(self, integers: Node, scale: Node, zero: Node) -> Node:
+        shape = self.spread(integers.rank)
+        return (cast(integers, scale.dtype) - reshape(cast(zero, scale.dtype), *shape)) * reshape(scale, *shape)
+
+
+class QuantizeDequantize(_Scaled):
+    """There and back: round(x / scale) + zero, saturated to the zero point's type, then `Dequantize`."""
+
+    jumps = True
+
+    def compute(self, x: Array, scale: Array, zero: Array) -> Array:
+        shape, limits = self.spread(x.ndim), np.iinfo(zero.dtype)
+        integers = np.clip(np.rint(x / scale.reshape(shape)) + zero.reshape(shape), limits.min, limits.max)
+        return Dequantize(self.axis).compute(np.asarray(integers), scale, zero)
+
+    def lower(self, x: Node, scale: Node, zero: Node) -> Node:
+        shape, limits = self.spread(x.rank), np.iinfo(zero.dtype)
+        step, offset = reshape(scale, *shape), reshape(cast(zero, x.dtype), *shape)
+        return minimum(maximum(Round()(x / step), limits.min - offset), limits.max - offset) * step
+
+
+@dataclass(frozen=True)
+class FakeQuantize(Op):
+    """Of x and the bounds input low, input high, output low and output high, which all broadcast.
+
+    At or below the lower input bound it gives output low, above the higher one output high, and between them the
+    nearest of `levels` even steps. Equal input bounds make it a threshold.
+    """
+
+    levels: int
+
+    jumps = True
+    foldable = False  # Weights are to stay integers.
+
+    def infer(self, x: Node, *bounds: Node) -> Shape:
+        require(len(bounds) == 4 and self.levels > 1, "FakeQuantize needs four bounds and at least two levels")
+        require_one_type(x, *bounds)
+        return broadcast_shapes(x.shape, *(bound.shape for bound in bounds))
+
+    def _steps(self, x: Array, low: Array, high: Array) -> Array:
+        n = self.levels - 1
+        middle = np.rint((x - low) / (high - low) * n)
+        return np.where(x <= np.minimum(low, high), 0, np.where(x > np.maximum(low, high), n, middle)).astype(x.dtype)
+
+    def compute(self, x: Array, low: Array, high: Array, out_low: Array, out_high: Array) -> Array:
+        steps, n = self._steps(x, low, high), self.levels - 1
+        return np.where(steps == n, out_high, steps / n * (out_high - out_low) + out_low)
+
+    def lower(self, x: Node, *bounds: Node) -> Node:
+        values = [bound.weights.read() for bound in bounds if bound.weights]
+        shape = self.infer(x, *bounds)
+        if len(values) == 4 and shape == x.shape:
+            if integers := self._as_integers(x, *values):
+                return integers
+            if weights := x.weights:
+                return constant(Weights.computed(shape, lambda: self._quietly(weights.read(), *values), x.dtype))
+        return self._as_arithmetic(x, *bounds)
+
+    def _quietly(self, *arrays: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return self.compute(*arrays)
+
+    def _as_arithmetic(self, x: Node, low: Node, high: Node, out_low: Node, out_high: Node) -> Node:
+        def stepped(value: Node, span: Node) -> Node:
+            n = self.levels - 1
+            return Round()((value - low) / span * n) * ((out_high - out_low) / n) + out_low
+
+        if low.weights and high.weights:
+            span = high.weights.read() - low.weights.read()
+            if (span > 0).all():
+                return stepped(minimum(maximum(x, low), high), high - low)
+            if not span.any():
+                return select(x > maximum(low, high), out_high, out_low)
+        middle = stepped(x, select(equal(low, high), 1, high - low))
+        return select(x > maximum(low, high), out_high, select(x > minimum(low, high), middle, out_low))
+
+    def _as_integers(self, x: Node, *bounds: Array) -> Node | None:
+        """Possible when the output range is the input range, rises, and has zero among its at most 256 levels."""
+        low, high, out_low, out_high = np.broadcast_arrays(*bounds, np.zeros((1,) * x.rank))[:4]
+        n, axes = self.levels - 1, [axis for axis, size in enumerate(low.shape) if size > 1]
+        if n > 255 or len(axes) > 1 or not ((low == out_low) & (high == out_high) & (low < high)).all():
+            return None
+        step = (high.astype(np.float64) - low) / n
+        zero = np.rint(-low / step)
+        if not ((np.abs(-low / step - zero) <= _ZERO_POINT_SLACK) & (zero >= 0) & (zero <= n)).all():
+            return None
+        # A range around zero needs no zero point in int8, the only form that some runtimes take.
+        signed = bool(zero.any() and (zero <= 128).all() and (n - zero <= 127).all())
+        dtype, shift = (INT8, zero) if signed else (UINT8, zero * 0)
+        axis, shape = (axes[0], (-1,)) if axes else (None, ())
+        scale, zero_point = constant(step.reshape(shape), x.dtype), constant((zero - shift).reshape(shape), dtype)
+        if weights := x.weights:
+            integers = Weights.computed(x.shape, lambda: self._steps(weights.read(), low, high) - shift, dtype)
+            return Dequantize(axis)(constant(integers), scale, zero_point)
+        if n < 255:
+            x = minimum(maximum(x, low), high) if axes else Clip(low.item(), high.item())(x)
+        return QuantizeDequantize(axis)(x, scale, zero_point)

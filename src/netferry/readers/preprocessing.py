@@ -1,0 +1,90 @@
+"""Preprocessing as part of the network: (x * scale - mean) / std, in the network's channel order."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from netferry import ops
+from netferry.errors import Error, require, warn
+from netferry.formats.files import File
+from netferry.formats.npy import is_npy, read_npy
+from netferry.ir import FLOAT, Array, InputMeaning, Node, Shape, constant, is_open, shape_text
+from netferry.options import ReadOptions
+
+TAP = "preprocessed:{}"  # Holds what the source itself takes as that input.
+_SWAPPED = {"RGB": "BGR", "BGR": "RGB"}
+
+
+def rescales(options: ReadOptions) -> bool:
+    return any(value is not None for value in (options.mean, options.std, options.scale))
+
+
+def is_wanted(options: ReadOptions) -> bool:
+    return rescales(options) or options.swap_rb or options.layout != "nchw" or options.input_type != "float32"
+
+
+def axis_order(options: ReadOptions) -> tuple[int, ...]:
+    """Which of N, C, H and W stands on each axis of the new input."""
+    return (0, 2, 3, 1) if options.layout == "nhwc" else (0, 1, 2, 3)
+
+
+def raw_meaning(meaning: InputMeaning, options: ReadOptions) -> InputMeaning:
+    """What the new input takes, given what the source's own took."""
+    values = meaning.range
+    if options.mean is not None or options.std is not None:
+        # Statistics of at most 1 describe pixels of 0..1, unless a scale makes them so.
+        numbers = (2,) if isinstance(options.mean, Path) else (*(options.mean or ()), *(options.std or ()))
+        values = (0, 1) if options.scale is None and max(numbers) <= 1 else (0, 255)
+    elif options.scale is not None:
+        values = (0, 255) if values is None or max(options.scale) < 1 else (0, values[1] / max(options.scale))
+    if options.input_type == "uint8":
+        if not rescales(options) and values is not None and values[1] <= 1:
+            warn("the network takes 0..1, and a uint8 input holds 0..255", "Add --scale 1/255")
+        values = (0, 255)
+    channels = _SWAPPED.get(meaning.channels or "") if options.swap_rb else meaning.channels
+    return replace(meaning, layout=options.layout.upper(), channels=channels, range=values)
+
+
+def _per_channel(flag: str, numbers: tuple[float, ...], channels: int) -> Array:
+    require(len(numbers) in (1, channels), f"{flag} has {len(numbers)} numbers for {channels} channels")
+    return np.broadcast_to(np.array(numbers, np.float64), channels)
+
+
+def _mean_image(path: Path, shape: Shape) -> Array:
+    """[C, H, W]. A larger one gives its centre, as Caffe's crop at test time does."""
+    from netferry.formats.caffemodel import read_binaryproto
+
+    file = File.at(path)
+    file.refuse_impostor()
+    image = read_npy(file) if is_npy(file) else read_binaryproto(file)
+    _, channels, height, width = shape
+    require(not is_open(shape[2:]), "a mean image fits one input size only", "Give --mean one number per channel")
+    image = image[0] if image.ndim == 4 and len(image) == 1 else image
+    if image.ndim != 3 or len(image) != channels or image.shape[1] < height or image.shape[2] < width:
+        cause = f"a mean image of {shape_text(image.shape)} does not cover an input of {shape_text(shape[1:])}"
+        raise file.error(cause, "Give --mean one number per channel instead")
+    top, left = (image.shape[1] - height) // 2, (image.shape[2] - width) // 2
+    return np.asarray(image[:, top : top + height, left : left + width])
+
+
+def apply(x: Node, options: ReadOptions) -> Node:
+    """From the new input to what the source takes."""
+    x = ops.cast(x, FLOAT)
+    if options.layout == "nhwc":
+        x = ops.transpose(x, 0, 3, 1, 2)
+    channels = x.shape[1]
+    require(channels in (3, 4) or not options.swap_rb, f"--swap-rb needs three or four channels, not {channels}")
+    order = [2, 1, 0, 3][:channels] if options.swap_rb else list(range(channels))
+    scale, std = (_per_channel(f"--{key}", getattr(options, key) or (1,), channels) for key in ("scale", "std"))
+    mean = _per_channel("--mean", options.mean if isinstance(options.mean, tuple) else (0,), channels)
+    with np.errstate(all="ignore"):
+        gain, shift = np.array([scale / std, -mean / std], np.float32)
+    if not np.isfinite([gain, shift]).all():
+        raise Error("--std is zero, or too small beside --scale and --mean")
+    # The swap comes last, next to the first convolution, into which it always folds.
+    if rescales(options):
+        x = ops.Affine()(x, constant(gain[order]), constant(shift[order]))
+    if isinstance(options.mean, Path):
+        x = x - (_mean_image(options.mean, x.shape) / std[:, None, None])[None, order]
+    return ops.take(x, order, 1) if options.swap_rb else x

@@ -1,0 +1,48 @@
+"""A source model, read and ready: at its own size and, where an axis is open, at a second one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from netferry import dynamic, readers
+from netferry.formats.files import File
+from netferry.ir import Network, Shape, is_open
+from netferry.options import PathLike, ReadOptions
+from netferry.readers import ModelFiles
+
+
+@dataclass(frozen=True)
+class Loaded:
+    files: ModelFiles
+    options: ReadOptions
+    network: Network
+    second: Network | None
+
+    @property
+    def networks(self) -> list[Network]:
+        return [self.network, *([self.second] if self.second else [])]
+
+    def fitting(self, shapes: Mapping[str, Shape]) -> Network:
+        """The network with its open axes at the sizes of these inputs."""
+        samples = {
+            repr(size): given
+            for name, node in self.network.inputs.items()
+            for size, given in zip(node.shape, shapes[name], strict=False)
+            if is_open(size)
+        }
+        if samples == dynamic.open_axes(self.network):
+            return self.network
+        return readers.read(self.files, replace(self.options, samples=samples))
+
+
+def locate(model: PathLike, weights: PathLike | None) -> ModelFiles:
+    return readers.locate(File.at(model), None if weights is None else File.at(weights))
+
+
+def read(files: ModelFiles, options: ReadOptions) -> Loaded:
+    network = readers.read(files, options)
+    second = dynamic.at_second_size(network, lambda samples: readers.read(files, replace(options, samples=samples)))
+    return Loaded(files, options, network, second)
+
+
+def load(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Loaded:
+    return read(locate(model, weights), options)
