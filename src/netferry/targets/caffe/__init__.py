@@ -1,1 +1,83 @@
-"""The Caffe target."""
+"""The Caffe target: a prototxt of stock Caffe 1.0 layers, and its caffemodel."""
+
+import re
+from pathlib import Path
+
+from netferry.errors import Error, Obstacles
+from netferry.formats.files import File
+from netferry.ir import FLOAT, Context, Network, Node, Rule, rewrite
+from netferry.options import WriteOptions
+from netferry.passes import simplify
+from netferry.passes.identities import merge_reshapes
+from netferry.runtimes import NotRunnable
+from netferry.targets.base import Metadata, RunOptions, Target
+from netferry.targets.caffe import spell_arithmetic, spell_layout, spell_windows, writer
+from netferry.targets.caffe.emitters import STOCK
+from netferry.targets.caffe.originals import SSD, handed_through
+from netferry.targets.caffe.runner import PyCaffe, layer_types
+from netferry.targets.legalize import legalize
+
+
+def _on_floats(rule: Rule) -> Rule:
+    """Whatever makes other types is an obstacle already."""
+
+    def guarded(node: Node, context: Context) -> Node | None:
+        return rule(node, context) if node.dtype == FLOAT else None
+
+    guarded.__name__, guarded.__doc__ = rule.__name__, rule.__doc__
+    return guarded
+
+
+_SPELLINGS = [_on_floats(rule) for rule in (*spell_arithmetic.RULES, *spell_windows.RULES, *spell_layout.RULES)]
+
+
+def _cure(node: Node) -> str:
+    if spell_layout.in_head(node.source):
+        return "Use --head none, which ends the network before its head and prints what it takes to decode it"
+    return "End the network before this layer with --outputs, or choose another target"
+
+
+def _require_blobs(network: Network) -> None:
+    ports = [*network.inputs.items(), *network.outputs.items()]
+    wrong = [
+        Error(f"Caffe holds float32 only, and {name!r} is {node.dtype}", "Choose another target", node.source)
+        for name, node in ports
+        if node.dtype != FLOAT
+    ]
+    wrong += [
+        Error("Caffe cannot hold an empty tensor", _cure(node), node.source)
+        for node in network.nodes
+        if not all(node.shape)
+    ]
+    if wrong:
+        raise Obstacles(wrong)
+
+
+def prepare(network: Network, options: WriteOptions) -> Network:
+    def merge_legal_reshapes(node: Node, context: Context) -> Node | None:
+        merged = merge_reshapes(node, context)
+        return merged if merged and STOCK.accepts(merged, options) else None
+
+    network = handed_through(network, options)
+    if options.optimize:
+        network = simplify(network)
+    network = legalize(network, STOCK, options, "stock Caffe", spellings=_SPELLINGS, cure=_cure)
+    _require_blobs(network)
+    return rewrite(network, merge_legal_reshapes)
+
+
+def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:
+    writer.write(network, STOCK, path, options, metadata)
+
+
+def open_in_caffe(path: Path, options: RunOptions) -> PyCaffe:
+    if options.oracle_path is None:
+        raise NotRunnable("real Caffe is not at hand", "Name a Python that has pycaffe with --oracle-path")
+    kinds = set(re.findall(r"""\btype\s*:\s*["'](\w+)""", File.at(path).text())) & SSD.keys()
+    if lacking := sorted(kinds - layer_types(options.oracle_path)):
+        cause = f"the Caffe in {options.oracle_path} lacks SSD's {', '.join(lacking)}"
+        raise NotRunnable(cause, "Name a Python that has the SSD fork with --oracle-path")
+    return PyCaffe(path, writer.weights_path(path), options.oracle_path, options.expose)
+
+
+TARGET = Target("caffe", prepare, write, open_in_caffe, consumers=("legacy",))

@@ -23,6 +23,10 @@ def _net(key: str, model: str, weights: str | None) -> Any:
     return _loaded[key]
 
 
+def layer_types() -> list[str]:
+    return list(caffe.layer_type_list())
+
+
 def describe(**files: Any) -> dict[str, Any]:
     net = _net(**files)
     shapes = {name: list(net.blobs[name].shape) for name in net.inputs}

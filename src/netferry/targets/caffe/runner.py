@@ -24,6 +24,14 @@ def recorded(text: str) -> dict[str, str]:
     return {key: value for key, _, value in entries}
 
 
+def _child(python: Path) -> child.Child:
+    return child.shared(python, Path(__file__).with_name("in_pycaffe.py"), "pycaffe")
+
+
+def layer_types(python: Path) -> set[str]:
+    return set(_child(python).call("layer_types"))
+
+
 class PyCaffe:
     """Inputs are reshaped to what is fed. `expose` takes layers (their first top, as they left it), or else blobs.
 
@@ -36,7 +44,7 @@ class PyCaffe:
         if found := _SIDE_EFFECTS.search(_STRINGS_AND_COMMENTS.sub(" ", text)):
             cause = f"its {found[0]} would make Caffe run code or write files"
             raise Error(cause, "Take that out of the prototxt", self._source)
-        self._child = child.shared(python, Path(__file__).with_name("in_pycaffe.py"), "pycaffe")
+        self._child = _child(python)
         stored = weights and str(File.at(weights).path)
         self._files = {"key": uuid.uuid4().hex, "model": str(model.absolute()), "weights": stored}
         described = self._call("load", "describe")

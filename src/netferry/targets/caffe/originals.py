@@ -1,0 +1,133 @@
+"""Caffe to Caffe: a layer that Caffe 1.0 or SSD has is handed through whole, and any other is spelt from its ops."""
+
+from dataclasses import replace
+from typing import Any
+
+from netferry.errors import at
+from netferry.ir import Input, Network, Node, Original, reachable
+from netferry.options import WriteOptions
+from netferry.targets.caffe.forms import Top, Whole
+
+_CONVOLUTION = (
+    "convolution_param",
+    "num_output bias_term pad kernel_size stride dilation pad_h pad_w kernel_h kernel_w stride_h stride_w group axis",
+)
+_RECURRENT = ("recurrent_param", "num_output expose_hidden")
+# Each type's message of parameters, and the fields that Caffe 1.0 has in it.
+_STOCK = {
+    **dict.fromkeys(("AbsVal", "BNLL", "BatchReindex", "Sigmoid", "Split", "TanH"), ("", "")),
+    **dict.fromkeys(("Convolution", "Deconvolution", "Im2col"), _CONVOLUTION),
+    **dict.fromkeys(("LSTM", "RNN"), _RECURRENT),
+    "ArgMax": ("argmax_param", "out_max_val top_k axis"),
+    "BatchNorm": ("batch_norm_param", "use_global_stats moving_average_fraction eps"),
+    "Bias": ("bias_param", "axis num_axes"),
+    "Concat": ("concat_param", "axis concat_dim"),
+    "Crop": ("crop_param", "axis offset"),
+    "Dropout": ("dropout_param", "dropout_ratio"),
+    "ELU": ("elu_param", "alpha"),
+    "Eltwise": ("eltwise_param", "operation coeff stable_prod_grad"),
+    "Embed": ("embed_param", "num_output input_dim bias_term"),
+    "Exp": ("exp_param", "base scale shift"),
+    "Flatten": ("flatten_param", "axis end_axis"),
+    "InnerProduct": ("inner_product_param", "num_output bias_term axis transpose"),
+    "LRN": ("lrn_param", "local_size alpha beta norm_region k"),
+    "Log": ("log_param", "base scale shift"),
+    "MVN": ("mvn_param", "normalize_variance across_channels eps"),
+    "PReLU": ("prelu_param", "channel_shared"),
+    "Parameter": ("parameter_param", "shape"),
+    "Pooling": (
+        "pooling_param",
+        "pool pad pad_h pad_w kernel_size kernel_h kernel_w stride stride_h stride_w global_pooling",
+    ),
+    "Power": ("power_param", "power scale shift"),
+    "ReLU": ("relu_param", "negative_slope"),
+    "Reduction": ("reduction_param", "operation axis coeff"),
+    "Reshape": ("reshape_param", "shape axis num_axes"),
+    "SPP": ("spp_param", "pyramid_height pool"),
+    "Scale": ("scale_param", "axis num_axes bias_term"),
+    "Slice": ("slice_param", "axis slice_point slice_dim"),
+    "Softmax": ("softmax_param", "axis"),
+    "Threshold": ("threshold_param", "threshold"),
+    "Tile": ("tile_param", "axis tiles"),
+}
+SSD = {
+    "Normalize": ("norm_param", "across_spatial channel_shared eps"),
+    "Permute": ("permute_param", "order"),
+    "PriorBox": (
+        "prior_box_param",
+        "min_size max_size aspect_ratio flip clip variance img_size img_h img_w step step_h step_w offset",
+    ),
+    "DetectionOutput": (
+        "detection_output_param",
+        "num_classes share_location background_label_id nms_param code_type variance_encoded_in_target keep_top_k "
+        "confidence_threshold",
+    ),
+}
+# These change no number. `engine: CUDNN` would stop a Caffe that was built without it.
+_DROPPED = (
+    "filler",
+    "engine",
+    "force_nd_im2col",
+    "debug_info",
+    "save_output_param",
+    "visualize",
+    "visualize_threshold",
+)
+
+
+def _settings(layer: Original, options: WriteOptions) -> dict[str, Any] | None:
+    """What to write for a layer that can be handed through."""
+    known = _STOCK.get(layer.source.kind) or SSD.get(layer.source.kind)
+    if not known:
+        return None
+    message, allowed = known
+    fields = {key: value for key, value in layer.settings.get(message, {}).items() if not key.endswith(_DROPPED)}
+    if not fields.keys() <= set(allowed.split()) or (options.for_ == "legacy" and "global_pooling" in fields):
+        return None
+    return {message: fields} if fields else {}
+
+
+class _Rebuilder:
+    def __init__(self, network: Network) -> None:
+        self._nodes = {node: node for node in network.inputs.values()}
+        # One value can be several blobs, as after Split or Dropout.
+        self._blobs: dict[tuple[str, Node], Node] = {}
+
+    def blob(self, name: str, old: Node) -> Node:
+        if (name, old) in self._blobs:
+            return self._blobs[name, old]
+        for node in reachable([old], self._nodes.__contains__):
+            with at(node.source):
+                self._nodes[node] = node.op(*(self._nodes[used] for used in node.inputs))
+        return self._nodes[old]
+
+    def add(self, layer: Original, settings: dict[str, Any] | None) -> list[Node]:
+        """The layer's tops."""
+        if settings is None:
+            return [self.blob(*top) for top in layer.tops]
+        bottoms = [self.blob(*bottom) for bottom in layer.bottoms]
+        names = tuple(name for name, _ in layer.tops)
+        in_place = len(names) == 1 and bool(bottoms) and names[0] == layer.bottoms[0][0]
+        with at(layer.source):
+            whole = Whole(layer.source.kind, names, in_place, settings, layer.weights)(*bottoms)
+            for index, (name, old) in enumerate(layer.tops):
+                self._blobs[name, old] = Top(index, old.shape)(whole)
+                self._nodes.setdefault(old, self._blobs[name, old])
+        return [self._blobs[top] for top in layer.tops]
+
+
+def handed_through(network: Network, options: WriteOptions) -> Network:
+    """The network with `Whole` layers wherever its source allows. Its `aliases` are the blob names to keep."""
+    rebuilder, taps, blobs = _Rebuilder(network), {}, {}
+    for layer in network.originals:
+        tops = rebuilder.add(layer, _settings(layer, options))
+        blobs.update(zip((name for name, _ in layer.tops), tops, strict=True))
+        if tops:
+            taps[layer.source.layer] = tops[0]
+    if not taps:
+        return replace(network, aliases={})
+    outputs = {name: rebuilder.blob(name, node) for name, node in network.outputs.items()}
+    rebuilt = replace(network, outputs=outputs, taps=taps, aliases=blobs, originals=())
+    # A layer that is read only for its shape is no part of the graph, so it misses a change of the input.
+    intact = sum(isinstance(node.op, Input) for node in rebuilt.nodes) == len(network.inputs)
+    return rebuilt if intact else replace(network, aliases={})
