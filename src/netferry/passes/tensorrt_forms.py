@@ -1,0 +1,148 @@
+"""The forms of ops that TensorRT takes, by its network API or its ONNX parser, and rewrites that reach them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from netferry import ops
+from netferry.ir import HALF, Context, Node, Op, Rule, Weights, constant
+from netferry.passes.suppression_loop import suppress_in_a_loop
+
+_MOST_TOP_K = 3840
+_MOST_IN_WINDOW = 100_000
+_INT8 = np.dtype("int8")
+
+
+class BareSoftplus(ops.Softplus):
+    """As TensorRT defines it: log(exp(x) + 1), which may overflow."""
+
+
+def _convolves(op: ops.Convolution, node: Node) -> bool:
+    spread_twice = isinstance(op, ops.Deconv) and min(max(op.window.strides), max(op.window.dilations)) > 1
+    return op.window.rank in (2, 3) and not spread_twice
+
+
+def _pools(op: ops.Pool, node: Node) -> bool:
+    # Some releases count uneven padding as if it were even.
+    counts_uneven = isinstance(op, ops.AveragePool) and op.count_padding and op.window.before != op.window.after
+    fits = op.window.rank in (2, 3) and math.prod(op.window.kernel) < _MOST_IN_WINDOW
+    return fits and op.pads_within_kernel and not counts_uneven
+
+
+def _normalizes(op: ops.LRN, node: Node) -> bool:
+    in_range = abs(op.alpha) <= 1e20 and 0.01 <= op.beta <= 1e5 and 1e-5 <= op.bias <= 1e10
+    return node.rank == 4 and op.size in range(1, 16, 2) and in_range
+
+
+def _picks(op: ops.TopK, node: Node) -> bool:
+    return op.k <= _MOST_TOP_K and op.axis >= node.rank - 4
+
+
+def _is_symmetric_int8(op: Op, node: Node) -> bool:
+    scale, zero = (used.weights for used in node.inputs[1:])
+    return bool(scale and zero and zero.dtype == _INT8 and not zero.read().any() and (scale.read() > 0).all())
+
+
+def _unless(takes: Callable[[Any, Node], bool]) -> Callable[..., bool]:
+    return lambda op, node, options: not takes(op, node)
+
+
+# For each op that TensorRT has only in part: whether it has this form, and what it asks for.
+_FORMS: dict[tuple[type[Op], ...], tuple[Callable[[Any, Node], bool], str]] = {
+    (ops.Conv, ops.Deconv): (_convolves, "at most 3 spatial axes, and stored weights if it is strided and dilated"),
+    (ops.MaxPool, ops.AveragePool): (_pools, f"at most 3 spatial axes and a window below {_MOST_IN_WINDOW:,} values"),
+    (ops.LRN,): (_normalizes, "an odd window of at most 15"),
+    (ops.Dequantize, ops.QuantizeDequantize): (_is_symmetric_int8, "int8 with a zero point of 0"),
+    (ops.TopK,): (_picks, f"to pick at most {_MOST_TOP_K} values: lower top_k, keep_top_k or --max-detections"),
+    (ops.InstanceNorm,): (lambda op, node: math.prod(node.shape[2:]) > 1, "more than one value per channel"),
+    (ops.Bilinear,): (lambda op, node: op.coordinates != "align_corners" or 1 not in op.size, "two corners to align"),
+    (ops.Clip, ops.Relu): (lambda op, node: node.dtype.kind == "f", "floats"),
+}
+LIMITS = {limited: (_unless(takes), needs) for limited, (takes, needs) in _FORMS.items()}  # For `Table.rejects`.
+
+
+def add_spatial_axis(node: Node, context: Context) -> Node | None:
+    """Gave a window over one axis a second axis of size 1."""
+    if not isinstance(op := node.op, ops.Convolution | ops.Pool) or op.window.rank != 1:
+        return None
+    window = ops.Window(*((*field, new) for field, new in zip(vars(op.window).values(), (1, 1, 0, 0, 1), strict=True)))
+    inputs = [ops.reshape(used, *used.shape, 1) if used.rank == 3 else used for used in node.inputs]
+    return ops.reshape(replace(op, window=window)(*inputs), *node.shape)
+
+
+def fill_in_dilation(node: Node, context: Context) -> Node | None:
+    """Wrote a transposed convolution's dilation into its kernel, as zeros."""
+    if not isinstance(op := node.op, ops.Deconv) or max(op.window.dilations) == 1 or not node.inputs[1].weights:
+        return None
+    x, kernel, *bias = node.inputs
+    stored, shape = kernel.weights, (*kernel.shape[:2], *op.window.spans)
+
+    def spread() -> Any:
+        assert stored
+        values = np.zeros(shape, kernel.dtype)
+        values[(..., *(slice(None, None, step) for step in op.window.dilations))] = stored.read()
+        return values
+
+    window = replace(op.window, kernel=op.window.spans, dilations=(1,) * op.window.rank)
+    return replace(op, window=window)(x, constant(Weights.computed(shape, spread, kernel.dtype)), *bias)
+
+
+def pick_along_last_axis(node: Node, context: Context) -> Node | None:
+    if not isinstance(op := node.op, ops.TopK) or op.axis >= node.rank - 4:
+        return None
+    last = node.rank - 1
+    swap = ops.Transpose((*range(op.axis), last, *range(op.axis + 1, last), op.axis))
+    return swap(ops.TopK(op.k, last)(swap(*node.inputs)))
+
+
+def center_on_zero(node: Node, context: Context) -> Node | None:
+    """Spelt a quantiser in int8 without a zero point, as all its levels fit there."""
+    if not isinstance(node.op, ops.Dequantize | ops.QuantizeDequantize):
+        return None
+    x, scale, zero = node.inputs
+    if not (scale.weights and zero.weights and (scale.weights.read() > 0).all()):
+        return None
+    offset, limits = zero.weights.read().astype(np.int64), np.iinfo(zero.dtype)
+    low, high = limits.min - offset, limits.max - offset
+    if isinstance(node.op, ops.Dequantize):
+        if not (stored := x.weights):
+            return None
+        offset = offset.reshape(node.op.spread(x.rank))
+        if not -128 <= (levels := stored.read() - offset).min() <= levels.max() <= 127:
+            return None
+        x = constant(levels, _INT8)
+    elif isinstance(x.op, ops.Clip):
+        reached = np.rint(x.op.low / scale.weights.read()), np.rint(x.op.high / scale.weights.read())
+        if (reached[0] < np.maximum(low, -128)).any() or (reached[1] > np.minimum(high, 127)).any():
+            return None
+    elif (low != -128).any() or (high != 127).any():
+        return None
+    return node.op(x, scale, constant(np.zeros(zero.shape), _INT8))
+
+
+def guard_softplus(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Softplus | ops.Mish):
+        return None
+    [x] = node.inputs
+    if isinstance(node.op, ops.Mish):  # The tanh of an overflow is the 1 that it should be.
+        return x * ops.Tanh()(BareSoftplus()(x))
+    # Past the cap, the result is x to the last bit.
+    return ops.maximum(x, BareSoftplus()(ops.minimum(x, 10 if x.dtype == HALF else 20)))
+
+
+def clip_integers(node: Node, context: Context) -> Node | None:
+    return ops.maximum(node.inputs[0], 0) if isinstance(node.op, ops.Relu) else None
+
+
+SPELLINGS: tuple[Rule, ...] = (
+    add_spatial_axis,
+    fill_in_dilation,
+    pick_along_last_axis,
+    center_on_zero,
+    guard_softplus,
+    clip_integers,
+    suppress_in_a_loop,
+)
