@@ -1,0 +1,228 @@
+"""Arithmetic, activations and reductions."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import FLOAT, Node, Op, is_open, shape_text
+from netferry.readers.onnx import tensors
+from netferry.readers.onnx.call import Call, lift_only, lifts
+
+_UNBOUNDED = 3.4e38  # Clip's defaults before opset 11 are float32's ends.
+
+
+def _hard_sigmoid(x: Node, alpha: float, beta: float) -> Node:
+    return ops.Clip(0, 1)(x * alpha + beta)
+
+
+def _gelu(call: Call, x: Node) -> Node:
+    if call.choice("approximate", "none", "tanh") == "none":
+        return ops.Gelu()(x)
+    return x * (ops.Tanh()((x + x * x * x * 0.044715) * math.sqrt(2 / math.pi)) + 1) * 0.5
+
+
+_OF_FLOATS: dict[str, Callable[[Call, Node], Node]] = {
+    "Ceil": lambda call, x: -ops.Floor()(-x),
+    "Elu": lambda call, x: ops.Elu(call["alpha"])(x),
+    "Gelu": _gelu,
+    "HardSigmoid": lambda call, x: _hard_sigmoid(x, call["alpha"], call["beta"]),
+    "HardSwish": lambda call, x: x * _hard_sigmoid(x, 1 / 6, 0.5),
+    "LeakyRelu": lambda call, x: ops.LeakyRelu(call["alpha"])(x),
+    "Reciprocal": lambda call, x: 1 / x,
+    "Swish": lambda call, x: ops.Swish()(x) if call["alpha"] == 1 else x * ops.Sigmoid()(x * call["alpha"]),
+}
+_NAMESAKES = ("Erf", "Exp", "Floor", "Log", "Mish", "Relu", "Round", "Sigmoid", "Softplus", "Sqrt", "Tanh")
+
+
+def floats_only(*nodes: Node | None) -> None:
+    lift_only(all(node.dtype.kind == "f" for node in nodes if node))
+
+
+@lifts(*_OF_FLOATS, *_NAMESAKES)
+def function(call: Call, x: Node) -> Node:
+    floats_only(x)
+    if call.operator in _OF_FLOATS:
+        return _OF_FLOATS[call.operator](call, x)
+    op: Op = getattr(ops, call.operator)()
+    return op(x)
+
+
+@lifts("Abs", "Neg")
+def signed(call: Call, x: Node) -> Node:
+    lift_only(x.dtype.kind in "fi")
+    return -x if call.operator == "Neg" else ops.Abs()(x)
+
+
+_FOLDS: dict[str, Callable[[Node, Node], Node]] = {
+    "Add": ops.Add(),
+    "Sum": ops.Add(),
+    "Sub": ops.Sub(),
+    "Div": ops.Div(),
+    "Max": ops.Maximum(),
+    "Min": ops.Minimum(),
+    "Greater": ops.Greater(),
+    "Less": lambda a, b: b > a,
+}
+
+
+@lifts(*_FOLDS)
+def arithmetic(call: Call, *operands: Node) -> Node:
+    lift_only(operands[0].dtype.kind != "b")
+    return reduce(_FOLDS[call.operator], operands)
+
+
+@lifts("Equal")
+def equal(call: Call, a: Node, b: Node) -> Node:
+    return ops.equal(a, b)
+
+
+@lifts("Mean")
+def mean(call: Call, *operands: Node) -> Node:
+    floats_only(*operands)
+    return reduce(ops.Add(), operands) / len(operands)
+
+
+@lifts("Mul")
+def multiply(call: Call, a: Node, b: Node) -> Node:
+    """Swish and Mish are put together again, as some targets have them whole."""
+    lift_only(a.dtype.kind != "b")
+    for x, gate in ((a, b), (b, a)):
+        if isinstance(gate.op, ops.Sigmoid) and gate.inputs == (x,):
+            return ops.Swish()(x)
+        inner = gate.inputs[0] if isinstance(gate.op, ops.Tanh) else None
+        if inner and isinstance(inner.op, ops.Softplus) and inner.inputs == (x,):
+            return ops.Mish()(x)
+    return a * b
+
+
+@lifts("Mod")
+def remainder(call: Call, a: Node, b: Node) -> Node:
+    """Only of sizes, where it pads a map to a multiple."""
+    lift_only(a.dtype.kind == "i" and not call["fmod"] and is_open(call.values("a")))
+    lift_only(min(call.values("b"), default=0) > 0)
+    positive = a - a / b * b + b
+    return positive - positive / b * b
+
+
+@lifts("Pow")
+def power(call: Call, x: Node, exponent: Node) -> Node:
+    floats_only(x)
+    return x ** ops.cast(exponent, x.dtype)
+
+
+@lifts("Where")
+def where(call: Call, condition: Node, a: Node, b: Node) -> Node:
+    return ops.select(condition, a, b)
+
+
+@lifts("Cast", "CastLike")
+def cast(call: Call, x: Node, like: Node | None = None) -> Node:
+    lift_only(like or tensors.is_plain(call["to"]))
+    return ops.cast(x, like.dtype if like else tensors.computing_type(tensors.element_type(call["to"])))
+
+
+@lifts("Identity")
+def identity(call: Call, x: Node) -> Node:
+    return x
+
+
+@lifts("Dropout")
+def dropout(call: Call, x: Node, *_: Node | None) -> Node:
+    require(not call.number("training_mode", 0), "this dropout is in training mode", "Export the model after eval()")
+    return x
+
+
+@lifts("Clip")
+def clip(call: Call, x: Node, low: Node | None = None, high: Node | None = None) -> Node:
+    floats_only(x)
+    if any(bound and call.scope.known.varies(bound) for bound in (low, high)):
+        x = ops.maximum(x, ops.reshape(low)) if low else x
+        return ops.minimum(x, ops.reshape(high)) if high else x
+    least, most = call.number("min", -math.inf), call.number("max", math.inf)
+    if most > _UNBOUNDED:
+        return x if least < -_UNBOUNDED else ops.Relu()(x) if least == 0 else ops.maximum(x, least)
+    return ops.minimum(x, most) if least < -_UNBOUNDED else ops.Clip(min(least, most), most)(x)
+
+
+@lifts("PRelu")
+def prelu(call: Call, x: Node, slopes: Node) -> Node:
+    floats_only(x)
+    fits = ops.broadcast_shapes(x.shape, slopes.shape) == x.shape
+    require(fits, f"slopes of {shape_text(slopes.shape)} do not fit {shape_text(x.shape)}")
+    count, shape = math.prod(slopes.shape), (1,) * (x.rank - slopes.rank) + slopes.shape
+    if count == 1 and slopes.weights:
+        return ops.LeakyRelu(call.number("slope", 0))(x)
+    if x.rank > 1 and count == shape[1] == x.shape[1]:
+        return ops.PRelu()(x, ops.reshape(*call.scope.learnt(slopes), count))
+    return ops.Relu()(x) + ops.minimum(x, 0) * slopes
+
+
+def _log_sum_exp(x: Node, axes: tuple[int, ...]) -> Node:
+    peak = ops.maximum(ops.ReduceMax(axes)(x), -_UNBOUNDED)
+    return ops.Log()(ops.ReduceSum(axes)(ops.Exp()(x - peak))) + peak
+
+
+@lifts("Softmax", "LogSoftmax")
+def softmax(call: Call, x: Node) -> Node:
+    """Before opset 13 it runs over all the axes from `axis` on."""
+    floats_only(x)
+    axis, rows = call.axis(x.rank), x
+    if call.opset < 13 and any(size != 1 or is_open(size) for size in x.shape[axis + 1 :]):
+        rows = ops.reshape(x, *x.shape[:axis], math.prod(x.shape[axis:]))
+    if call.operator == "Softmax":
+        return ops.reshape(ops.Softmax(axis)(rows), *x.shape)
+    rows = rows - ops.ReduceMax((axis,))(rows)
+    return ops.reshape(rows - ops.Log()(ops.ReduceSum((axis,))(ops.Exp()(rows))), *x.shape)
+
+
+_REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
+    "ReduceL1": lambda x, axes: ops.ReduceSum(axes)(ops.Abs()(x)),
+    "ReduceL2": lambda x, axes: ops.Sqrt()(ops.ReduceSum(axes)(x * x)),
+    "ReduceLogSum": lambda x, axes: ops.Log()(ops.ReduceSum(axes)(x)),
+    "ReduceLogSumExp": _log_sum_exp,
+    "ReduceMax": lambda x, axes: ops.ReduceMax(axes)(x),
+    "ReduceMean": lambda x, axes: ops.ReduceMean(axes)(x),
+    "ReduceMin": lambda x, axes: -ops.ReduceMax(axes)(-x),
+    "ReduceSum": lambda x, axes: ops.ReduceSum(axes)(x),
+    "ReduceSumSquare": lambda x, axes: ops.ReduceSum(axes)(x * x),
+}
+
+
+def _kept(call: Call, reduced: Node, axes: tuple[int, ...]) -> Node:
+    if call["keepdims"]:
+        return reduced
+    return ops.reshape(reduced, *(size for axis, size in enumerate(reduced.shape) if axis not in axes))
+
+
+@lifts(*_REDUCTIONS)
+def reduction(call: Call, x: Node, _: Node | None = None) -> Node:
+    floats_only(x)
+    axes = call.axes(x.rank)
+    lift_only(x.rank and all(x.shape) and (axes or not call["noop_with_empty_axes"]))
+    axes = tuple(sorted(axes or range(x.rank)))
+    return _kept(call, _REDUCTIONS[call.operator](x, axes), axes)
+
+
+@lifts("ReduceProd")
+def product(call: Call, x: Node, _: Node | None = None) -> Node:
+    """Only of a shape, where it counts the values."""
+    lift_only(x.rank == 1 and is_open(call.values("data")) and (call.axes(1) or not call["noop_with_empty_axes"]))
+    return _kept(call, reduce(ops.Mul(), (x[index : index + 1] for index in range(x.shape[0]))), (0,))
+
+
+@lifts("ArgMax", "ArgMin")
+def arg_extreme(call: Call, x: Node) -> Node:
+    lift_only(x.dtype == FLOAT and not call["select_last_index"])
+    axis = call.axis(x.rank)
+    return _kept(call, ops.TopK(1, axis)(x if call.operator == "ArgMax" else -x), (axis,))
+
+
+@lifts("TopK")
+def top_k(call: Call, x: Node, _: Node | None = None) -> list[Node]:
+    counts, axis = call.sizes("k"), call.axis(x.rank)
+    require(len(counts) == 1, "its k must be one number")
+    lift_only(x.dtype == FLOAT and counts[0])
+    indices = ops.TopK(counts[0], axis)(-x if call["largest"] == 0 else x)
+    return [ops.GatherAlong(axis)(x, indices), indices]

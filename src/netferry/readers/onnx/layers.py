@@ -1,0 +1,214 @@
+"""Convolutions, pooling, matrix products and normalisations."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import Node, Shape, constant, is_open, larger, same, shape_text
+from netferry.readers.onnx.call import Call, lift_only, lifts
+from netferry.readers.onnx.elementwise import floats_only
+
+_MOST_TAPS = 121  # A dilated maximum is spelt as one slice for each.
+_TINY = 1e-30  # ONNX Runtime leaves a zero vector zero.
+
+
+def _window(call: Call, x: Node, kernel: Shape) -> ops.Window:
+    """With the padding that it states. SAME is the caller's to work out."""
+    rank = len(kernel)
+    require(call["kernel_shape"] in (None, kernel), f"its kernel_shape is not its weights' {shape_text(kernel)}")
+    explicit = call.choice("auto_pad", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER") == "NOTSET"
+    pads = (explicit and call["pads"]) or (0,) * 2 * rank
+    ones = (1,) * rank
+    window = ops.Window(kernel, call["strides"] or ones, pads[:rank], pads[rank:], call["dilations"] or ones)
+    window.check_rank(x.shape)
+    return window
+
+
+def _halves(totals: list[int], extra_after: bool) -> tuple[Shape, Shape]:
+    less, more = tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
+    return (less, more) if extra_after else (more, less)
+
+
+def _padded(call: Call, x: Node, window: ops.Window, value: float | None) -> tuple[Node, ops.Window]:
+    """Applies SAME. Where that padding changes with an open size, it is a step of its own, filled with `value`."""
+    if not call["auto_pad"].startswith("SAME"):
+        return x, window
+    axes = zip(x.shape[2:], window.strides, window.spans, strict=True)
+    totals = [larger((size - 1) // stride * stride + span - size, 0) for size, stride, span in axes]
+    before, after = _halves(totals, call["auto_pad"] == "SAME_UPPER")
+    if not is_open(before + after):
+        return x, replace(window, before=before, after=after)
+    lift_only(value is not None)
+    return ops.Pad((0, 0, *before), (0, 0, *after), value or 0.0)(x), window
+
+
+@lifts("Conv")
+def convolution(call: Call, x: Node, kernel: Node, bias: Node | None = None) -> Node:
+    floats_only(x)
+    x, window = _padded(call, x, _window(call, x, kernel.shape[2:]), 0)
+    return ops.Conv(window, call["group"])(x, *call.scope.learnt(kernel, bias))
+
+
+@lifts("ConvTranspose")
+def transposed_convolution(call: Call, x: Node, kernel: Node, bias: Node | None = None) -> Node:
+    floats_only(x)
+    window = _window(call, x, kernel.shape[2:])
+    extra, wanted = call["output_padding"] or (0,) * window.rank, (call["output_shape"] or ())[-window.rank :]
+    fits = len(extra) == window.rank and len(wanted) in (0, window.rank) and min(extra) >= 0
+    require(fits, "its output_padding or output_shape does not fit its kernel")
+    before, after = window.before, window.after
+    if wanted or call["auto_pad"].startswith("SAME"):
+        wanted = wanted or tuple(size * stride for size, stride in zip(x.shape[2:], window.strides, strict=True))
+        axes = zip(x.shape[2:], window.strides, window.spans, extra, wanted, strict=True)
+        totals = [(size - 1) * stride + span + more - result for size, stride, span, more, result in axes]
+        lift_only(min(totals) >= 0)
+        before, after = _halves(totals, call["auto_pad"] == "SAME_UPPER")
+    # Output padding gives back what the padding cut off. Beyond that it adds places that only the bias reaches.
+    beyond = tuple(max(more - cut, 0) for more, cut in zip(extra, after, strict=True))
+    after = tuple(max(cut - more, 0) for more, cut in zip(extra, after, strict=True))
+    op = ops.Deconv(replace(window, before=before, after=after), call["group"])
+    kernel, *biases = call.scope.learnt(kernel, bias)
+    if not any(beyond):
+        return op(x, kernel, *biases)
+    op.infer(x, kernel, *biases)
+    y = ops.Pad((0,) * x.rank, (0, 0, *beyond))(op(x, kernel))
+    return y + ops.along_channels(biases[0], y) if biases else y
+
+
+def _rounded_up(x: Node, window: ops.Window) -> Shape:
+    """The padding after the map that ceil_mode amounts to. No window starts beyond the map."""
+    padding = []
+    for size, before, after, span, stride in zip(
+        x.shape[2:], window.before, window.after, window.spans, window.strides, strict=True
+    ):
+        most = max(after, min(after + stride - 1, span - 1))
+        padding.append(most if is_open(size) else max(after, most - (size + before + most - span) % stride))
+    return tuple(padding)
+
+
+@lifts("MaxPool", "AveragePool")
+def pool(call: Call, x: Node) -> Node:
+    floats_only(x)
+    is_max = call.operator == "MaxPool"
+    x, stated = _padded(call, x, _window(call, x, call["kernel_shape"]), -math.inf if is_max else None)
+    rounds_up = call["ceil_mode"] and not call["auto_pad"].startswith("SAME")
+    window = replace(stated, after=_rounded_up(x, stated)) if rounds_up else stated
+    if set(window.dilations) != {1}:
+        lift_only(is_max and math.prod(window.kernel) <= _MOST_TAPS)
+        padded = window.pad(x, -math.inf)
+        return reduce(ops.maximum, (padded[tap] for tap in window.taps(window.positions(x.shape))))
+    if is_max:
+        return ops.MaxPool(window)(x)
+    counts_padding = bool(call["count_include_pad"]) and stated.is_padded
+    if not counts_padding or window == stated:
+        return ops.AveragePool(window, counts_padding)(x)
+    # What rounding up adds is never counted.
+    added = tuple(total - own for total, own in zip(window.after, stated.after, strict=True))
+    return ops.AveragePool(replace(stated.unpadded(), after=added))(stated.pad(x))
+
+
+@lifts("GlobalAveragePool", "GlobalMaxPool")
+def global_pool(call: Call, x: Node) -> Node:
+    floats_only(x)
+    return (ops.ReduceMax if call.operator == "GlobalMaxPool" else ops.ReduceMean)(tuple(range(2, x.rank)))(x)
+
+
+def _transposed(x: Node) -> Node:
+    return constant(x.weights.transpose(1, 0)) if x.weights else ops.transpose(x, 1, 0)
+
+
+@lifts("Gemm")
+def gemm(call: Call, a: Node, b: Node, c: Node | None = None) -> Node:
+    floats_only(a)
+    require(a.rank == b.rank == 2, f"cannot multiply matrices of {shape_text(a.shape)} and {shape_text(b.shape)}")
+    a, (b, *rest) = _transposed(a) if call["transA"] else a, call.scope.learnt(b, c)
+    c = None if not rest or call["beta"] == 0 else rest[0] if call["beta"] == 1 else rest[0] * call["beta"]
+    if call["transB"] or b.weights:
+        matrix = b if call["transB"] else _transposed(b)
+        outputs = matrix.shape[0]
+        if c and call["alpha"] == 1 and (same(c.shape, (outputs,)) or same(c.shape, (1, outputs))):
+            return ops.Linear()(a, matrix, ops.reshape(c, outputs))
+        y = ops.Linear()(a, matrix)
+    else:
+        y = ops.MatMul()(a, b)
+    y = y if call["alpha"] == 1 else y * call["alpha"]
+    require(not c or ops.broadcast_shapes(y.shape, c.shape) == y.shape, "its bias is larger than its result")
+    return y + c if c else y
+
+
+@lifts("MatMul")
+def matmul(call: Call, a: Node, b: Node) -> Node:
+    floats_only(a)
+    require(a.rank and b.rank, "it cannot multiply scalars")
+    a, b = call.scope.learnt(a, b)
+    if a.rank == b.rank == 2 and b.weights:
+        return ops.Linear()(a, _transposed(b))
+    y = ops.MatMul()(
+        ops.reshape(a, 1, *a.shape) if a.rank == 1 else a, ops.reshape(b, *b.shape, 1) if b.rank == 1 else b
+    )
+    return ops.reshape(y, *y.shape[:-2], *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ()))
+
+
+@lifts("BatchNormalization")
+def batch_norm(call: Call, x: Node, *statistics: Node) -> Node:
+    floats_only(x)
+    cure = "Export the model after eval()"
+    require(call.outputs == 1 and not call["training_mode"], "this batch normalisation is in training mode", cure)
+    lift_only(x.rank > 1)
+    return ops.BatchNorm(call["epsilon"])(x, *call.scope.learnt(*statistics))
+
+
+@lifts("InstanceNormalization")
+def instance_norm(call: Call, x: Node, scale: Node, shift: Node) -> Node:
+    floats_only(x)
+    return ops.InstanceNorm(call["epsilon"])(x, *call.scope.learnt(scale, shift))
+
+
+@lifts("LayerNormalization")
+def layer_norm(call: Call, x: Node, scale: Node, shift: Node | None = None) -> Node:
+    floats_only(x)
+    axes = tuple(range(call.axis(x.rank), x.rank))
+    scale, shift = call.scope.learnt(scale, shift or ops.full(scale.shape, 0, x))
+    if len(axes) == 1 and scale.shape == shift.shape == x.shape[-1:]:
+        return ops.LayerNorm(call["epsilon"])(x, scale, shift)
+    return ops.standardize(x, axes, call["epsilon"]) * scale + shift
+
+
+@lifts("RMSNormalization")
+def rms_norm(call: Call, x: Node, scale: Node) -> Node:
+    floats_only(x)
+    axes = tuple(range(call.axis(x.rank), x.rank))
+    return x / ops.Sqrt()(ops.ReduceMean(axes)(x * x) + call["epsilon"]) * scale
+
+
+@lifts("GroupNormalization")
+def group_norm(call: Call, x: Node, scale: Node, shift: Node) -> Node:
+    """Scale and shift are per group before opset 21, and then per channel."""
+    floats_only(x)
+    groups = call["num_groups"]
+    fits = x.rank > 1 and groups > 0 and x.shape[1] % groups == 0
+    require(fits, f"the channels of {shape_text(x.shape)} do not fill {groups} groups")
+    grouped, norm = ops.reshape(x, x.shape[0], groups, -1), ops.InstanceNorm(call["epsilon"])
+    scale, shift = call.scope.learnt(scale, shift)
+    if call.opset < 21:
+        return ops.reshape(norm(grouped, scale, shift), *x.shape)
+    standard = norm(grouped, ops.full((groups,), 1, x), ops.full((groups,), 0, x))
+    return ops.Affine()(ops.reshape(standard, *x.shape), scale, shift)
+
+
+@lifts("LRN")
+def lrn(call: Call, x: Node) -> Node:
+    floats_only(x)
+    return ops.LRN(call["size"], call["alpha"], call["beta"], call["bias"])(x)
+
+
+@lifts("LpNormalization")
+def lp_norm(call: Call, x: Node) -> Node:
+    floats_only(x)
+    axes = (call.axis(x.rank),)
+    require(call["p"] in (1, 2), f"its p cannot be {call['p']}")
+    if call["p"] == 2:
+        return ops.L2Normalize(axes, _TINY)(x)
+    return x / (ops.ReduceSum(axes)(ops.Abs()(x)) + _TINY)

@@ -1,0 +1,227 @@
+"""Operators that make constants, read shapes, or move values about."""
+
+import itertools
+import math
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto
+
+from netferry import limits, ops
+from netferry.errors import require
+from netferry.ir import INDEX, Node, Shape, constant, is_open, larger, same, shape_text, smaller
+from netferry.readers.onnx.call import Call, lift_only, lifts
+
+_LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing, mirroring and counting.
+_BEYOND = 2**31 - 1  # Exporters write "to the end" as this or more.
+_CONSTANTS = {"value_float": np.float32, "value_floats": np.float32, "value_int": INDEX, "value_ints": INDEX}
+
+
+@lifts("Constant")
+def constant_(call: Call) -> Node:
+    given = [name for name in ("value", "sparse_value", *_CONSTANTS) if call[name] is not None]
+    lift_only(len(given) == 1)
+    value = call[given[0]]
+    if isinstance(value, TensorProto | SparseTensorProto):
+        return call.scope.constant(value)
+    return constant(value, _CONSTANTS[given[0]])
+
+
+def _sizes(sizes: Shape) -> Node:
+    return ops.Sizes(sizes, INDEX)() if is_open(sizes) else constant(sizes, INDEX)
+
+
+@lifts("Shape")
+def shape_of(call: Call, x: Node) -> Node:
+    return _sizes(x.shape[call["start"] : call["end"]])
+
+
+@lifts("Size")
+def size_of(call: Call, x: Node) -> Node:
+    return ops.reshape(_sizes((math.prod(x.shape),)))
+
+
+@lifts("ConstantOfShape")
+def constant_of_shape(call: Call, _: Node) -> Node:
+    value = constant(0.0) if call["value"] is None else call.scope.constant(call["value"])
+    require(value.weights and value.weights.size == 1, "its value must be one number")
+    assert value.weights
+    return ops.full(call.sizes("input"), value.weights.read().item(), value)
+
+
+@lifts("Range")
+def range_(call: Call, start: Node, limit: Node, step: Node) -> Node:
+    stride, ends = call.number("delta", 1), call.values("start") + call.values("limit")
+    lift_only(is_open(ends) and len(ends) == 2 and stride > 0 and all(value % 1 == 0 for value in (*ends, stride)))
+    first, last = (end if is_open(end) else int(end) for end in ends)
+    counted = ops.Range((last - first + int(stride) - 1) // int(stride), start.dtype)()
+    return counted * ops.reshape(step) + ops.reshape(start)
+
+
+@lifts("Reshape")
+def reshape(call: Call, x: Node, _: Node) -> Node:
+    shape = call.sizes("shape")
+    valid = len(shape) <= limits.RANK and min(shape, default=0) >= -1 and shape.count(-1) <= 1
+    if not call["allowzero"]:
+        valid = valid and 0 not in shape[x.rank :]
+        shape = tuple(x.shape[axis] if valid and same(size, 0) else size for axis, size in enumerate(shape))
+    require(valid, f"a tensor of {shape_text(x.shape)} cannot be reshaped to {shape_text(shape[: limits.RANK])}")
+    return ops.reshape(x, *shape)
+
+
+@lifts("Flatten")
+def flatten(call: Call, x: Node) -> Node:
+    axis = x.rank if call["axis"] == x.rank else call.axis(x.rank)
+    return ops.reshape(x, math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
+
+
+@lifts("Squeeze")
+def squeeze(call: Call, x: Node, _: Node | None = None) -> Node:
+    """With no axes given, an open size stays, although ONNX would drop it whenever it happened to be 1."""
+    axes = call.axes(x.rank) or tuple(axis for axis, size in enumerate(x.shape) if same(size, 1))
+    require(all(x.shape[axis] == 1 for axis in axes), f"cannot squeeze axes {list(axes)} of {shape_text(x.shape)}")
+    return ops.reshape(x, *(size for axis, size in enumerate(x.shape) if axis not in axes))
+
+
+@lifts("Unsqueeze")
+def unsqueeze(call: Call, x: Node, _: Node | None = None) -> Node:
+    rank, sizes = x.rank + len(call.sizes("axes")), iter(x.shape)
+    axes = set(call.axes(rank))
+    return ops.reshape(x, *(1 if axis in axes else next(sizes) for axis in range(rank)))
+
+
+@lifts("Transpose")
+def transpose(call: Call, x: Node) -> Node:
+    return ops.transpose(x, *(call["perm"] or reversed(range(x.rank))))
+
+
+@lifts("Concat")
+def concat(call: Call, *parts: Node) -> Node:
+    axis = call.axis(parts[0].rank)
+    return ops.concat([part for part in parts if part.rank <= axis or part.shape[axis]] or parts[:1], axis)
+
+
+@lifts("Split")
+def split(call: Call, x: Node, _: Node | None = None) -> list[Node]:
+    axis, count = call.axis(x.rank), call.outputs
+    whole = x.shape[axis]
+    each = (whole + count - 1) // count
+    sizes = call.sizes("split") or (*[each] * (count - 1), whole - each * (count - 1))
+    fits = len(sizes) == count and sum(sizes) == whole and min(sizes) >= 0
+    even = call.sizes("split") or call["num_outputs"] == count or (whole % count == 0 and not call["num_outputs"])
+    require(fits and even, f"cannot split axis {axis} of {shape_text(x.shape)} into its {count} parts")
+    return [ops.narrow(x, axis, *ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
+
+
+def _clamped(index: int, size: int) -> int:
+    """Where a bound falls. An open size is at least 1."""
+    if abs(index) >= _BEYOND:
+        return size if index > 0 else 0
+    if is_open(size) and abs(index) <= 1 and not is_open(index):
+        return index + size if index < 0 else index
+    return larger(index + size, 0) if index < 0 else smaller(index, size)
+
+
+@lifts("Slice")
+def slice_(call: Call, x: Node, *_: Node | None) -> Node:
+    starts, stops = call.sizes("starts"), call.sizes("ends")
+    axes, steps = call.axes(x.rank) or range(len(starts)), call.sizes("steps") or (1,) * len(starts)
+    fits = len(starts) == len(stops) == len(axes) == len(steps) <= x.rank and all(steps)
+    require(fits, "its starts, ends, axes and steps do not fit together")
+    cuts = [slice(None)] * x.rank
+    for axis, start, stop, step in zip(axes, starts, stops, steps, strict=True):
+        size = x.shape[axis]
+        lift_only(not is_open(step))
+        if step > 0:
+            first, last = _clamped(start, size), _clamped(stop, size)
+            ordered = same(first, 0) or same(last, size)
+            cuts[axis] = slice(first, last if ordered else larger(first, last), min(step, _BEYOND))
+        else:
+            lift_only(not is_open((size, start, stop)) and size <= _LONGEST_INDEX)
+            x = ops.take(x, range(size)[max(start, -size) : stop : step], axis)
+    return x[tuple(cuts)]
+
+
+def _indices(call: Call, indices: Node, size: int) -> Node:
+    """Counted from the front."""
+    require(indices.dtype.kind == "i", f"indices cannot be of type {indices.dtype}")
+    indices = ops.cast(indices, INDEX)
+    values = call.scope.known.value(indices)
+    if values is not None and values.size and values.dtype != object:
+        inside = is_open(size) or -size <= values.min() <= values.max() < size
+        require(inside, f"an index lies outside an axis of {size}")
+        if values.min() >= 0 or not is_open(size):
+            return constant(np.where(values < 0, values + size, values), INDEX)
+    if isinstance(indices.op, ops.TopK):
+        return indices
+    return ops.select(indices < 0, indices + ops.reshape(_sizes((size,))), indices)
+
+
+@lifts("Gather")
+def gather(call: Call, x: Node, indices: Node) -> Node:
+    axis = call.axis(x.rank)
+    size, values = x.shape[axis], call.scope.known.value(indices)
+    if values is not None and values.size == 1 and indices.dtype.kind == "i":  # More targets have Slice.
+        index = values.item()
+        require(-size <= index < size, f"the index {index} lies outside an axis of {size}")
+        index = index + size if index < 0 else index
+        return ops.reshape(ops.narrow(x, axis, index, index + 1), *ops.with_size(x.shape, axis, *indices.shape))
+    return ops.Gather(axis)(x, _indices(call, indices, size))
+
+
+@lifts("GatherElements")
+def gather_elements(call: Call, x: Node, indices: Node) -> Node:
+    axis = call.axis(x.rank)
+    lift_only(ops.with_size(x.shape, axis) == ops.with_size(indices.shape, axis))
+    return ops.GatherAlong(axis)(x, _indices(call, indices, x.shape[axis]))
+
+
+@lifts("Expand")
+def expand(call: Call, x: Node, _: Node) -> Node:
+    shape = ops.broadcast_shapes(x.shape, call.sizes("shape"))
+    return x if same(shape, x.shape) else ops.Broadcast(shape)(x)
+
+
+@lifts("Tile")
+def tile(call: Call, x: Node, _: Node) -> Node:
+    repeats = call.sizes("repeats")
+    require(len(repeats) == x.rank, f"it has {len(repeats)} repeats for {shape_text(x.shape)}")
+    for axis, count in enumerate(repeats):
+        if not same(count, 1):
+            shape, size = x.shape, x.shape[axis]
+            apart = ops.reshape(x, *ops.with_size(shape, axis, 1, size))
+            repeated = ops.Broadcast(ops.with_size(shape, axis, count, size))(apart)
+            x = ops.reshape(repeated, *ops.with_size(shape, axis, count * size))
+    return x
+
+
+@lifts("Pad")
+def pad(call: Call, x: Node, *_: Node | None) -> Node:
+    pads, axes = call.sizes("pads"), call.axes(x.rank) or range(x.rank)
+    mode = call.choice("mode", "constant", "reflect", "edge", "wrap")
+    require(len(pads) == 2 * len(axes), f"it has {len(pads)} pads for {len(axes)} axes")
+    before, after = [0] * x.rank, [0] * x.rank
+    for axis, first, last in zip(axes, pads, pads[len(axes) :], strict=False):
+        before[axis], after[axis] = max(first, 0), max(last, 0)
+        lift_only(not is_open((first, last)) or min(first, last) >= 0)
+        lift_only(min(first, 0) + min(last, 0) + x.shape[axis] >= 0)
+        x = ops.narrow(x, axis, -min(first, 0), x.shape[axis] + min(last, 0))
+    if same(before + after, [0] * 2 * x.rank):
+        return x
+    if mode == "constant":
+        return ops.Pad(tuple(before), tuple(after), call.number("constant_value", call["value"] or 0))(x)
+    for axis, (size, *widths) in enumerate(zip(x.shape, before, after, strict=True)):
+        if not same(widths, (0, 0)):
+            lift_only(not is_open((size, *widths)) and size > 0 and size + sum(widths) <= _LONGEST_INDEX)
+            x = ops.take(x, np.pad(np.arange(size), widths, mode), axis)  # type: ignore[call-overload]
+    return x
+
+
+@lifts("SpaceToDepth", "DepthToSpace")
+def blocks(call: Call, x: Node) -> Node:
+    """The mode CRD, PyTorch's pixel shuffle, has the channel outermost."""
+    block, by_channel = call["blocksize"], call.choice("mode", "DCR", "CRD") == "CRD"
+    if call.operator == "SpaceToDepth":
+        y = ops.SpaceToDepth(block)(x)
+        return ops.ChannelShuffle(block * block)(y) if by_channel else y
+    channels = ops.DepthToSpace(block).infer(x)[1]
+    return ops.DepthToSpace(block)(ops.ChannelShuffle(channels)(x) if by_channel and channels > 1 else x)
