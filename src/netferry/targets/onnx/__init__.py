@@ -1,5 +1,6 @@
 """The ONNX target."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,6 +58,12 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
 def serialize(network: Network, options: WriteOptions) -> bytes:
     """A prepared network as one model in memory."""
     return writer.serialize(network, consumers.named(options.for_).table, options)
+
+
+def run_in_memory(network: Network, options: WriteOptions, run: RunOptions, providers: Sequence[str] = ()) -> Runner:
+    """A prepared network in ONNX Runtime, without serialising its weights."""
+    model, weights = writer.in_memory(network, consumers.named(options.for_).table, options)
+    return OnnxRuntime(model, run, providers, weights)
 
 
 def open_in_consumer(path: Path, options: RunOptions) -> Runner:

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netferry.ir import Rule
+from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets.base import Runner, RunOptions
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.carried import CARRIED
 from netferry.targets.onnx.emitters import STANDARD
+from netferry.targets.onnx.loop import LOOP
 from netferry.targets.onnx.quantization import QUANTIZATION
 from netferry.targets.onnx.suppression import SUPPRESSION
 
 NAMES = ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm")
-PLAIN = Table(STANDARD, SUPPRESSION, QUANTIZATION, CARRIED)
+PLAIN = Table(STANDARD, SUPPRESSION, LOOP, QUANTIZATION, CARRIED)
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Consumer:
     # What it accepts: `Table(PLAIN)`, less what it rejects, plus what it spells in its own way.
     table: Table
     # Offered each node that the table does not accept, before the op's own lowering.
-    spellings: Sequence[Rule] = ()
+    spellings: Sequence[Rule] = (suppress_in_a_loop,)
     # Raises `NotRunnable` where the program is missing. ONNX Runtime then stands in, as it does for None.
     runner: Callable[[Path, RunOptions], Runner] | None = None
 

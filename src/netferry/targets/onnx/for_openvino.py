@@ -64,7 +64,7 @@ def normalize(g: Graph, op: ops.L2Normalize, x: str) -> str:
     return g.add("Normalize", x, g.constant([1]), **settings, domain=DOMAIN)
 
 
-@TABLE.emits(ops.Suppress, when=lambda op, node, options: op.eta >= 1 or op.iou_threshold <= 0.5)
+@TABLE.emits(ops.Suppress, when=lambda op, node, options: PLAIN.accepts(node, options))
 def suppress_above(g: Graph, op: ops.Suppress, boxes: str, scores: str) -> str:
     # OpenVINO suppresses at the threshold too, and takes numbers below the smallest normal one for zero.
     above = max(np.nextafter(np.float32(op.iou_threshold), np.float32(2)), np.finfo(FLOAT).tiny)

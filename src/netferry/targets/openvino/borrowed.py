@@ -5,6 +5,7 @@ from dataclasses import replace
 from netferry import ops
 from netferry.ir import Input, Network, Op
 from netferry.ops.carried import Carried
+from netferry.ops.loop import Repeat
 from netferry.targets.legalize import Table
 from netferry.targets.onnx import for_openvino, writer
 from netferry.targets.onnx.carried import standalone
@@ -18,7 +19,7 @@ def carried(g: Graph, op: Op, *inputs: Tensor) -> Tensor:
     return g.splice(standalone(g.node), inputs)
 
 
-@BORROWED.emits(ops.Suppress, when=lambda op, node, options: for_openvino.TABLE.accepts(node, options))
+@BORROWED.emits(ops.Suppress, Repeat, when=lambda op, node, options: for_openvino.TABLE.accepts(node, options))
 def as_in_onnx(g: Graph, op: Op, *inputs: Tensor) -> Tensor:
     # Open sizes are computed from the whole network's inputs, so those come too. No name is longer than all of theirs.
     prefix = "".join(g.inputs)
