@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,7 @@ class Weights:
     dtype: DType
     fetch: Callable[[int, int], Array]
     grain: int = 1
+    trained: bool = False  # They come from the source's weights, not from its settings.
 
     def __post_init__(self) -> None:
         cure = "Convert with that size fixed"
@@ -94,7 +95,7 @@ class Weights:
 
     def reshape(self, *shape: int) -> Weights:
         require(math.prod(shape) == self.size, f"cannot view {shape_text(self.shape)} as {shape_text(shape)}")
-        return Weights(shape, self.dtype, self.fetch, self.grain)
+        return replace(self, shape=shape)
 
     def transpose(self, *axes: int) -> Weights:
         shape = tuple(self.shape[axis] for axis in axes)
@@ -134,4 +135,4 @@ class Weights:
                 raise Error(cause, "Training diverged or the file is damaged: use an earlier snapshot", source)
             return values
 
-        return self.map(checked)
+        return replace(self.map(checked), trained=True)

@@ -14,9 +14,35 @@ _CORNER_OFFSETS = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}
 
 
 @dataclass(frozen=True)
+class Decoded:
+    """Each is [N, H * W, A, ...]. Points and sizes are fractions of the input."""
+
+    points: Node
+    sizes: Node
+    objectness: Node
+    scores: Node
+    corner: float = 0.0  # How far the centre lies from the point, in sizes.
+
+    def boxes_and_scores(self) -> tuple[Node, Node]:
+        """[N, K, 4] of corners and [N, K, C], by row, column and anchor."""
+        corners = [self.points + self.sizes * (self.corner + side) for side in (-0.5, 0.5)]
+        return _by_box(ops.concat(corners, 3)), _by_box(self.scores)
+
+    def rows(self) -> Node:
+        """[N, K, (centre x, centre y, width, height, objectness, scores)], in the same order."""
+        centres = self.points + self.sizes * self.corner if self.corner else self.points
+        return _by_box(ops.concat([centres, self.sizes, self.objectness, self.scores], 3))
+
+
+def _by_box(x: Node) -> Node:
+    images, cells, anchors, entries = x.shape
+    return ops.reshape(x, images, cells * anchors, entries)
+
+
+@dataclass(frozen=True)
 class Head:
     buffer: Node
-    decode: Callable[[], tuple[Node, Node]]  # Boxes [N, K, 4] and scores [N, K, C], by row, column and anchor.
+    decode: Callable[[], Decoded]
     classes: int
     channels_per_class: int
     layout: str  # Of the buffer.
@@ -33,14 +59,9 @@ def _extent(height: int, width: int) -> Node:
     return ops.Sizes((width, height))()
 
 
-def _decoded(
-    offsets: Node, sizes: Node, scores: Node, height: int, width: int, corner: float = 0.0
-) -> tuple[Node, Node]:
-    """From [N, H * W, A, ...]: offsets within the cell, and sizes as fractions of the input."""
-    point = (offsets + ops.cell_grid(height, width)) / _extent(height, width)
-    boxes = ops.concat([point + sizes * (corner - 0.5), point + sizes * (corner + 0.5)], 3)
-    images, cells, anchors, classes = scores.shape
-    return ops.reshape(boxes, images, cells * anchors, 4), ops.reshape(scores, images, cells * anchors, classes)
+def _points(offsets: Node, height: int, width: int) -> Node:
+    """Offsets within the cell, [N, H * W, A, 2], to fractions of the input."""
+    return (offsets + ops.cell_grid(height, width)) / _extent(height, width)
 
 
 def _require_channels(layer: Layer, given: int, wanted: int, why: str) -> None:
@@ -96,7 +117,7 @@ def yolo(layer: Layer) -> Head:
         moved = _channels(_roles(entries, 0, step), count) * (stretch - 1)
         buffer = buffer * (1 + moved) - moved / 2
 
-    def decode() -> tuple[Node, Node]:
+    def decode() -> Decoded:
         cells = _cells(x, count)
         squash: Callable[[Node], Node] = (lambda part: part) if squared else ops.Sigmoid()
         offsets, raw_sizes = squash(cells[..., : 2 * step : step]), cells[..., 2 * step : objectness : step]
@@ -108,7 +129,7 @@ def yolo(layer: Layer) -> Head:
             confidence = confidence * (1 - ops.ReduceMean((3,))(squash(cells[..., 1:objectness:2])))
         sizes = sizes * (anchors / _extent(*layer.image.shape[2:]))
         scores = squash(cells[..., objectness + 1 :]) * confidence
-        return _decoded(offsets, sizes, scores, x.shape[2], x.shape[3], _CORNER_OFFSETS[point])
+        return Decoded(_points(offsets, *x.shape[2:]), sizes, confidence, scores, _CORNER_OFFSETS[point])
 
     fields = "x, y, w, h" if step == 1 else "x, sigma, y, sigma, w, sigma, h, sigma"
     layout = f"[image, {count} anchors x ({fields}, objectness, {classes} classes), row, column]"
@@ -136,9 +157,9 @@ def region(layer: Layer) -> Head:
     buffer = ops.concat([offsets if layer.pjreddie else raw_offsets, raw_sizes, confidence, labels], 3)
     buffer = ops.reshape(buffer, n, h, w, x.shape[1])
 
-    def decode() -> tuple[Node, Node]:
+    def decode() -> Decoded:
         scores = (times_ancestors(labels, parents) if parents else labels) * confidence
-        return _decoded(offsets, ops.Exp()(raw_sizes) * (anchors / _extent(h, w)), scores, h, w)
+        return Decoded(_points(offsets, h, w), ops.Exp()(raw_sizes) * (anchors / _extent(h, w)), confidence, scores)
 
     entries = f"{len(anchors)} anchors x (x, y, w, h, objectness, {classes} classes)"
     recipe = f"anchors {_anchors_text(anchors)} in cells, stride {int(layer.image.shape[3]) / int(w):g}"
@@ -161,12 +182,13 @@ def detection(layer: Layer) -> Head:
         labels = ops.Softmax(3)(labels)
         x = ops.concat([ops.flatten(labels), rest], 1)
 
-    def decode() -> tuple[Node, Node]:
+    def decode() -> Decoded:
         if coords != 4:
             raise layer.error("coords", "boxes need coords=4", "Use --head native")
         boxes = ops.reshape(rest[:, cells * count :], n, cells, count, 4)
-        scores, sizes = labels * ops.reshape(rest[:, : cells * count], n, cells, count, 1), boxes[..., 2:]
-        return _decoded(boxes[..., :2], sizes * sizes if squared else sizes, scores, side, side)
+        confidence, sizes = ops.reshape(rest[:, : cells * count], n, cells, count, 1), boxes[..., 2:]
+        sizes = sizes * sizes if squared else sizes
+        return Decoded(_points(boxes[..., :2], side, side), sizes, confidence, labels * confidence)
 
     layout = f"[image, ({cells} cells x {classes} classes, {cells} x {count} confidences, {cells} x {count} boxes)]"
     return Head(x, decode, classes, cells, layout, f"a grid of {side}x{side}, sqrt={squared}")

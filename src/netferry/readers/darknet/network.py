@@ -139,7 +139,7 @@ def _boxes(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]
     decoded = []
     for layer, head in heads.items():
         with at(layer.source):
-            decoded.append(head.decode())
+            decoded.append(head.decode().boxes_and_scores())
             agree = decoded[0][1].shape[2] == head.classes
             require(agree, "the heads differ in their number of classes", "Use --head native")
     with at(replace(list(heads)[-1].source, layer="boxes")):
@@ -159,4 +159,13 @@ def _nms(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) 
     return {"detections": (rows, ops.DETECTIONS)}
 
 
-_ENDINGS = {"native": _native, "none": _none, "boxes": _boxes, "nms": _nms}
+def _rows(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> _Outputs:
+    """Not a choice of `--head`: this is the layout of OpenCV's Region layer."""
+    outputs: _Outputs = {}
+    for layer, head in heads.items():
+        with at(layer.source):
+            outputs[f"{layer.name}/rows"] = head.decode().rows(), OutputMeaning()
+    return outputs
+
+
+_ENDINGS = {"rows": _rows, "native": _native, "none": _none, "boxes": _boxes, "nms": _nms}

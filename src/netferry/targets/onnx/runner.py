@@ -1,16 +1,15 @@
 """Runs an ONNX model in ONNX Runtime."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
 
 from netferry import runtimes
-from netferry.errors import Error, Source
 from netferry.ir import Array
 from netferry.targets.base import RunOptions, Slot
+from netferry.targets.reporting import reporting
 
 _TYPES = {"float": "float32", "double": "float64"}
 
@@ -34,13 +33,15 @@ class OnnxRuntime:
         """`weights` stand in for the model's external data. The runtime copies them."""
         ort = runtimes.load("onnxruntime")
         self.runtime = f"ONNX Runtime {ort.__version__}"
-        self._source = Source(model.name if isinstance(model, Path) else "")
+        self._file = model.name if isinstance(model, Path) else ""
         settings = ort.SessionOptions()
         settings.log_severity_level = 4
         settings.intra_op_num_threads = options.threads or 0
         # Spinning threads would take the processor from whatever runs next.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
-        with self._reporting("load"):
+        if not options.fast:  # Without VNNI its int8 kernels would saturate.
+            settings.add_session_config_entry("session.x64quantprecision", "1")
+        with reporting(self.runtime, "load", self._file):
             if options.expose and isinstance(model, Path):
                 folder = str(model.absolute().parent)
                 settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
@@ -54,15 +55,8 @@ class OnnxRuntime:
         self._session.disable_fallback()  # It would load the model again, without those weights.
         self.inputs = {port.name: _slot(port.shape, port.type) for port in self._session.get_inputs()}
 
-    @contextmanager
-    def _reporting(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # ONNX Runtime's exceptions share no other base.
-            raise Error(f"{self.runtime} cannot {action} it: {str(error).strip()}", source=self._source) from error
-
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
-        with self._reporting("run"):
+        with reporting(self.runtime, "run", self._file):
             results = self._session.run(None, dict(feeds))
         return {port.name: result for port, result in zip(self._session.get_outputs(), results, strict=True)}
 

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint
+
+demo: $(VENV)/installed
+	mkdir -p demo
+	$(BIN)/netferry convert examples/shapes.cfg examples/shapes.weights -o demo/shapes.onnx \
+		--image examples/shapes.png --report demo/report.html
+	$(BIN)/netferry run demo/shapes.onnx --image examples/shapes.png --names examples/shapes.names -o demo
+
+test: $(VENV)/installed
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet -e '.[lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -e '.[test]'
+	touch $@
