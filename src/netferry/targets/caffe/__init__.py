@@ -14,7 +14,7 @@ from netferry.targets.base import Metadata, RunOptions, Target
 from netferry.targets.caffe import spell_arithmetic, spell_layout, spell_windows, writer
 from netferry.targets.caffe.emitters import STOCK
 from netferry.targets.caffe.originals import SSD, handed_through
-from netferry.targets.caffe.runner import PyCaffe, layer_types
+from netferry.targets.caffe.runner import PyCaffe, layer_types, recorded
 from netferry.targets.legalize import legalize
 
 
@@ -80,4 +80,6 @@ def open_in_caffe(path: Path, options: RunOptions) -> PyCaffe:
     return PyCaffe(path, writer.weights_path(path), options.oracle_path, options.expose)
 
 
-TARGET = Target("caffe", prepare, write, open_in_caffe, consumers=("legacy",))
+TARGET = Target(
+    "caffe", prepare, write, open_in_caffe, consumers=("legacy",), recorded=lambda path: recorded(File.at(path).text())
+)

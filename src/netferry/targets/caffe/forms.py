@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Array, Node, Op, Shape, Weights
+from netferry.ir import FLOAT, Array, DType, Node, Op, Shape, Weights
 
 
 @dataclass(frozen=True)
@@ -113,8 +113,8 @@ class Whole(Op):
     def infer(self, *bottoms: Node) -> Shape:
         return ()
 
-    def result_type(self, *inputs: Node) -> np.dtype[Any]:
-        return np.dtype(np.float32)
+    def result_type(self, *inputs: Node) -> DType:
+        return FLOAT
 
 
 @dataclass(frozen=True)

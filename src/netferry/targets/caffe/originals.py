@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from netferry.errors import at
-from netferry.ir import Input, Network, Node, Original, reachable
+from netferry.ir import Network, Node, Original, reachable
 from netferry.options import WriteOptions
 from netferry.targets.caffe.forms import Top, Whole
 
@@ -118,16 +118,20 @@ class _Rebuilder:
 
 def handed_through(network: Network, options: WriteOptions) -> Network:
     """The network with `Whole` layers wherever its source allows. Its `aliases` are the blob names to keep."""
-    rebuilder, taps, blobs = _Rebuilder(network), {}, {}
+    if not network.originals:
+        return replace(network, aliases={})
+    rebuilder = _Rebuilder(network)
+    taps: dict[str, Node] = {}
+    blobs: dict[str, Node] = {}
     for layer in network.originals:
         tops = rebuilder.add(layer, _settings(layer, options))
         blobs.update(zip((name for name, _ in layer.tops), tops, strict=True))
         if tops:
             taps[layer.source.layer] = tops[0]
-    if not taps:
-        return replace(network, aliases={})
-    outputs = {name: rebuilder.blob(name, node) for name, node in network.outputs.items()}
-    rebuilt = replace(network, outputs=outputs, taps=taps, aliases=blobs, originals=())
-    # A layer that is read only for its shape is no part of the graph, so it misses a change of the input.
-    intact = sum(isinstance(node.op, Input) for node in rebuilt.nodes) == len(network.inputs)
-    return rebuilt if intact else replace(network, aliases={})
+    return replace(
+        network,
+        outputs={name: rebuilder.blob(name, node) for name, node in network.outputs.items()},
+        taps={name: taps.get(name) or rebuilder.blob(name, node) for name, node in network.taps.items()},
+        aliases=blobs,
+        originals=(),
+    )

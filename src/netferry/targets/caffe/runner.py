@@ -12,7 +12,7 @@ from netferry.formats.files import File
 from netferry.ir import FLOAT, Array
 from netferry.targets.base import Slot
 
-METADATA_PREFIX = "# netferry."
+_METADATA_PREFIX = "# netferry."
 _STRINGS_AND_COMMENTS = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""")
 # Caffe would import the module, or write the file, that these name.
 _SIDE_EFFECTS = re.compile(r"\b(python_param|hdf5_output_param|save_output_param)\b")
@@ -20,7 +20,7 @@ _SIDE_EFFECTS = re.compile(r"\b(python_param|hdf5_output_param|save_output_param
 
 def recorded(text: str) -> dict[str, str]:
     """The metadata in a prototxt's comments."""
-    entries = (line[2:].partition(": ") for line in text.split("\n") if line.startswith(METADATA_PREFIX))
+    entries = (line[2:].partition(": ") for line in text.split("\n") if line.startswith(_METADATA_PREFIX))
     return {key: value for key, _, value in entries}
 
 
@@ -50,7 +50,6 @@ class PyCaffe:
         described = self._call("load", "describe")
         self.runtime = f"Caffe {described['version']}".strip()
         self.inputs = {name: Slot(tuple(shape), FLOAT) for name, shape in described["inputs"].items()}
-        self.metadata = recorded(text)
 
     def _call(self, action: str, function: str, **arguments: Any) -> Any:
         try:
