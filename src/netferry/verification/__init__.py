@@ -1,52 +1,148 @@
-"""Proof: the artefact, run in its real runtime, against the NumPy evaluation of the network as read."""
+"""Proof: the artefact, run in its real runtime, against the NumPy evaluation of the source and against the original."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from netferry import targets
-from netferry.ir import Array, Network, evaluate, shape_text
+from netferry import progress, sources, targets
+from netferry.errors import require
+from netferry.ir import HALF, Network, shape_text
 from netferry.options import CheckOptions, WriteOptions
-from netferry.results import Comparison, Verification
+from netferry.results import Verification
 from netferry.runtimes import NotRunnable
 from netferry.sources import Loaded
+from netferry.staging import staged
 from netferry.targets.base import RunOptions
+from netferry.verification import foreign, inputs, oracles, originals, proof
+from netferry.verification.artefact import Artefact
 from netferry.verification.compare import difference
+from netferry.verification.inputs import Trial, noise
+from netferry.verification.proof import Finding, Standard
+from netferry.verification.rounding import PRECISIONS
+from netferry.verification.verdict import verdict
 
-_REFERENCE = "the NumPy evaluation of the source"
+__all__ = ["check", "noise"]
 
 
-def noise(network: Network, seed: int = 0) -> dict[str, Array]:
-    """Seeded noise in each input's range."""
-    random = np.random.default_rng(seed)
-    feeds = {}
-    for name, node in network.inputs.items():
-        low, high = network.input_meaning(name).range or (-1, 1)
-        feeds[name] = random.uniform(low, high, node.shape).astype(node.dtype)
-    return feeds
+class _Check:
+    def __init__(self, loaded: Loaded, fresh: bool, path: Path, writing: WriteOptions, options: CheckOptions) -> None:
+        """`fresh` says that `convert` has just written the artefact from this very network."""
+        self.loaded, self._fresh, self._options = loaded, fresh, options
+        self.notes: list[str] = []
+        self.not_run = ""
+        self._quantised = fresh and writing.precision == "int8"
+        self._precision = "fp32" if self._quantised else writing.precision
+        if self._precision == "fp32" and any(node.dtype == HALF for node in loaded.network.nodes):
+            self._precision = "fp16"
+        target, python = targets.for_path(path), None
+        if target.name == "caffe" and options.against in (None, "caffe"):
+            python = options.oracle_path or (Path(sys.executable) if options.against else None)
+            if loaded.files.format != "caffe":  # Then Caffe is the runtime only, and no original.
+                self._options = options = replace(options, against=None)
+        if options.against:
+            oracles.require_fitting(options.against, loaded.files.format)
+        used = python or options.against in ("darknet", "caffe", "opencv")
+        require(used or not options.oracle_path, "--oracle-path has no use here", "Leave it out, or add --against")
+        self._artefact: Artefact | None = None
+        try:
+            ours = fresh or "netferry.version" in target.recorded(path)
+            self._artefact = Artefact(path, loaded.network, RunOptions(writing.for_, oracle_path=python), ours)
+            if not fresh:
+                self._adapt(self._artefact, path)
+            if self._artefact.read_back:
+                self.notes.append("Caffe itself has not run it: name a Python that has pycaffe with --oracle-path")
+        except NotRunnable as missing:
+            if python:
+                raise
+            self._artefact, self.not_run = None, str(missing)
+
+    def _adapt(self, artefact: Artefact, path: Path) -> None:
+        """Read the source as the artefact has it, as far as that can be told."""
+        before = self.loaded
+        self.loaded = foreign.at_its_size(before, artefact.sockets, path.name)
+        shapes = [[node.shape for node in each.network.inputs.values()] for each in (before, self.loaded)]
+        if shapes[0] != shapes[1]:
+            self.notes.append(f"The source was read at the file's own size, {', '.join(map(shape_text, shapes[1]))}")
+        if self._precision == "int8":
+            self.notes.append(
+                "The file is int8 and the source is not, so only gross faults show. --image suits it best"
+            )
+        if artefact.ours:
+            return
+        if self._precision == "fp32" and artefact.contents.half:
+            self._precision = "fp16"
+            self.notes.append("The file holds float16, so the tolerances are those of --precision fp16")
+        results = artefact.run(inputs.noisy(self.loaded.network))
+
+        def misfit(ending: Loaded) -> float:
+            want, _ = proof.reference(inputs.noisy(ending.network))
+            got = foreign.paired(ending.network, results, want)
+            return max(difference(ending.network.output_meaning(name).kind, got[name], want[name]) for name in got)
+
+        if endings := foreign.endings(self.loaded, results):
+            self.loaded = min(endings, key=misfit)
+            self.notes.append(f"The file's outputs were taken as those of --head {self.loaded.options.head}")
+
+    def _standard(self, first: bool) -> Standard:
+        precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
+        # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
+        thorough = first and (not self._fresh or self._options.report is not None)
+        if tolerance is None:
+            return Standard(precision, thorough=thorough)
+        return Standard(replace(precision, output=tolerance), strict=True, thorough=thorough)
+
+    def _trials(self) -> list[Trial]:
+        network, pictures = self.loaded.network, self._options.image
+        first = inputs.pictured(network, pictures) if pictures else [inputs.noisy(network)]
+        return [*first, *map(inputs.noisy, self.loaded.networks[1:])]
+
+    def findings(self) -> Iterator[Finding]:
+        done: list[tuple[Trial, Finding | None]] = []
+        for trial in progress.track(self._trials(), "Verifying") if self._options.image else self._trials():
+            finding = None
+            if self._artefact:
+                want, weak = proof.reference(trial)
+                if not trial.picture and proof.has_nan(want):  # As from a logarithm or a root of negative noise.
+                    trial = inputs.noisy(trial.network, unknown_range=(0.25, 1))
+                    want, weak = proof.reference(trial)
+                try:
+                    finding = proof.against_source(self._artefact, trial, want, weak, self._standard(not done))
+                except NotRunnable as missing:  # Some runtimes find out only when they are asked to run.
+                    self._artefact, self.not_run = None, str(missing)
+                else:
+                    yield finding
+            done.append((trial, finding))
+        if self._options.against:
+            loaded, artefact = self.loaded, self._artefact
+            done = [pair for pair in done if pair[0].network is loaded.network]
+            if self._quantised:  # The original is not, so it can only vouch for the reading.
+                loaded, artefact = sources.read(loaded.files, loaded.options), None
+                done = [(replace(trial, network=loaded.network), None) for trial, _ in done]
+            yield from originals.findings(loaded, artefact, done, self._options, self._standard(False))
 
 
 def check(
     loaded: Loaded, prepared: Network | None, path: Path, writing: WriteOptions, options: CheckOptions
 ) -> Verification:
-    try:
-        runner = targets.for_path(path).open(path, RunOptions(writing.for_))
-    except NotRunnable as missing:
-        return Verification(status="not run", summary=f"written, not run: {missing}")
-    tolerance = 1e-4 if options.tolerance is None else options.tolerance
-    comparisons = []
-    for network in loaded.networks:
-        feeds = noise(network)
-        inputs = "noise of " + ", ".join(shape_text(array.shape) for array in feeds.values())
-        got = runner.run(feeds)
-        for name, want in evaluate(network, feeds).items():
-            error = difference(network.output_meaning(name).kind, got[name], want)
-            passed = error <= tolerance
-            comparisons.append(
-                Comparison(
-                    name=name, against=_REFERENCE, inputs=inputs, error=error, tolerance=tolerance, passed=passed
-                )
-            )
-    worst, passed = max(item.error for item in comparisons), all(item.passed for item in comparisons)
-    summary = f"{runner.runtime} {'matches' if passed else 'differs from'} {_REFERENCE}: largest error {worst:.1e}"
-    return Verification(status="verified" if passed else "mismatch", summary=summary, comparisons=tuple(comparisons))
+    """`prepared` is what `convert` has just written to the path, or None for a file from elsewhere."""
+    with ExitStack() as stack:
+        kept = [path, *(file.path for file in (loaded.files.model, loaded.files.weights) if file and file.path)]
+        if options.report:
+            html = options.report.suffix.lower() in (".html", ".htm")
+            require(html, f"--report cannot be {options.report}", "End it in .html")
+            staging = stack.enter_context(staged(options.report, kept))
+        checking, findings = _Check(loaded, prepared is not None, path, writing, options), []
+        for finding in checking.findings():
+            findings.append(finding)
+            finding.summarise(for_report=options.report is not None)
+            if not finding.passed:
+                break
+        result = verdict(findings, checking.notes, checking.not_run)
+        if options.report:
+            from netferry.verification.report import page
+
+            staging.path.write_bytes(page(result, findings, checking.loaded, prepared, path.name).encode())
+            staging.publish()
+        return result

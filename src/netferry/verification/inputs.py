@@ -1,0 +1,116 @@
+"""What the network is fed: seeded noise that suits each input, or pictures."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import Array, Network, Node, shape_text
+
+_PASSING_ON = (ops.Broadcast, ops.Cast, ops.Identity, ops.Reshape, ops.Slice, ops.Transpose)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One set of inputs, and the network at their size."""
+
+    network: Network
+    feeds: Mapping[str, Array]
+    label: str
+    picture: Path | None = None
+
+    @property
+    def known(self) -> dict[Node, Array]:
+        return {node: self.feeds[name] for name, node in self.network.inputs.items()}
+
+    @property
+    def kinds(self) -> dict[Node, str]:
+        return {node: self.network.output_meaning(name).kind for name, node in self.network.outputs.items()}
+
+
+def _index_limits(network: Network) -> dict[Node, int]:
+    """For the nodes whose values pick entries of a table, how many entries there are."""
+    limits: dict[Node, int] = {}
+    for node in reversed(network.nodes):
+        if isinstance(node.op, ops.Gather | ops.GatherAlong):
+            used, limit = node.inputs[1], int(node.inputs[0].shape[node.op.axis])
+        elif node in limits and isinstance(node.op, _PASSING_ON):
+            used, limit = node.inputs[0], limits[node]
+        else:
+            continue
+        limits[used] = min(limit, limits.get(used, limit))
+    return limits
+
+
+def picture_inputs(network: Network) -> list[str]:
+    def channels(name: str, node: Node) -> int:
+        return node.shape[3 if network.input_meaning(name).layout == "NHWC" else 1]
+
+    maps = {name: node for name, node in network.inputs.items() if node.rank == 4 and math.prod(node.shape[1:]) > 5}
+    return [name for name, node in maps.items() if channels(name, node) in (1, 3)]
+
+
+def _frame(network: Network) -> tuple[int, int, int] | None:
+    """The batch, height and width of the largest map among the inputs."""
+    frames = [
+        (node.shape[0], *(node.shape[1:3] if network.input_meaning(name).layout == "NHWC" else node.shape[2:]))
+        for name, node in network.inputs.items()
+        if node.rank == 4
+    ]
+    images, height, width = max(frames, key=lambda frame: frame[1] * frame[2], default=(0, 1, 1))
+    return (int(images), int(height), int(width)) if height * width > 1 else None
+
+
+def _geometry(name: str, node: Node, frame: tuple[int, int, int], random: np.random.Generator) -> Array | None:
+    """The R-CNN family's side inputs, which it tells by name: the picture's size and scale, and regions in it."""
+    images, height, width = frame
+    rows, columns = node.shape[0], math.prod(node.shape[1:])
+    if "info" in name.lower() and columns >= 3:
+        return np.tile([height, width, *[1] * (columns - 2)], (rows, 1))
+    if "roi" in name.lower() and columns == 5:
+        corners = np.sort(random.uniform(0, (width - 1, height - 1), (rows, 2, 2)), 1)
+        return np.column_stack([random.integers(0, images, rows), corners.reshape(rows, 4)])
+    return None
+
+
+def noise(network: Network, seed: int = 0, unknown_range: tuple[float, float] = (-1, 1)) -> dict[str, Array]:
+    random, limits, frame = np.random.default_rng(seed), _index_limits(network), _frame(network)
+    feeds = {}
+    for name, node in network.inputs.items():
+        shape = tuple(map(int, node.shape))
+        values = _geometry(name, node, frame, random) if frame and node.rank > 1 else None
+        if values is None and node in limits:
+            values = random.integers(0, limits[node], shape)
+        elif values is None and node.dtype.kind == "f":
+            values = random.uniform(*(network.input_meaning(name).range or unknown_range), shape)
+        elif values is None:
+            low, high = network.input_meaning(name).range or (0, 255 if node.dtype == np.uint8 else 1)
+            values = random.integers(int(low), int(high), shape, endpoint=True)
+        feeds[name] = np.asarray(values, node.dtype).reshape(shape)
+    return feeds
+
+
+def noisy(network: Network, unknown_range: tuple[float, float] = (-1, 1)) -> Trial:
+    feeds = noise(network, unknown_range=unknown_range)
+    return Trial(network, feeds, "noise of " + ", ".join(shape_text(array.shape) for array in feeds.values()))
+
+
+def pictured(network: Network, paths: Sequence[Path]) -> list[Trial]:
+    """A trial for each picture. It fills the batch, and any other input keeps its noise."""
+    from netferry import images  # Pillow takes a while to load.
+
+    names = picture_inputs(network)
+    require(names, "--image was given, and no input of the network takes a picture", "Leave it out")
+    trials, others = [], noise(network)
+    for path in images.find(paths):
+        picture, feeds = images.load(path), dict(others)
+        for name in names:
+            node = network.inputs[name]
+            item = images.fit(picture, network.input_meaning(name), node.shape, node.dtype).array
+            feeds[name] = np.repeat(item[None], node.shape[0], 0)
+        trials.append(Trial(network, feeds, path.name, path))
+    return trials

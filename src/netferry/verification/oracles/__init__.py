@@ -1,0 +1,111 @@
+"""The original frameworks, and recordings of them. Each gives as many of the source's tensors as it can."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from netferry import ops
+from netferry.errors import Error, require
+from netferry.ir import Array, Context, Network, Node, evaluate_nodes, rewrite
+from netferry.options import CheckOptions
+from netferry.sources import Loaded
+from netferry.targets.base import RunOptions
+from netferry.verification.artefact import layer_names, shaped
+from netferry.verification.inputs import Trial
+from netferry.verification.oracles import darknet, opencv
+
+
+@dataclass(frozen=True)
+class Testimony:
+    """What an original computed: its tensors under the names of the source's layers and outputs."""
+
+    title: str
+    tensors: Mapping[str, Array]
+    advice: str = ""  # What to try if they differ.
+
+
+def original_inputs(network: Network) -> dict[str, Node]:
+    """The inputs as the source framework takes them, after any preprocessing that is baked in."""
+    named = {**network.taps, **network.aliases}
+    return {name: named.get(f"preprocessed:{name}", node) for name, node in network.inputs.items()}
+
+
+def _darknet(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+    dialect, tensors = darknet.run(loaded, next(iter(feeds.values())), path)
+    advice = f"The model was read as {loaded.network.facts['dialect']}: try --dialect {dialect}"
+    return Testimony(f"Darknet ({dialect})", tensors, advice if dialect != loaded.network.facts["dialect"] else "")
+
+
+def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+    from netferry.targets.caffe.runner import PyCaffe
+
+    model, weights = loaded.files.model.path, loaded.files.weights
+    assert model
+    names = [*layer_names(loaded.network), *loaded.network.outputs]
+    runner = PyCaffe(model, weights and weights.path, path or Path(sys.executable), names)
+    return Testimony(runner.runtime, runner.run(feeds))
+
+
+def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+    version, tensors = opencv.run(loaded, feeds, path or Path(sys.executable))
+    return Testimony(f"OpenCV {version}", tensors, "OpenCV departs from Caffe and Darknet in some layers: try those")
+
+
+def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+    from netferry.targets.openvino_runtime import OpenVino
+
+    assert loaded.files.model.path
+    names = [*layer_names(loaded.network), *loaded.network.outputs]
+    runner = OpenVino(loaded.files.model.path, RunOptions(expose=names))
+    return Testimony(f"{runner.runtime} on the source", runner.run(feeds))
+
+
+_Oracle = Callable[[Loaded, Mapping[str, Array], Path | None], Testimony]
+_ORACLES: dict[str, tuple[_Oracle, tuple[str, ...]]] = {
+    "darknet": (_darknet, ("darknet",)),
+    "caffe": (_caffe, ("caffe",)),
+    "opencv": (_opencv, ("darknet", "caffe")),
+    "openvino": (_openvino, ("onnx",)),
+}
+
+
+def is_recording(against: str) -> bool:
+    return against.lower().endswith(".npz")
+
+
+def require_fitting(against: str, source: str) -> None:
+    if is_recording(against):
+        return
+    require(against in _ORACLES, f"--against cannot be {against!r}", f"Choose from {', '.join(_ORACLES)}, or FILE.npz")
+    if source not in _ORACLES[against][1]:
+        fitting = [name for name, (_, formats) in _ORACLES.items() if source in formats]
+        raise Error(f"--against {against} cannot run a {source} model", f"Use {' or '.join([*fitting, 'FILE.npz'])}")
+
+
+def ask(loaded: Loaded, trial: Trial, options: CheckOptions) -> Testimony:
+    assert options.against
+    inputs = original_inputs(trial.network)
+    arrays = map(np.ascontiguousarray, evaluate_nodes(inputs.values(), trial.known))
+    return _ORACLES[options.against][0](loaded, dict(zip(inputs, arrays, strict=True)), options.oracle_path)
+
+
+def by_node(loaded: Loaded, network: Network, tensors: Mapping[str, Array]) -> dict[Node, Array]:
+    """The tensors that the network has a node for. Layers behind a cut are left out."""
+    ends = {name: node.inputs[0] if loaded.options.l2_normalize else node for name, node in network.outputs.items()}
+    named = {**(layer_names(network) if loaded.options.outputs else network.taps), **ends}
+    found = {node: tensors[name] for name, node in named.items() if name in tensors and name not in network.inputs}
+    return {node: shaped(array, node) for node, array in found.items() if node.inputs}
+
+
+def as_opencv_reads_darknet(network: Network) -> Network:
+    """OpenCV's batch normalisation has another epsilon than either Darknet's."""
+
+    def with_its_epsilon(node: Node, context: Context) -> Node | None:
+        if isinstance(node.op, ops.BatchNorm) and node.op.epsilon != 1e-6:
+            return replace(node.op, epsilon=1e-6)(*node.inputs)
+        return None
+
+    return rewrite(network, with_its_epsilon)

@@ -1,0 +1,27 @@
+"""Stands in for Caffe where there is none: a prototxt is read by our own reader and evaluated in NumPy."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from netferry import readers, sources
+from netferry.ir import Array, evaluate_nodes
+from netferry.options import ReadOptions
+from netferry.targets.base import Slot
+
+
+class ReadBack:
+    runtime = "The file as netferry's Caffe reader evaluates it"
+
+    def __init__(self, path: Path, expose: Sequence[str] = ()) -> None:
+        self._files, self._expose = sources.locate(path, None), expose
+        self.network = readers.read(self._files, ReadOptions())
+        self.inputs = {name: Slot(node.shape, node.dtype) for name, node in self.network.inputs.items()}
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        network, shapes = self.network, {name: array.shape for name, array in feeds.items()}
+        if shapes != {name: slot.shape for name, slot in self.inputs.items()}:
+            network = readers.read(self._files, ReadOptions(input_shape=shapes))
+        named = {**network.aliases, **network.taps}
+        wanted = {**{name: named[name] for name in self._expose if name in named}, **network.outputs}
+        results = evaluate_nodes(wanted.values(), {node: feeds[name] for name, node in network.inputs.items()})
+        return dict(zip(wanted, results, strict=True))

@@ -1,0 +1,53 @@
+"""Each side's answers on the pictures, next to each other."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from netferry import images, predictions
+from netferry.ir import Array
+from netferry.options import ReadOptions
+from netferry.verification.compare import comparable
+from netferry.verification.inputs import Trial, picture_inputs
+from netferry.verification.proof import Finding
+from netferry.verification.report.markup import Markup, joined, tag
+
+_SIDE = 480
+SHOWN = 24
+
+
+def _panel(trial: Trial, title: str, results: Mapping[str, Array], options: ReadOptions) -> Markup:
+    assert trial.picture
+    network, picture = trial.network, images.load(trial.picture)
+    name = picture_inputs(network)[0]
+    fitted = images.fit(picture, network.input_meaning(name), network.inputs[name].shape, network.inputs[name].dtype)
+    picture = picture.resize(
+        (max(picture.width * _SIDE // max(picture.size), 1), max(picture.height * _SIDE // max(picture.size), 1))
+    )
+    found = predictions.interpret(results, {name: network.output_meaning(name).kind for name in results}, options)
+    boxes = [
+        (each.label, f"{each.name}: {each.score:.2f}", fitted.to_picture(np.array(each.box), picture).tolist())
+        for each in found.detections or ()
+    ]
+    answers = [] if found.detections is None else [f"{len(boxes)} box{'es' * (len(boxes) != 1)}"]
+    answers += [f"class {top[0].name} ({top[0].score:.3f})" for top in found.classes.values()]
+    encoded = io.BytesIO()
+    images.draw(picture, boxes).save(encoded, "JPEG", quality=88)
+    caption = f"{title}: {', '.join(answers)}" if answers else title
+    image = tag("img", src="data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode(), alt=caption)
+    return tag("figure", Markup(image.removesuffix("</img>")), tag("figcaption", caption))
+
+
+def side_by_side(findings: Sequence[Finding], options: ReadOptions) -> Markup:
+    """For the findings of one picture."""
+    first, sides = findings[0], {}
+    for finding in findings:
+        kinds = finding.trial.network.output_meaning
+        fitting = (name for name in finding.got.keys() & finding.want.keys())
+        names = sorted(name for name in fitting if comparable(kinds(name).kind, finding.got[name], finding.want[name]))
+        sides[finding.subject] = {name: finding.got[name] for name in names}
+        sides[finding.against] = finding.want
+    panels = (_panel(first.trial, title[0].upper() + title[1:], results, options) for title, results in sides.items())
+    return joined([tag("h3", first.trial.label), tag("div", *panels, class_="sides")])

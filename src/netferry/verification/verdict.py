@@ -1,0 +1,70 @@
+"""Findings, put into words."""
+
+import os
+from collections.abc import Sequence
+
+from netferry.errors import Source
+from netferry.results import Divergence, Verification
+from netferry.verification.layers import Fault
+from netferry.verification.proof import Finding
+
+_LISTED = 5
+
+
+def _place(source: Source) -> str:
+    return f"{source.layer} ({os.path.basename(source.file)}{'' if source.line is None else f':{source.line}'})"
+
+
+def _amount(error: float) -> str:
+    return "in shape, or by NaN or infinity" if error == float("inf") else f"by {error:.1e}"
+
+
+def _located(fault: Fault) -> str:
+    if len(fault.span) > _LISTED:
+        ends = f"{_place(fault.span[0])} and {_place(fault.span[-1])}"
+        return f"The fault lies between {ends}, with no tensor between them to compare"
+    others = [source.layer for source in fault.span if source.layer != fault.source.layer]
+    merged = f", computed in one step with {', '.join(others)}" if others else ""
+    return f"The first layer that differs, {_amount(fault.error)}, is {_place(fault.source)}{merged}"
+
+
+def _mismatch(finding: Finding) -> str:
+    worst = max((item for item in finding.comparisons if not item.passed), key=lambda item: item.error)
+    detail = worst.note if worst.error == float("inf") else f"off by {worst.error:.1e}, {worst.tolerance:.0e} allowed"
+    text = f"{finding.subject} differs from {finding.against} on {finding.trial.label} ({worst.name}: {detail})"
+    return f"{text}. {_located(finding.fault)}" if finding.fault else text
+
+
+def _match(findings: Sequence[Finding]) -> str:
+    claims: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        claims.setdefault(finding.subject, {})[finding.against] = None
+    sides = "; ".join(f"{subject} matches {' and '.join(others)}" for subject, others in claims.items())
+    labels = list(dict.fromkeys(finding.trial.label for finding in findings))
+    inputs = " and ".join(labels) if len(labels) < 4 else f"{len(labels)} inputs"
+    worst = max(item.error for finding in findings for item in finding.comparisons)
+    return f"{sides}, on {inputs}: largest error {worst:.1e}"
+
+
+def verdict(findings: Sequence[Finding], notes: Sequence[str], not_run: str = "") -> Verification:
+    """`not_run` is why the artefact could not be run, if it could not."""
+    failed = next((finding for finding in findings if not finding.passed), None)
+    notes = [*notes, *(note for finding in findings for note in finding.notes)]
+    if failed:
+        status, summary = "mismatch", _mismatch(failed)
+    elif not_run:
+        status, summary = "not run", f"written, not run: {not_run}"
+        notes += [_match(findings)] if findings else []
+    else:
+        status, summary = "verified", _match(findings)
+    divergence = None
+    if failed and failed.fault:
+        source = failed.fault.source
+        divergence = Divergence(layer=source.layer, file=source.file, line=source.line, error=failed.fault.error)
+    return Verification(
+        status=status,
+        summary=summary,
+        comparisons=tuple(item for finding in findings for item in finding.comparisons),
+        divergence=divergence,
+        notes=tuple(dict.fromkeys(notes)),
+    )
