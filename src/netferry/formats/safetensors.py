@@ -16,15 +16,28 @@ _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 _AGAIN = "Download or copy it again"
 
 
-def read(file: File) -> dict[str, Tensor]:
+def _entries(file: File) -> tuple[dict[str, object], int]:
+    """The header, and where the data starts."""
     length = int.from_bytes(file.read(0, 8), "little")
     if length > limits.TEXT_BYTES:
         raise file.error(f"its header claims {length:,} bytes, over the limit of {limits.TEXT_BYTES:,}", _AGAIN)
     try:
         entries = json.loads(file.read(8, length))
     except (ValueError, RecursionError):
-        raise file.error("the file is damaged: its header is not JSON", _AGAIN) from None
-    return {name: _tensor(file, 8 + length, name, entry) for name, entry in entries.items() if name != "__metadata__"}
+        entries = None
+    if not isinstance(entries, dict):
+        raise file.error("the file is damaged: its header is not a JSON object", _AGAIN)
+    return entries, 8 + length
+
+
+def read(file: File) -> dict[str, Tensor]:
+    entries, data = _entries(file)
+    return {name: _tensor(file, data, name, entry) for name, entry in entries.items() if name != "__metadata__"}
+
+
+def read_metadata(file: File) -> dict[str, str]:
+    metadata = _entries(file)[0].get("__metadata__")
+    return {key: text for key, text in metadata.items() if isinstance(text, str)} if isinstance(metadata, dict) else {}
 
 
 def _tensor(file: File, data: int, name: str, entry: object) -> Tensor:

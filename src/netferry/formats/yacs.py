@@ -92,7 +92,7 @@ def _check_events(file: File, text: str) -> None:
     depth = 0
     for count, event in enumerate(yaml.parse(text, _LOADER)):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        line, tag = event.start_mark.line + 1, getattr(event, "tag", None)
+        line, tag = event.start_mark.line + 1 if event.start_mark else None, getattr(event, "tag", None)
         if depth > limits.NESTING_DEPTH:
             raise file.error(f"it nests more than {limits.NESTING_DEPTH} deep", "Check its brackets", line)
         if count > _EVENTS:

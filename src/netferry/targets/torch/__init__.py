@@ -1,0 +1,23 @@
+"""PyTorch: a module's source with its safetensors, made for reading and retraining. Writing it needs no PyTorch."""
+
+from netferry.ir import Network, rewrite
+from netferry.options import WriteOptions
+from netferry.passes.fold_constants import fold_constants
+from netferry.passes.identities import drop_identity, merge_reshapes
+from netferry.targets.base import Target
+from netferry.targets.legalize import legalize
+from netferry.targets.torch.functions import TABLE
+from netferry.targets.torch.runner import PyTorch
+from netferry.targets.torch.trained import keep_trained
+from netferry.targets.torch.writer import recorded, write
+
+
+def _prepare(network: Network, options: WriteOptions) -> Network:
+    """Nothing is folded into weights: a layer that was trained stays a layer."""
+    network = keep_trained(network)
+    tidy = [fold_constants, drop_identity, merge_reshapes] if options.optimize else []
+    network = legalize(rewrite(network, *tidy), TABLE, options, "PyTorch", cure=lambda node: "Convert to ONNX instead")
+    return rewrite(network, *tidy)
+
+
+TARGET = Target("torch", _prepare, write, PyTorch, any_batch=True, recorded=recorded)

@@ -1,0 +1,63 @@
+"""Runs a written module in PyTorch. That executes the file, from memory, so nothing is left beside it."""
+
+import ast
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netferry import runtimes
+from netferry.errors import Error, Source
+from netferry.formats.files import File
+from netferry.ir import Array
+from netferry.targets.base import RunOptions, Slot
+from netferry.targets.reporting import reporting
+from netferry.targets.torch.writer import recorded_taps
+
+_SEEN = "_exposed"
+_REQUIRED = ("load", "INPUTS", "OUTPUTS")
+
+
+def _exposing(tree: ast.Module, taps: Mapping[str, int]) -> None:
+    """Makes `forward` note the results of these statements."""
+    [net] = (node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == "Net")
+    forward = net.body[-1]
+    assert isinstance(forward, ast.FunctionDef)
+    for name, index in taps.items():
+        assignment = forward.body[index]
+        assert isinstance(assignment, ast.Assign)
+        key = ast.Subscript(ast.Name(_SEEN, ast.Load()), ast.Constant(name), ast.Store())
+        assignment.targets.append(key)
+    ast.fix_missing_locations(tree)
+
+
+class PyTorch:
+    def __init__(self, path: Path, options: RunOptions) -> None:
+        self._torch = runtimes.load("torch")
+        runtimes.load("safetensors.torch")
+        self.runtime, self._name = f"PyTorch {self._torch.__version__}", path.name
+        if options.threads:
+            self._torch.set_num_threads(options.threads)
+        file = File.at(path)
+        source = file.read(0, file.size)
+        self._seen: dict[str, Any] = {}
+        scope: dict[str, Any] = {"__name__": "converted", "__file__": str(path), _SEEN: self._seen}
+        with reporting(self.runtime, "load", self._name):
+            tree = ast.parse(source, self._name)
+            if options.expose and (taps := recorded_taps(path, source)):
+                _exposing(tree, {name: taps[name] for name in options.expose if name in taps})
+            exec(compile(tree, self._name, "exec"), scope)
+            if missing := [name for name in _REQUIRED if name not in scope]:
+                raise Error(f"it defines no {missing[0]}", "Give a module that netferry wrote", Source(self._name))
+            self._net, self._outputs = scope["load"](), list(scope["OUTPUTS"])
+            self.inputs = {
+                name: Slot(tuple(shape), np.dtype(str(dtype).removeprefix("torch.")))
+                for name, (shape, dtype) in scope["INPUTS"].items()
+            }
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        with reporting(self.runtime, "run", self._name), self._torch.no_grad():
+            results = self._net(*(self._torch.from_numpy(np.array(feeds[name], order="C")) for name in self.inputs))
+            outputs = dict(zip(self._outputs, results if isinstance(results, tuple) else [results], strict=True))
+            return {name: np.array(tensor.detach().numpy()) for name, tensor in (self._seen | outputs).items()}

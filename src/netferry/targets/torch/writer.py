@@ -1,0 +1,96 @@
+"""Writes a prepared network as a Python file and, beside it, its weights."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from netferry import progress
+from netferry.formats import safetensors
+from netferry.formats.files import File
+from netferry.ir import Network, Node, is_open
+from netferry.options import WriteOptions
+from netferry.targets.base import Metadata
+from netferry.targets.torch import syntax
+from netferry.targets.torch.code import Code, dtype_name
+from netferry.targets.torch.forward import Forward, lay_out
+from netferry.targets.torch.helpers import HELPERS
+
+_TAPS = "netferry.torch.taps."  # Followed by the checksum of the source that they hold for.
+_DOCSTRING = '''"""A network converted by netferry. `load()` returns it with its weights, in eval mode.
+
+`INPUTS` and `OUTPUTS` give the shape and type of what it takes and returns, in order. None stands for any size.
+"""'''
+_LOAD = '''def load(weights=None):
+    """The network in eval mode. By default its weights are the .safetensors file beside this one."""
+    net = Net()
+    load_model(net, weights or Path(__file__).with_suffix(".safetensors"))
+    return net.eval()'''
+
+
+def _ports(title: str, ports: Mapping[str, Node], remarks: Mapping[str, str]) -> Iterator[str]:
+    yield f"{title} = {{"
+    for name, node in ports.items():
+        yield from syntax.comment(remarks[name], "    ")
+        shape = syntax.sequence([None if is_open(size) else size for size in node.shape])
+        line = f"    {syntax.string(name)}: ({shape}, {dtype_name(node.dtype)}),"
+        yield line + "  # noqa: E501" * (len(line) > syntax.WIDTH)
+    yield "}"
+
+
+def _expects(network: Network, name: str) -> str:
+    meaning = network.input_meaning(name)
+    values = meaning.range and "values from {:g} to {:g}".format(*meaning.range)
+    return ", ".join(filter(None, [meaning.layout, meaning.channels, values]))
+
+
+def _network_class(code: Code, forward: Forward) -> str:
+    arguments = ["self", *map(code, code.network.inputs.values())]
+    signature = [f"    def forward({', '.join(arguments)}):"]
+    if len(signature[0]) > syntax.WIDTH:
+        signature = ["    def forward(", *(f"        {name}," for name in arguments), "    ):"]
+    members = ["    def __init__(self):", "        super().__init__()", *code.members, ""] if code.members else []
+    return "\n".join(["class Net(nn.Module):", *members, *signature, *forward.lines])
+
+
+def _source(code: Code, forward: Forward) -> str:
+    network = code.network
+    uses_functional = any(re.match(r"[^#]*\bF\.", line) for line in forward.lines)
+    imports = ["import torch", "from safetensors.torch import load_model", "from torch import nn"]
+    imports += ["from torch.nn import functional as F"] * uses_functional
+    ports = [
+        *_ports("INPUTS", network.inputs, {name: _expects(network, name) for name in network.inputs}),
+        *_ports("OUTPUTS", network.outputs, {name: network.output_meaning(name).layout for name in network.outputs}),
+    ]
+    start = "\n\n".join([_DOCSTRING, "from pathlib import Path", "\n".join(imports), "\n".join(ports)])
+    helpers = [text.strip() for name, text in HELPERS.items() if name in code.helpers]
+    return "\n\n\n".join([start, *helpers, _network_class(code, forward), _LOAD]) + "\n"
+
+
+def _taps_key(source: bytes) -> str:
+    return _TAPS + hashlib.sha256(source).hexdigest()[:16]
+
+
+def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:
+    code = Code(network)
+    forward = lay_out(code, network, options)
+    source = _source(code, forward).encode("ascii")
+    path.write_bytes(source)
+    # Widest first, so that every tensor is aligned.
+    tensors = sorted(code.tensors.items(), key=lambda item: -item[1].dtype.itemsize)
+    entries = {"format": "pt", **metadata(), _taps_key(source): json.dumps(forward.taps)}
+    with path.with_suffix(".safetensors").open("wb") as stream:
+        stream.write(safetensors.header([(key, part.dtype.name, part.shape) for key, part in tensors], entries))
+        for _, weights in progress.track(tensors, "Writing weights"):
+            stream.writelines(weights.blocks())
+
+
+def recorded(path: Path) -> dict[str, str]:
+    weights = path.with_suffix(".safetensors")
+    return safetensors.read_metadata(File.at(weights)) if weights.is_file() else {}
+
+
+def recorded_taps(path: Path, source: bytes) -> dict[str, int]:
+    """Which statement of `forward` assigns each layer's result. Nothing, once the source has been edited."""
+    return dict(json.loads(recorded(path).get(_taps_key(source), "{}")))
