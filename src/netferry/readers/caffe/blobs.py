@@ -1,0 +1,136 @@
+"""Builds the layers in order, and keeps each version of each blob. An obstacle stops only what depends on it."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+
+from netferry import ops
+from netferry.errors import Error, at, require, warn
+from netferry.ir import Node, Original
+from netferry.readers.caffe import schema
+from netferry.readers.caffe.fields import Fields
+from netferry.readers.caffe.layer import Layer, Ranges
+from netferry.readers.caffe.store import Store
+from netferry.readers.caffe.structure import Entry
+from netferry.readers.caffe.table import LAYERS, Builder
+from netferry.readers.inputs import own
+
+# A caller's own layer types, each from bottoms to tops. They come before ours.
+Custom = Mapping[str, Callable[[Entry, list[Node]], Sequence[Node]]]
+
+_BLOCKS = frozenset(block for _, block in LAYERS.values())
+_PASSED_OVER = {block: schema.HARMLESS | (_BLOCKS - {block}) for block in _BLOCKS}
+_signature = cache(inspect.signature)
+
+
+def warn_of_unread(fields: Fields, harmless: frozenset[str]) -> None:
+    for name, source in fields.unread(harmless):
+        warn(f"`{name}` is ignored, as Caffe does not read it here", "Check what its fork does with it", source)
+
+
+def _refuse_fork_fields(params: Fields, block: str) -> None:
+    for name in schema.UNSUPPORTED.get(block, ()):
+        if params.has(name) and not params.is_off(name):
+            cause = f"`{name}` comes from a fork of Caffe, changes the results, and is not supported"
+            raise params.error(name, cause, "Cut the network before this layer with --outputs")
+
+
+def _tops(builder: Builder, layer: Layer, bottoms: list[Node]) -> Sequence[Node]:
+    try:
+        _signature(builder).bind(layer, *bottoms)
+    except TypeError:
+        raise Error(f"a {layer.entry.type} layer cannot take {len(bottoms)} bottoms") from None
+    result = builder(layer, *bottoms)
+    return [result] if isinstance(result, Node) else result
+
+
+class Blobs:
+    """`nodes` has each version that could be built, by its key."""
+
+    def __init__(self, inputs: Mapping[str, Node], store: Store, custom: Custom) -> None:
+        self.nodes = dict(inputs)
+        self.ranges: Ranges = {}
+        self.originals: list[Original] = []
+        self.obstacles: dict[Entry, list[Error]] = {}
+        self._store, self._custom = store, custom
+        self._makers: dict[str, Entry] = {}
+        self._needs: dict[Entry, list[str]] = {}
+        self._ages = dict.fromkeys(inputs, 0)
+        self._memory = {name: name for name in inputs}  # The version that first held the same memory.
+        self._writers: dict[str, str] = {}  # The last version written in place into each memory.
+
+    def _current(self, key: str) -> str:
+        """Caffe's views share memory, so writing one in place changes the others too."""
+        writer = self._writers.get(self._memory[key], key)
+        return writer if self._ages[writer] > self._ages[key] else key
+
+    def has(self, key: str) -> bool:
+        return key in self.nodes and self._current(key) in self.nodes
+
+    def value(self, key: str) -> Node:
+        """What a version holds now."""
+        return ops.reshape(self.nodes[self._current(key)], *self.nodes[key].shape)
+
+    def add(self, entry: Entry) -> None:
+        obstacles: list[Error] = []
+        with at(entry.source):
+            try:
+                self._build(entry, obstacles)
+            except Error as error:
+                obstacles.append(error)
+        if obstacles:
+            self.obstacles[entry] = obstacles
+        self._track(entry)
+
+    def _track(self, entry: Entry) -> None:
+        self._needs[entry] = [each for key in entry.reads if key for each in (key, self._current(key))]
+        is_view = entry.type == "Split" or (entry.type in schema.VIEWS and len(entry.reads) == len(entry.tops) == 1)
+        for index, (top, key) in enumerate(zip(entry.tops, entry.taps, strict=True)):
+            in_place = entry.bottoms[index : index + 1] == (top,)
+            shared = entry.reads[index] if in_place else next(iter(entry.reads), None) if is_view else None
+            self._makers[key], self._ages[key] = entry, len(self._needs)
+            self._memory[key] = self._memory[shared] if shared else key
+            if in_place:
+                self._writers[self._memory[key]] = key
+
+    def _build(self, entry: Entry, obstacles: list[Error]) -> None:
+        for bottom, key in zip(entry.bottoms, entry.reads, strict=True):
+            if key is None:
+                cause = f"no layer before it writes its bottom {bottom!r}"
+                obstacles.append(entry.params.error("bottom", cause, "Check the spelling, and the phase rules"))
+        if entry.type not in LAYERS and entry.type not in self._custom:
+            raise Error(*schema.REFUSED.get(entry.type, (f"unknown layer type {entry.type!r}", schema.UNKNOWN_CURE)))
+        bottoms = [self.value(key) for key in entry.reads if key and self.has(key)]
+        if len(bottoms) < len(entry.reads):
+            self._store.check_present(entry)
+            return
+        if entry.type in self._custom:
+            self._keep(entry, self._custom[entry.type](entry, bottoms))
+            return
+        builder, block = LAYERS[entry.type]
+        layer = Layer(entry, entry.params.child(block), self._store, self.ranges, obstacles)
+        _refuse_fork_fields(layer.params, block)
+        tops = self._keep(entry, _tops(builder, layer, bottoms))
+        if not layer.taken:
+            self._store.check_unweighted(entry)
+        warn_of_unread(entry.params, _PASSED_OVER[block])
+        settings = {block: layer.params.plain()} if entry.params.has(block) else {}
+        wires = tuple(zip(entry.bottoms, bottoms, strict=True)), tuple(zip(entry.tops, tops, strict=True))
+        self.originals.append(Original(entry.source, settings, *wires, tuple(layer.taken)))
+
+    def _keep(self, entry: Entry, results: Sequence[Node]) -> list[Node]:
+        require(len(results) == len(entry.tops), f"it has {len(entry.tops)} tops, and makes {len(results)}")
+        require(all(all(result.shape) for result in results), "its result is empty")
+        tops = list(map(own, results))
+        self.nodes.update(zip(entry.taps, tops, strict=True))
+        return tops
+
+    def obstacles_before(self, keys: Iterable[str]) -> list[Error]:
+        """Those that stand in the way of these versions."""
+        pending, reached = list(keys), set()
+        while pending:
+            maker = self._makers.get(pending.pop())
+            if maker and maker not in reached:
+                reached.add(maker)
+                pending += self._needs[maker]
+        return [error for entry, errors in self.obstacles.items() if entry in reached for error in errors]

@@ -1,0 +1,128 @@
+"""Pooling, and the other layers that look at a neighbourhood."""
+
+from dataclasses import replace
+
+from netferry import ops
+from netferry.errors import Error, require, warn
+from netferry.ir import Node, Shape, is_open, same, shape_text
+from netferry.readers.caffe.layer import Layer, require_fixed
+
+_SEGNET = "Cut the network before it with --outputs"
+
+
+def _is_max(layer: Layer) -> bool:
+    method = layer.params.choice("pool", ("MAX", "AVE", "STOCHASTIC"), "MAX")
+    if method == "STOCHASTIC":
+        raise layer.params.error("pool", "stochastic pooling is not supported", "Caffe's CPU code lacks it too")
+    return method == "MAX"
+
+
+def _global(x: Node, *, is_max: bool) -> Node:
+    return (ops.ReduceMax if is_max else ops.ReduceMean)((2, 3))(x)
+
+
+def _rounded_up(x: Node, window: ops.Window, *, must_meet_map: bool) -> ops.Window:
+    """The window with as much more padding after the map as rounding up takes.
+
+    One less than the stride does that at any size. No more than one less than the kernel drops a last window that
+    would start past the map.
+    """
+    after = []
+    for size, kernel, stride, pad in zip(x.shape[2:], window.kernel, window.strides, window.before, strict=True):
+        most = min(pad + stride - 1, kernel - 1) if must_meet_map else pad + stride - 1
+        after.append(most if is_open(size) else max(most - (size + pad + most - kernel) % stride, pad))
+    return replace(window, after=tuple(after))
+
+
+def _average(x: Node, window: ops.Window, pads: Shape) -> Node:
+    """The declared padding counts towards the divisor, and the overhang from rounding up does not."""
+    if window.after == pads or not window.is_padded or not any(pads):
+        return ops.AveragePool(window, count_padding=any(pads))(x)
+    overhang = tuple(after - pad for after, pad in zip(window.after, pads, strict=True))
+    return ops.AveragePool(replace(window, before=(0, 0), after=overhang))(replace(window, after=pads).pad(x))
+
+
+def _pool(x: Node, kernel: Shape, strides: Shape, pads: Shape, *, is_max: bool, ceil: bool = True) -> Node:
+    fits = all(pad < size for pad, size in zip(pads, kernel, strict=True))
+    require(fits, f"its padding of {shape_text(pads)} is not smaller than its window of {shape_text(kernel)}")
+    declared = ops.Window(kernel, strides, pads, pads, (1, 1))
+    window = _rounded_up(x, declared, must_meet_map=any(pads)) if ceil else declared
+    if is_max:
+        return ops.MaxPool(window)(x)
+    y = _average(x, _rounded_up(x, declared, must_meet_map=True) if ceil else declared, pads)
+    empty = tuple(wanted - size for wanted, size in zip(window.positions(x.shape), y.shape[2:], strict=True))
+    if same(empty, (0, 0)):
+        return y
+    warn("its last window can lie beyond the map: that gives 0 here, and 0 or NaN in Caffe")
+    return ops.Pad((0, 0, 0, 0), (0, 0, *empty))(y)
+
+
+def pooling(layer: Layer, x: Node) -> Node:
+    params, is_max = layer.params, _is_max(layer)
+    require(len(layer.entry.tops) < 2, "its second top, the indices for SegNet's Upsample, is not supported", _SEGNET)
+    ops.map_shape(x)
+    strides, pads = layer.spatial("stride", 2, 1), layer.spatial("pad", 2, 0)
+    rounds_up = params.choice("round_mode", ("CEIL", "FLOOR"), "CEIL") == "CEIL"
+    ceil = params.flag("ceil_mode", True) and rounds_up
+    if not params.flag("global_pooling"):
+        return _pool(x, layer.spatial("kernel_size", 2, None, "kernel"), strides, pads, is_max=is_max, ceil=ceil)
+    if params.has("kernel_size", "kernel_h", "kernel_w") or any(pads) or strides != (1, 1):
+        raise params.error("global_pooling", "global pooling takes no kernel size, stride or padding", "Remove them")
+    return _global(x, is_max=is_max)
+
+
+def spatial_pyramid(layer: Layer, x: Node) -> Node:
+    sizes, is_max, height = ops.map_shape(x)[2:], _is_max(layer), layer.params.count("pyramid_height")
+    require(height <= 16, f"a pyramid cannot have {height} levels")
+    if height == 1:
+        return _global(x, is_max=is_max)
+    require_fixed(sizes, "the size of its map")
+    levels = []
+    for bins in (2**level for level in range(height)):
+        kernel = tuple(-(-size // bins) for size in sizes)
+        pads = tuple((span * bins - size + 1) // 2 for span, size in zip(kernel, sizes, strict=True))
+        levels.append(ops.flatten(_pool(x, kernel, kernel, pads, is_max=is_max)))
+    return ops.concat(levels, 1)
+
+
+def lrn(layer: Layer, x: Node) -> Node:
+    params = layer.params
+    ops.map_shape(x)
+    size, alpha, beta = params.count("local_size", 5), params.number("alpha", 1), params.number("beta", 0.75)
+    if size % 2 == 0:
+        raise params.error("local_size", "`local_size` must be odd")
+    bias = params.number("k", 1)
+    if params.choice("norm_region", ("ACROSS_CHANNELS", "WITHIN_CHANNEL"), "ACROSS_CHANNELS") == "ACROSS_CHANNELS":
+        return ops.LRN(size, alpha, beta, bias)(x)
+    mean = ops.AveragePool(ops.Window.square(size, pad=size // 2), count_padding=True)(x * x)
+    return x * (mean * alpha + 1) ** -beta
+
+
+def upsample(layer: Layer, x: Node, indices: Node | None = None) -> Node:
+    require(not indices, "SegNet's Upsample, which unpools by indices, is not supported", _SEGNET)
+    params = layer.params
+    if params.text("mode", "NEAREST").upper() != "NEAREST":
+        raise params.error("mode", "only nearest-neighbour upsampling is supported")
+    names = ("scale_h", "scale_w") if params.has("scale_h", "scale_w") else ("scale", "scale")
+    rows, columns = map(params.positive, names)
+    if rows % 1 or columns % 1:
+        raise params.error(names[0], "its scale must be a whole number")
+    return ops.Upsample((int(rows), int(columns)))(x)
+
+
+def interp(layer: Layer, x: Node, like: Node | None = None) -> Node:
+    params = layer.params
+    ops.map_shape(x)
+    start, end = -params.integer("pad_beg", 0), -params.integer("pad_end", 0)
+    require(min(start, end) >= 0, "`pad_beg` and `pad_end` can only crop", "Make them 0 or negative")
+    x = x[:, :, start : -end or None, start : -end or None]
+    shrink, zoom = params.count("shrink_factor", 1), params.count("zoom_factor", 1)
+    if like and not params.has("shrink_factor", "zoom_factor", "height", "width"):
+        height, width = ops.map_shape(like)[2:]
+    elif like:
+        raise Error("its size is given both by its parameters and by a second bottom", "Keep one")
+    elif params.has("shrink_factor", "zoom_factor"):
+        height, width = ((size - 1) // shrink * zoom + 1 for size in x.shape[2:])
+    else:
+        height, width = params.count("height"), params.count("width")
+    return ops.Bilinear((height, width), "align_corners")(x)
