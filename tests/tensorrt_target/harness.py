@@ -27,7 +27,7 @@ def parsed(model, build=True, shapes=None):
     """An ONNX model through TensorRT's own parser. Open inputs are given `shapes`."""
     library = next(tensorrt.working())
     trt, builder = library.trt, library.builder()
-    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    network = library.network(builder)
     parser = trt.OnnxParser(network, library.logger)
     assert parser.parse(model), parser.get_error(0)
     if build:

@@ -7,7 +7,6 @@ other.
 
 import itertools
 import math
-from collections import Counter
 
 import numpy as np
 
@@ -384,9 +383,8 @@ class Interpreter:
             layer.__class__ = getattr(trt, boundaries.get(kind) or LAYERS[kind][0])
         self.makers = {tensor: layer for layer in self.layers for tensor in _outputs(layer)}
 
-    @property
-    def census(self):
-        return Counter(self.kinds.values())
+    def of_kind(self, *kinds):
+        return [layer for layer, kind in self.kinds.items() if kind in kinds]
 
     def run(self, feeds):
         values = {}
@@ -421,7 +419,7 @@ class Interpreter:
 
     def _loop(self, output, values):
         def boundary(kind):
-            return [layer for layer in self.layers if self.kinds[layer] == kind and layer.loop is output.loop]
+            return [layer for layer in self.of_kind(kind) if layer.loop is output.loop]
 
         [limit], recurrences = boundary("TRIP_LIMIT"), boundary("RECURRENCE")
         assert (limit.kind.name, output.kind.name) == ("WHILE", "LAST_VALUE")

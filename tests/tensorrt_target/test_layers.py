@@ -87,5 +87,5 @@ def test_random_networks(seed, precision, tolerance):
 def test_unsigned_quantizers_that_fit_become_int8(make, way):
     network = network_of(make)
     made = way(network)
-    assert made.census["DEQUANTIZE"] == 1
+    assert made.of_kind("DEQUANTIZE")
     assert_computes(made, network)

@@ -6,12 +6,14 @@ class. The state is each box's worst overlap with a kept one, or else one of two
 
 from functools import partial
 
+import numpy as np
+
 from netferry import ops
 from netferry.ir import FLOAT, INDEX, Context, Node, constant
 from netferry.ops.loop import Repeat
 
 _TOO_WEAK, _KEPT = 1e30, 2e30
-_NO_SCORE = float("-inf")
+_NO_SCORE = float(np.finfo(np.float32).min)  # Finite, as the ReduceMax of some runtimes starts from here.
 
 
 def _overlaps(best: Node, *planes: Node) -> Node:

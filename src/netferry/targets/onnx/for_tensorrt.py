@@ -1,11 +1,17 @@
 """ONNX as TensorRT's parser takes it. Suppression is a loop, as not every TensorRT builds NonMaxSuppression."""
 
+from pathlib import Path
+
 from netferry import ops
+from netferry.errors import Error, Source
 from netferry.passes.tensorrt_forms import LIMITS, SPELLINGS, BareSoftplus
+from netferry.targets.base import Runner, RunOptions
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.consumers import PLAIN, Consumer
 from netferry.targets.onnx.graph import Graph
 from netferry.targets.onnx.loop import LOOP
+from netferry.targets.onnx.runner import OnnxRuntime
+from netferry.targets.tensorrt.library import working
 
 TABLE = Table(LOOP, PLAIN)
 TABLE.rejects(ops.Suppress, ops.Softplus)
@@ -18,4 +24,18 @@ def softplus(g: Graph, op: BareSoftplus, x: str) -> str:
     return g.add("Softplus", x)
 
 
-CONSUMER = Consumer("TensorRT", TABLE, SPELLINGS)
+def parse_then_run(path: Path, options: RunOptions) -> Runner:
+    """TensorRT's parser must take the file. ONNX Runtime then computes it, as an engine takes a GPU and minutes."""
+    library = next(working())
+    builder = library.builder()
+    network = library.network(builder)
+    parser = library.trt.OnnxParser(network, library.logger)
+    with library.listening():
+        if not parser.parse_from_file(str(path)):
+            error = parser.get_error(0) if parser.num_errors else None
+            cause = f"{library.title} cannot parse it: {error.desc() if error else library.first_error}"
+            raise Error(cause, source=Source(path.name, layer=error.node_name() if error else ""))
+    return OnnxRuntime(path, options)
+
+
+CONSUMER = Consumer("TensorRT", TABLE, SPELLINGS, parse_then_run)

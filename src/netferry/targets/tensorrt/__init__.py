@@ -5,7 +5,8 @@ from pathlib import Path
 
 from netferry import ops
 from netferry.errors import Error, Source, at, warn
-from netferry.ir import Input, Network, is_open, rewrite, shape_text
+from netferry.ir import Input, Network, Node, is_open, rewrite, shape_text
+from netferry.ops.carried import Carried
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.fold_constants import fold_constants
@@ -26,12 +27,17 @@ from netferry.targets.tensorrt.suppression import SUPPRESSION
 TABLE = Table(LAYERS, SUPPRESSION)
 
 
+def _other_way(node: Node) -> str:
+    cure = "Write ONNX with --for tensorrt and build that with trtexec, whose parser has more operators"
+    return cure if isinstance(node.op, Carried) else ""
+
+
 def prepare(network: Network, options: WriteOptions) -> Network:
     if options.optimize:
         network = simplify(network)
     if options.precision == "fp16":
         network = to_half(network)
-    return legalize(network, TABLE, options, "TensorRT", spellings=SPELLINGS)
+    return legalize(network, TABLE, options, "TensorRT", spellings=SPELLINGS, cure=_other_way)
 
 
 @cache

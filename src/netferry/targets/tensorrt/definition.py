@@ -17,6 +17,7 @@ Layer = Any
 INT32 = np.dtype("int32")
 _TYPES = ("float32", "float16", "int64", "int32", "int8", "uint8", "bool")
 _SIZE_FUNCTIONS = {"add": "SUM", "mul": "PROD", "div": "FLOOR_DIV", "min": "MIN", "max": "MAX"}
+_MOST_AXES = 8
 _LONGEST_NAME = 900  # Characters of up to four bytes, in a limit of 4096.
 
 
@@ -39,7 +40,7 @@ class Definition:
 
     def __init__(self, library: Library, network: Network, table: Table, options: WriteOptions) -> None:
         self.library, self.trt, self.builder = library, library.trt, library.builder()
-        self.network = self.builder.create_network(1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+        self.network = library.network(self.builder)
         self.tensors: dict[Node, Tensor] = {}
         self.sources: dict[str, Source] = {}  # By the names of layers.
         self._table, self._options, self._names = table, options, Names(network, _legal)
@@ -75,6 +76,7 @@ class Definition:
         for node in nodes:
             if node.weights is None and node not in self.tensors:
                 with at(node.source):
+                    require(node.rank <= _MOST_AXES, f"TensorRT's tensors have at most {_MOST_AXES} axes")
                     self.node, self._latest = node, (None, None)
                     tensor = self._table.emitter(node, self._options)(self, node.op, *node.inputs)
                     self.tensors[node] = tensor if tensor is self._latest[1] else self.add("identity", tensor)
@@ -82,20 +84,19 @@ class Definition:
                     self._check_shape(node)
 
     def _check_shape(self, node: Node) -> None:
-        dims = self.tensors[node].shape
-        # An invalid shape has a rank of -1, which `len` would not return.
-        got = self._checked(lambda: tuple(dims) if dims.__len__() >= 0 else None)
+        got = self._checked(lambda: tuple(self.tensors[node].shape))
         if len(got) != node.rank or any(size not in (-1, want) for size, want in zip(got, node.shape, strict=True)):
             raise Error(f"{self.library.title} makes its result {shape_text(got)}, not {shape_text(node.shape)}")
 
     def _checked(self, call: Any, *arguments: Any) -> Any:
-        """TensorRT fails by giving None, or by logging alone. Its bindings raise for what they cannot convert."""
+        """TensorRT fails by giving None, by logging alone, or by an exception from its bindings."""
+        reason = "it gave no reason"
         try:
             result = call(*arguments)
-        except (TypeError, ValueError) as error:
-            raise Error(f"{self.library.title} refuses it: {str(error).splitlines()[0]}") from error
+        except (TypeError, ValueError, RuntimeError) as error:
+            result, reason = None, str(error).partition("\n")[0]
         if result is None or self.library.errors:
-            raise Error(f"{self.library.title} refuses it: {self.library.first_error}")
+            raise Error(f"{self.library.title} refuses it: {next(iter(self.library.errors), reason)}")
         return result
 
     def _call_it(self, name: str) -> None:
@@ -113,10 +114,6 @@ class Definition:
         self, kind: str, *arguments: Any, inputs: Mapping[int, Tensor] | None = None, output: int = 0, **settings: Any
     ) -> Tensor:
         """Calls `add_<kind>`, sets its attributes, and then its further inputs, by their index."""
-        require(
-            all(len(value) <= self.trt.Dims.MAX_DIMS for value in arguments if isinstance(value, tuple)),
-            f"TensorRT's tensors have at most {self.trt.Dims.MAX_DIMS} axes",
-        )
 
         def make() -> Layer:
             if (layer := getattr(self.network, f"add_{kind}")(*arguments)) is not None:

@@ -55,6 +55,10 @@ class Library:
                 cure = "It needs an NVIDIA GPU and its driver. To build without them: pip install tensorrt-rtx"
                 raise NotRunnable(f"{self.title} cannot start: {self.first_error}", cure) from None
 
+    def network(self, builder: Any) -> Any:
+        """Strongly typed: the one mode that every release has."""
+        return builder.create_network(1 << int(self.trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+
 
 @cache
 def _library(package: str) -> Library:

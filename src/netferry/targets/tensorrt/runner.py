@@ -16,7 +16,7 @@ from netferry.targets.base import RunOptions, Slot
 from netferry.targets.tensorrt import library
 
 
-class _Cuda:
+class Cuda:
     """The CUDA runtime, with its statuses turned into errors."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Engine:
     """An engine's tensors are fixed when it is built and it has no thread pool, so no option changes anything."""
 
     def __init__(self, path: Path, options: RunOptions) -> None:
-        self._cuda, self._source = _Cuda(), Source(path.name)
+        self._cuda, self._source = Cuda(), Source(path.name)
         file = File.at(path)
         self._load(file.read(0, file.size))
         names = map(self._engine.get_tensor_name, range(self._engine.num_io_tensors))
