@@ -12,6 +12,7 @@ from netferry.ops.layout import check_axes, reshape
 
 INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
 _ZERO_POINT_SLACK = 2e-4  # In steps. Ranges are nudged onto zero to float32 accuracy only.
+_TINY = float(np.finfo(np.float32).tiny)
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,13 @@ class FakeQuantize(Op):
     def lower(self, x: Node, *bounds: Node) -> Node:
         values = [bound.weights.read() for bound in bounds if bound.weights]
         shape = self.infer(x, *bounds)
-        if len(values) == 4 and shape == x.shape:
-            if integers := self._as_integers(x, *values):
-                return integers
-            if weights := x.weights:
-                return constant(Weights.computed(shape, lambda: self._quietly(weights.read(), *values), x.dtype))
-        return self._as_arithmetic(x, *bounds)
+        if len(values) < 4 or shape != x.shape or not all(shape):
+            return self._as_arithmetic(x, *bounds)
+        values = [value.reshape((1,) * (x.rank - value.ndim) + value.shape) for value in values]
+        if weights := x.weights:
+            floats = Weights.computed(shape, lambda: self._quietly(weights.read(), *values), x.dtype)
+            return self._as_integers(weights, *values) or constant(floats)
+        return self._as_round_trip(x, *values) or self._as_arithmetic(x, *bounds)
 
     def _quietly(self, *arrays: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -122,24 +124,66 @@ class FakeQuantize(Op):
         middle = stepped(x, select(equal(low, high), 1, high - low))
         return select(x > maximum(low, high), out_high, select(x > minimum(low, high), middle, out_low))
 
-    def _as_integers(self, x: Node, *bounds: Array) -> Node | None:
-        """Possible when the output range is the input range, rises, and has zero among its at most 256 levels."""
-        low, high, out_low, out_high = np.broadcast_arrays(*bounds, np.zeros((1,) * x.rank))[:4]
-        n, axes = self.levels - 1, [axis for axis, size in enumerate(low.shape) if size > 1]
-        if n > 255 or len(axes) > 1 or not ((low == out_low) & (high == out_high) & (low < high)).all():
+    def _as_round_trip(self, x: Node, low: Array, high: Array, out_low: Array, out_high: Array) -> Node | None:
+        """Possible when the output range is the input range, and rises."""
+        n = self.levels - 1
+        if not ((low == out_low) & (high == out_high) & (low < high)).all() or not (grid := _grid(low, high, n)):
             return None
-        step = (high.astype(np.float64) - low) / n
-        zero = np.rint(-low / step)
-        if not ((np.abs(-low / step - zero) <= _ZERO_POINT_SLACK) & (zero >= 0) & (zero <= n)).all():
-            return None
-        # A range around zero needs no zero point in int8, the only form that some runtimes take.
-        signed = bool(zero.any() and (zero <= 128).all() and (n - zero <= 127).all())
-        dtype, shift = (INT8, zero) if signed else (UINT8, zero * 0)
-        axis, shape = (axes[0], (-1,)) if axes else (None, ())
-        scale, zero_point = constant(step.reshape(shape), x.dtype), constant((zero - shift).reshape(shape), dtype)
-        if weights := x.weights:
-            integers = Weights.computed(x.shape, lambda: self._steps(weights.read(), low, high) - shift, dtype)
-            return Dequantize(axis)(constant(integers), scale, zero_point)
         if n < 255:
-            x = minimum(maximum(x, low), high) if axes else Clip(low.item(), high.item())(x)
-        return QuantizeDequantize(axis)(x, scale, zero_point)
+            low, high = _compact(low), _compact(high)
+            x = Clip(low.item(), high.item())(x) if grid.axis is None else minimum(maximum(x, low), high)
+        return QuantizeDequantize(grid.axis)(x, *grid.parameters(x.dtype))
+
+    def _as_integers(self, weights: Weights, low: Array, high: Array, out_low: Array, out_high: Array) -> Node | None:
+        """Stored values are rounded here, so only the output range counts. Zero may lie midway between two levels."""
+        for stride in (1, 2):
+            if grid := _grid(out_low, out_high, (self.levels - 1) * stride):
+                break
+        else:
+            return None
+
+        def integers() -> Array:
+            with np.errstate(all="ignore"):
+                steps = self._steps(weights.read(), low, high) * stride
+            return np.where(out_low == out_high, grid.zero, steps) - grid.shift
+
+        stored = constant(Weights.computed(weights.shape, integers, grid.dtype))
+        return Dequantize(grid.axis)(stored, *grid.parameters(weights.dtype))
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Even steps from a low bound, of which number `zero` is 0. Step k is stored as the integer k - `shift`."""
+
+    axis: int | None
+    step: Array
+    zero: Array
+    shift: Array
+    dtype: DType
+
+    def parameters(self, dtype: DType) -> tuple[Node, Node]:
+        shape = () if self.axis is None else (-1,)
+        return constant(self.step.reshape(shape), dtype), constant((self.zero - self.shift).reshape(shape), self.dtype)
+
+
+def _grid(low: Array, high: Array, n: int) -> _Grid | None:
+    """Needs at most 256 rising levels with zero among them, and bounds that vary along one axis at most."""
+    low, high = np.broadcast_arrays(_compact(low), _compact(high))
+    axes, is_dead = [axis for axis, size in enumerate(low.shape) if size > 1], (low == 0) & (high == 0)
+    if n > 255 or len(axes) > 1 or not (((low < high) | is_dead) & np.isfinite(low) & np.isfinite(high)).all():
+        return None
+    step = np.where(is_dead, 1, (high.astype(np.float64) - low) / n)
+    zero = np.rint(-low / step)
+    if not ((np.abs(-low / step - zero) <= _ZERO_POINT_SLACK) & (zero >= 0) & (zero <= n) & (step > _TINY)).all():
+        return None
+    # A range around zero needs no zero point in int8, the only form that some runtimes take.
+    signed = zero.any() and (((zero <= 128) & (n - zero <= 127)) | is_dead).all()
+    return _Grid(axes[0] if axes else None, step, zero, zero if signed else zero * 0, INT8 if signed else UINT8)
+
+
+def _compact(bound: Array) -> Array:
+    """With size 1 on the axes along which it does not change."""
+    for axis in range(bound.ndim):
+        if ((first := bound.take([0], axis)) == bound).all():
+            bound = first
+    return bound

@@ -1,0 +1,50 @@
+"""Quantisers in standard ONNX."""
+
+import numpy as np
+
+from netferry import ops
+from netferry.ir import FLOAT, Node
+from netferry.options import WriteOptions
+from netferry.targets.legalize import Table
+from netferry.targets.onnx.graph import Graph
+
+QUANTIZATION = Table()
+_MOVES = ops.Identity | ops.Reshape | ops.Transpose | ops.Slice | ops.MaxPool | ops.Relu | ops.Clip
+_FUSIBLE = ops.BatchNorm | ops.Affine | ops.Add | ops.Mul
+_LOOK_BACK = 16
+
+
+def _is_standard(op: ops.Dequantize | ops.QuantizeDequantize, node: Node, options: WriteOptions) -> bool:
+    integers = ("int8", "uint8", "int32") if isinstance(op, ops.Dequantize) else ("int8", "uint8")
+    return node.dtype == FLOAT and node.inputs[2].dtype.name in integers and (op.axis is None or options.opset >= 13)
+
+
+@QUANTIZATION.emits(ops.Dequantize, ops.QuantizeDequantize, when=_is_standard)
+def quantizer(g: Graph, op: ops.Dequantize | ops.QuantizeDequantize, x: str, scale: str, zero: str) -> str:
+    if isinstance(op, ops.QuantizeDequantize):
+        if _tempts_the_optimizer(g.node.inputs[0]):
+            x = g.add("Max", x, g.constant(np.finfo(FLOAT).min))
+        x = g.add("QuantizeLinear", x, scale, zero, axis=op.axis)
+    return g.add("DequantizeLinear", x, scale, zero, axis=op.axis)
+
+
+def _tempts_the_optimizer(x: Node) -> bool:
+    """Whether ONNX Runtime would change the numbers if it saw a quantiser straight after this.
+
+    It merges two quantisers into a third, and rounds the float weights or bias of a layer between two: that moved a
+    4-bit network's outputs by 20%. A Max that does nothing hides the pattern. A layer with an integer bias is left
+    in sight, as it was made for integer kernels.
+    """
+    is_direct = True
+    for _ in range(_LOOK_BACK):
+        if isinstance(x.op, ops.Convolution | ops.Linear | ops.MatMul):
+            integers = [isinstance(used.op, ops.Dequantize) for used in x.inputs[1:]]
+            can_fuse = is_direct or x.inputs[1].weights or isinstance(x.op, ops.MatMul)
+            return bool(can_fuse) and integers != [True, True]
+        if isinstance(x.op, _FUSIBLE) and any(used.weights for used in x.inputs):
+            is_direct, x = False, next((used for used in x.inputs if not used.weights), x.inputs[0])
+        elif isinstance(x.op, _MOVES):
+            x = x.inputs[0]
+        else:
+            return is_direct and isinstance(x.op, ops.QuantizeDequantize)
+    return True
