@@ -90,7 +90,7 @@ def main() -> None:
             print(f"step {step}: loss {error.item():.2f}", flush=True)
     values = b"".join(part.detach().numpy().astype("<f4").tobytes() for part in [*stored, head.bias, head.weight])
     (HERE / "shapes.weights").write_bytes(struct.pack("<3iq", 0, 2, 5, STEPS * BATCH) + values)
-    draw(np.random.default_rng(5), 160, 6, zoom=6)[0].reduce(2).save(HERE / "shapes.png", optimize=True)
+    draw(np.random.default_rng(197), 160, 6, zoom=6)[0].reduce(2).save(HERE / "shapes.png", optimize=True)
 
 
 if __name__ == "__main__":

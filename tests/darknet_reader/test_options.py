@@ -24,12 +24,13 @@ def test_an_open_batch_matches_the_original(found, tmp_path):
 @pytest.mark.parametrize("name", ["ab-yolov4-tiny", "boxes-gaussian-corners", "boxes-region", "boxes-new-coords"])
 def test_one_file_with_an_open_size_serves_three_sizes(name, head, tmp_path):
     found = case(f"darknet/{name}")
+    options = {"head": head, "score_threshold": 0.1}
     netferry.convert(
-        *found.files, tmp_path / "m.onnx", dynamic="size", head=head, input_shape="1x3x64x64", verify=False
+        *found.files, tmp_path / "m.onnx", dynamic="size", input_shape="1x3x64x64", verify=False, **options
     )
     runner = OnnxRuntime(tmp_path / "m.onnx", RunOptions())
     for shape in [(1, 3, 96, 160), (2, 3, 128, 64), (1, 3, 32, 32)]:
-        network = netferry.load(*found.files, head=head, input_shape=shape)._loaded.network
+        network = netferry.load(*found.files, input_shape=shape, **options)._loaded.network
         feeds = {"input": np.random.default_rng(0).random(shape, np.float32)}
         assert_results(network, runner.run(feeds), feeds)
 

@@ -185,6 +185,7 @@ _STEPS = [
     lambda m, x, others: ops.concat([x, m.pick(*others)], 1),
     lambda m, x, others: m.pick(ops.MaxPool, ops.AveragePool)(_window(m))(x),
     lambda m, x, others: x[:, x.shape[1] // 2 :],
+    lambda m, x, others: _convolve(m, ops.take(x, m.random.permutation(x.shape[1]), 1), others),
     lambda m, x, others: m.pick(ops.ChannelShuffle(2), ops.Upsample((2, 1)), ops.LRN(3, 0.3, 0.75, 1))(x),
     lambda m, x, others: ops.reshape(ops.Reshape(ops.flatten(x).shape)(ops.flatten(x)), *x.shape),
     lambda m, x, others: ops.reshape(m.batch_norm(m.linear(x, 6)), x.shape[0], 6, 1, 1),

@@ -19,7 +19,7 @@ _BOMS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs
 _HEAD_BYTES = 2**16
 _IMPOSTORS = (
     (
-        r"\s*(<!--.*?-->\s*)?<(!doctype\s+html|html|head|body|\?xml)",
+        r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype\s+html|html|head|body|error)",
         "this is an HTML web page, not a model file",
         "The download saved a page instead of the file: fetch it again with the raw or download link",
     ),

@@ -77,14 +77,11 @@ def rewrite(network: Network, *rules: Rule, given: Mapping[Node, Node] | None = 
     def surviving(named: Mapping[str, Node]) -> dict[str, Node]:
         return {name: driver.result[node] for name, node in named.items() if driver.result.get(node) in alive}
 
-    def moved(blobs: tuple[tuple[str, Node], ...]) -> tuple[tuple[str, Node], ...]:
-        return tuple((name, driver.result.get(node, node)) for name, node in blobs)
-
     return replace(
         network,
         outputs=outputs,
         taps=surviving(network.taps),
         aliases=surviving(network.aliases),
         rewrites=(*network.rewrites, *driver.fired),
-        originals=tuple(replace(old, bottoms=moved(old.bottoms), tops=moved(old.tops)) for old in network.originals),
+        originals=(),
     )

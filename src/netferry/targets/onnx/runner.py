@@ -39,6 +39,7 @@ class OnnxRuntime:
         settings.intra_op_num_threads = options.threads or 0
         # Spinning threads would take the processor from whatever runs next.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
+        inexact = [] if options.fast else ["WeightBiasQuantization"]  # It rounds a float bias to integers.
         if not options.fast:  # Without VNNI its int8 kernels would saturate.
             settings.add_session_config_entry("session.x64quantprecision", "1")
         with reporting(self.runtime, "load", self._file):
@@ -51,7 +52,9 @@ class OnnxRuntime:
             ]
             if weights:
                 settings.add_external_initializers(list(weights), values)
-            self._session = ort.InferenceSession(model, settings, providers=[*providers, "CPUExecutionProvider"])
+            self._session = ort.InferenceSession(
+                model, settings, [*providers, "CPUExecutionProvider"], disabled_optimizers=inexact
+            )
         self._session.disable_fallback()  # It would load the model again, without those weights.
         self.inputs = {port.name: _slot(port.shape, port.type) for port in self._session.get_inputs()}
 
