@@ -11,8 +11,9 @@ from netferry.sources import load
 from netferry.targets.caffe import TARGET
 from netferry.targets.caffe.originals import SSD
 
-from support.cases import case, select
+from support.cases import case, netferry, select
 from support.graphs import assert_results, feeds_for
+from support.programs import caffe_python
 
 REFUSED = {"darknet/layer-activation-stair", "caffe/layer-fork-roi-pooling", "caffe/layer-fork-psroi-pooling"}
 
@@ -111,3 +112,29 @@ def test_the_same_input_gives_the_same_bytes_with_metadata(path):
         written.append([file.read_bytes() for file in sorted(path.parent.iterdir())])
     assert written[0] == written[1] and len(written[0]) == 2
     assert '"darknet"' in TARGET.recorded(path)["netferry.source"]
+
+
+VIEWS = """
+input: "data" input_shape { dim: 2 dim: 3 dim: 4 }
+layer { name: "double" type: "Power" bottom: "data" top: "map" power_param { scale: 2 } }
+layer { name: "early" type: "TanH" bottom: "map" top: "early" }
+layer { name: "flatten" type: "Flatten" bottom: "map" top: "flat" }
+layer { name: "rectify" type: "ReLU" bottom: "flat" top: "flat" }
+layer { name: "late" type: "Sigmoid" bottom: "map" top: "late" }
+layer { name: "fork" type: "ReLU6" bottom: "late" top: "late" }
+"""
+
+
+@pytest.mark.parametrize("flags", [(), ("--outputs", "double,flat")])
+def test_writing_a_view_in_place_spoils_no_other_blob(flags, path):
+    source = path.with_name("source.prototxt")
+    source.write_text(VIEWS)
+    assert netferry("convert", source, "-o", path, "--oracle-path", caffe_python(), *flags) == 0
+
+
+@pytest.mark.parametrize("name", ["darknet/layer-reorg", "caffe/layer-fork-interp", "fastreid/r18-ibn-gemp-batch"])
+def test_the_result_says_how_it_was_verified(name, path, capsys):
+    assert case(name).convert(path) == 0
+    assert "Caffe reader" in capsys.readouterr().out
+    assert case(name).convert(path, "--oracle-path", caffe_python(), "--dynamic", "batch") == 0
+    assert "Caffe 1.0" in capsys.readouterr().out

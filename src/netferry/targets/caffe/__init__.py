@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from netferry.errors import Error, Obstacles
+from netferry.errors import Error
 from netferry.formats.files import File
 from netferry.ir import FLOAT, Context, Network, Node, Rule, rewrite
 from netferry.options import WriteOptions
@@ -34,23 +34,19 @@ _SPELLINGS = [_on_floats(rule) for rule in (*spell_arithmetic.RULES, *spell_wind
 def _cure(node: Node) -> str:
     if spell_layout.in_head(node.source):
         return "Use --head none, which ends the network before its head and prints what it takes to decode it"
+    if "quantize" in node.source.kind.lower():
+        return "Caffe has no quantisers: convert the float model, and let the toolchain quantise it"
     return "End the network before this layer with --outputs, or choose another target"
 
 
 def _require_blobs(network: Network) -> None:
-    ports = [*network.inputs.items(), *network.outputs.items()]
-    wrong = [
-        Error(f"Caffe holds float32 only, and {name!r} is {node.dtype}", "Choose another target", node.source)
-        for name, node in ports
-        if node.dtype != FLOAT
-    ]
-    wrong += [
-        Error("Caffe cannot hold an empty tensor", _cure(node), node.source)
-        for node in network.nodes
-        if not all(node.shape)
-    ]
-    if wrong:
-        raise Obstacles(wrong)
+    for name, node in [*network.inputs.items(), *network.outputs.items()]:
+        if node.dtype != FLOAT:
+            cure = "Leave out --input-type if it was given, or choose another target"
+            raise Error(f"Caffe holds float32 only, and {name!r} is {node.dtype}", cure, node.source)
+    for node in network.nodes:
+        if not all(node.shape):
+            raise Error("Caffe cannot hold an empty tensor", _cure(node), node.source)
 
 
 def prepare(network: Network, options: WriteOptions) -> Network:
@@ -61,8 +57,8 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     network = handed_through(network, options)
     if options.optimize:
         network = simplify(network)
-    network = legalize(network, STOCK, options, "stock Caffe", spellings=_SPELLINGS, cure=_cure)
     _require_blobs(network)
+    network = legalize(network, STOCK, options, "stock Caffe", spellings=_SPELLINGS, cure=_cure)
     return rewrite(network, merge_legal_reshapes)
 
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from netferry import ops
 from netferry.errors import Error
-from netferry.ir import Names, Network, Node, Weights
+from netferry.ir import Names, Network, Node, Shape, Weights
 from netferry.options import WriteOptions
 from netferry.targets.caffe.forms import Top, Whole
 from netferry.targets.legalize import Table
@@ -24,12 +25,31 @@ class Layer:
     weights: Sequence[Weights] = ()
 
 
-def _overwritten(node: Node, network: Network) -> Node | None:
-    """The value whose blob a source's in-place layer rewrites to give this one, if nothing else needs that value."""
-    layer = node.inputs[0] if isinstance(node.op, Top) else None
-    if layer and isinstance(layer.op, Whole) and layer.op.in_place and network.uses[layer.inputs[0]] == 1:
-        return None if layer.inputs[0].weights else layer.inputs[0]
-    return None
+def _views(node: Node) -> Sequence[Node]:
+    """What a node may share its memory with in Caffe."""
+    if isinstance(node.op, Whole):
+        alone = len(node.inputs) == len(node.op.tops) == 1
+        shares = node.op.kind in ("Flatten", "Reshape", "Split") or (alone and node.op.kind in ("Concat", "Slice"))
+        return node.inputs if shares else ()
+    return node.inputs if isinstance(node.op, Top | ops.Reshape | ops.Concat) and len(node.inputs) == 1 else ()
+
+
+def _holders(network: Network) -> dict[Node, Node]:
+    """For each value, the first that its blob held. A source's layer stays in place if nothing else sees the change."""
+    holders: dict[Node, Node] = {}
+    seen_elsewhere: set[Node] = set()
+    for node in network.nodes:
+        op, holders[node] = node.op, node
+        if isinstance(op, Whole):
+            shared = op.kind == "Parameter" or (op.kind == "Split" and network.uses[node] > 1)
+        else:
+            shared = node.weights is not None or network.uses[node] > 1
+        if shared or seen_elsewhere.intersection(_views(node)):
+            seen_elsewhere.add(node)
+        layer = node.inputs[0] if isinstance(op, Top) else node
+        if isinstance(op, Top) and isinstance(layer.op, Whole) and layer.op.in_place:
+            holders[node] = node if layer.inputs[0] in seen_elsewhere else holders[layer.inputs[0]]
+    return holders
 
 
 class Net:
@@ -49,10 +69,8 @@ class Net:
         self._layer_names = {node: name for name, node in reversed([*network.taps.items()])}
         self._taken_layers: set[str] = set()
         self._taken_blobs = {*network.inputs, *network.outputs}
-        self._holders: dict[Node, Node] = {}  # The first value of the blob that holds each one.
+        self._holders = _holders(network)
         for node in network.nodes:
-            earlier = _overwritten(node, network)
-            self._holders[node] = self._holders[earlier] if earlier else node
             for used in node.inputs:
                 self.readers[used].append(node)
         self._blobs = {node: name for name, node in network.inputs.items()}
@@ -60,7 +78,7 @@ class Net:
         for name, node in network.aliases.items():
             self._offer(node, name)
 
-        self._taken_layers.update(node.source.layer for node in network.inputs.values() if node.source.kind == "Input")
+        self.inputs = self._declare_inputs(network, options)
         for self.node in network.nodes:
             if self.node not in self.made and not self.node.weights:
                 table.emitter(self.node, options)(self, self.node.op, *self.node.inputs)
@@ -69,6 +87,18 @@ class Net:
             if name in copies:
                 self.append(name, "Power", [bottom], [name])
         self._silence(network)
+
+    def _declare_inputs(self, network: Network, options: WriteOptions) -> dict[str, Shape]:
+        """Adds the Input layers, and gives the inputs that have none. A Caffe source keeps the form that it had."""
+        bare = options.for_ == "legacy" or network.facts.get("format") == "caffe"
+        layers: dict[str | None, dict[str, Shape]] = defaultdict(dict)
+        for name, node in network.inputs.items():
+            layers[network.facts.get(f"input_layer:{name}", None if bare else name)][name] = node.shape
+        for layer, tops in layers.items():
+            if layer is not None:
+                shapes = [{"dim": shape} for shape in tops.values()]
+                self.append(layer, "Input", [], list(tops), {"input_param": {"shape": shapes}})
+        return layers[None]
 
     def _name_outputs(self, network: Network) -> set[str]:
         """Gives the outputs that need a blob of their own."""

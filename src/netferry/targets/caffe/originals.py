@@ -87,51 +87,27 @@ def _settings(layer: Original, options: WriteOptions) -> dict[str, Any] | None:
     return {message: fields} if fields else {}
 
 
-class _Rebuilder:
-    def __init__(self, network: Network) -> None:
-        self._nodes = {node: node for node in network.inputs.values()}
-        # One value can be several blobs, as after Split or Dropout.
-        self._blobs: dict[tuple[str, Node], Node] = {}
-
-    def blob(self, name: str, old: Node) -> Node:
-        if (name, old) in self._blobs:
-            return self._blobs[name, old]
-        for node in reachable([old], self._nodes.__contains__):
-            with at(node.source):
-                self._nodes[node] = node.op(*(self._nodes[used] for used in node.inputs))
-        return self._nodes[old]
-
-    def add(self, layer: Original, settings: dict[str, Any] | None) -> list[Node]:
-        """The layer's tops."""
-        if settings is None:
-            return [self.blob(*top) for top in layer.tops]
-        bottoms = [self.blob(*bottom) for bottom in layer.bottoms]
-        names = tuple(name for name, _ in layer.tops)
-        in_place = len(names) == 1 and bool(bottoms) and names[0] == layer.bottoms[0][0]
-        with at(layer.source):
-            whole = Whole(layer.source.kind, names, in_place, settings, layer.weights)(*bottoms)
-            for index, (name, old) in enumerate(layer.tops):
-                self._blobs[name, old] = Top(index, old.shape)(whole)
-                self._nodes.setdefault(old, self._blobs[name, old])
-        return [self._blobs[top] for top in layer.tops]
-
-
 def handed_through(network: Network, options: WriteOptions) -> Network:
     """The network with `Whole` layers wherever its source allows. Its `aliases` are the blob names to keep."""
     if not network.originals:
         return replace(network, aliases={})
-    rebuilder = _Rebuilder(network)
-    taps: dict[str, Node] = {}
+    new = {node: node for node in network.inputs.values()}
+
+    def rebuilt(old: Node) -> Node:
+        for node in reachable([old], new.__contains__):
+            with at(node.source):
+                new[node] = node.op(*(new[used] for used in node.inputs))
+        return new[old]
+
     blobs: dict[str, Node] = {}
     for layer in network.originals:
-        tops = rebuilder.add(layer, _settings(layer, options))
-        blobs.update(zip((name for name, _ in layer.tops), tops, strict=True))
-        if tops:
-            taps[layer.source.layer] = tops[0]
-    return replace(
-        network,
-        outputs={name: rebuilder.blob(name, node) for name, node in network.outputs.items()},
-        taps={name: taps.get(name) or rebuilder.blob(name, node) for name, node in network.taps.items()},
-        aliases=blobs,
-        originals=(),
-    )
+        if (settings := _settings(layer, options)) is not None:
+            names = tuple(name for name, _ in layer.tops)
+            in_place = len(names) == 1 and names == tuple(name for name, _ in layer.bottoms[:1])
+            bottoms = [rebuilt(node) for _, node in layer.bottoms]
+            with at(layer.source):
+                whole = Whole(layer.source.kind, names, in_place, settings, layer.weights)(*bottoms)
+                new.update({old: Top(index, old.shape)(whole) for index, (_, old) in enumerate(layer.tops)})
+        blobs.update({name: rebuilt(node) for name, node in layer.tops})
+    outputs, taps = ({name: rebuilt(node) for name, node in named.items()} for named in (network.outputs, network.taps))
+    return replace(network, outputs=outputs, taps=taps, aliases=blobs, originals=())

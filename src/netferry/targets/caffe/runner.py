@@ -15,7 +15,7 @@ from netferry.targets.base import Slot
 _METADATA_PREFIX = "# netferry."
 _STRINGS_AND_COMMENTS = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""")
 # Caffe would import the module, or write the file, that these name.
-_SIDE_EFFECTS = re.compile(r"\b(python_param|hdf5_output_param|save_output_param)\b")
+_SIDE_EFFECTS = re.compile("python_param|hdf5_output_param|save_output_param")
 
 
 def recorded(text: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 from netferry import progress
 from netferry.errors import require
 from netferry.formats.protobuf_stream import Deferred, Piece, nested, size_of, stream, varint
-from netferry.ir import Network, Node, Weights
+from netferry.ir import Network, Shape, Weights
 from netferry.options import WriteOptions
 from netferry.targets.base import Metadata
 from netferry.targets.caffe.net import Layer, Net
@@ -59,28 +59,12 @@ def _described(layer: Layer) -> dict[str, Any]:
     return {**{key: list(map(_quoted, values)) for key, values in names.items()}, **layer.settings}
 
 
-def _inputs(network: Network, options: WriteOptions) -> tuple[dict[str, Any], list[Layer]]:
-    """The net's own `input` fields, or else Input layers. A Caffe source keeps the form that it had."""
-    groups: dict[str, dict[str, Node]] = {}
-    for name, node in network.inputs.items():
-        groups.setdefault(node.source.layer if node.source.kind == "Input" else "", {})[name] = node
-    loose = groups.pop("", {})
-    fields: dict[str, Any] = {}
-    if options.for_ == "legacy" or network.facts.get("format") == "caffe":
-        shapes = [node.shape for node in loose.values()]
-        fields["input"] = list(map(_quoted, loose))
-        if all(len(shape) == 4 for shape in shapes):
-            fields["input_dim"] = [size for shape in shapes for size in shape]
-        else:
-            fields["input_shape"] = [{"dim": shape} for shape in shapes]
-    else:
-        groups.update({name: {name: node} for name, node in loose.items()})
-    return fields, [
-        Layer(
-            name, "Input", (), list(tops), {"input_param": {"shape": [{"dim": node.shape} for node in tops.values()]}}
-        )
-        for name, tops in groups.items()
-    ]
+def _declared(inputs: Mapping[str, Shape]) -> dict[str, Any]:
+    """The net's own fields for inputs, which are older than the Input layer."""
+    names, shapes = list(map(_quoted, inputs)), inputs.values()
+    if all(len(shape) == 4 for shape in shapes):
+        return {"input": names, "input_dim": [size for shape in shapes for size in shape]}
+    return {"input": names, "input_shape": [{"dim": shape} for shape in shapes]}
 
 
 def _blob(weights: Weights) -> list[Piece]:
@@ -94,15 +78,14 @@ def _stored(layer: Layer) -> list[Piece]:
 
 
 def write(network: Network, table: Table, path: Path, options: WriteOptions, metadata: Metadata) -> None:
-    fields, layers = _inputs(network, options)
-    layers += Net(network, table, options).layers
-    pieces = [*nested(_NAME, _encoded(_NET_NAME)), *(piece for layer in layers for piece in _stored(layer))]
+    net = Net(network, table, options)
+    pieces = [*nested(_NAME, _encoded(_NET_NAME)), *(piece for layer in net.layers for piece in _stored(layer))]
     size = size_of(pieces)
     require(size <= MODEL_BYTES, f"a caffemodel cannot hold {size:,} bytes, only 2 GB", "Convert to ONNX instead")
     with weights_path(path).open("wb") as file, progress.bar("Writing", size) as update:
         for chunk in stream(pieces):
             file.write(chunk)
             update(file.tell())
-    lines = [*_fields({"name": _quoted(_NET_NAME), **fields, "layer": list(map(_described, layers))})]
+    lines = [*_fields({"name": _quoted(_NET_NAME), **_declared(net.inputs), "layer": [*map(_described, net.layers)]})]
     lines += [f"# {key}: {value}" for key, value in metadata().items()]
     path.write_bytes("".join(f"{line}\n" for line in lines).encode())
