@@ -6,13 +6,14 @@ from netferry import ops
 from netferry.errors import Obstacles, Source, at, warn
 from netferry.ir import InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
-from netferry.readers.caffe import schema, ssd
+from netferry.readers.caffe import schema
 from netferry.readers.caffe.blobs import Blobs, Custom, warn_of_unread
 from netferry.readers.caffe.layer import Ranges
 from netferry.readers.caffe.store import Store
 from netferry.readers.caffe.structure import Entry, Keys, Outline, outline, without
 from netferry.readers.detect import ModelFiles
 from netferry.readers.inputs import Declared, declare_inputs
+from netferry.readers.ssd_endings import RAW_MEANINGS, endings
 
 _Outputs = dict[str, tuple[Node, OutputMeaning]]
 
@@ -53,13 +54,14 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
         if blobs.has(key):
             node = blobs.value(key)
             outputs[names.unique(name)] = node, _meaning(node)
+    input_layers = {f"input_layer:{name}": entry.name for name, entry in net.feeders.items() if entry.type == "Input"}
     network = Network(
         inputs,
         {name: node for name, (node, _) in outputs.items()},
         {name: meaning for name, (_, meaning) in outputs.items()},
         taps=taps,
         aliases={name: blobs.value(key) for name, key in latest.items() if blobs.has(key)},
-        facts={"weights_bytes": str(4 * store.values)},
+        facts={"weights_bytes": str(4 * store.values), **input_layers},
         originals=originals,
     )
     return network, blobs.ranges
@@ -108,10 +110,10 @@ def _raise_obstacles(blobs: Blobs, options: ReadOptions, latest: Mapping[str, st
 def _ending(blobs: Blobs, heads: list[Entry], options: ReadOptions) -> _Outputs:
     """The outputs that take the place of the detection layers."""
     if options.head == "none":
-        fed = (each for head in heads for each in zip(head.bottoms, head.reads, ssd.RAW_MEANINGS, strict=False))
+        fed = (each for head in heads for each in zip(head.bottoms, head.reads, RAW_MEANINGS, strict=False))
         return {name: (blobs.value(key), meaning) for name, key, meaning in fed if key and blobs.has(key)}
     built = [blobs.nodes[key] for head in heads for key in head.taps if key in blobs.nodes]
-    return ssd.endings(built, options) if built else {}
+    return endings(built, options) if built else {}
 
 
 def _unread(layers: list[Entry], heads: list[Entry], latest: Mapping[str, str]) -> dict[str, str]:

@@ -148,10 +148,12 @@ class Store:
 
     def _stand_in(self, entry: Entry, shape: Shape, filler: Fields | None, *, quiet: bool) -> Weights:
         if self._zeros:
-            blob: Weights | None = Weights.filled(shape, 0)
-        elif (blob := filler and filled(filler, shape)) and not quiet:
-            warn("it has no stored weights, so its filler gives them", "Check that it was never trained")
-        if blob is None:
+            blob = Weights.filled(shape, 0)
+        elif filler and (made := filled(filler, shape)):
+            blob = made
+            if not quiet:
+                warn("it has no stored weights, so its filler gives them", "Check that it was never trained")
+        else:
             raise self._absent(entry)
         self._checked[blob, shape] = blob
         self.values += blob.size

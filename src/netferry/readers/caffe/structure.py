@@ -33,7 +33,7 @@ class Entry:
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """`feeders` has the data layer behind each input that had one, and `stored` the caffemodel's blobs by layer."""
+    """`feeders` has the layer behind each input that had one, and `stored` the caffemodel's blobs by layer."""
 
     files: ModelFiles
     net: Fields
@@ -69,7 +69,7 @@ def outline(files: ModelFiles) -> Outline:
         for entry in feeders:
             with at(entry.source):
                 inputs.update(zip(entry.tops, _fed_shapes(entry), strict=True))
-    fed = {top: entry for entry in feeders if entry.type != "Input" for top in entry.tops}
+    fed = {top: entry for entry in feeders for top in entry.tops}
     feeding = set(feeders)
     layers = [entry for entry in entries if entry not in feeding]
     _wire(layers, list(inputs))
@@ -213,7 +213,7 @@ def _without_training(
     for entry in reversed(kept):
         if entry.type in schema.LEARNED or not learned_from.isdisjoint(entry.taps):
             learned_from.update(entry.reads)
-    labels = {name for name in fed if name not in learned_from}
+    labels = {name for name, entry in fed.items() if entry.type != "Input" and name not in learned_from}
     if labels == inputs.keys() and labels:
         labels.remove(next(iter(inputs)))
     kept = without(kept, (), labels)

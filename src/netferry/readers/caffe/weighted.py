@@ -112,7 +112,8 @@ def _lined_up(operand: Node, x: Node, axis: int) -> Node:
 def scale(layer: Layer, x: Node, second: Node | None = None) -> Node:
     shape, axis = _operand_shape(layer, x, second)
     wanted = [(shape, "filler")] * (not second) + [(shape, "bias_filler")] * layer.params.flag("bias_term")
-    gain, *shift = [*filter(None, [second]), *(layer.blobs(*wanted) if wanted else ())]
+    blobs = layer.blobs(*wanted) if wanted else []
+    gain, *shift = [second, *blobs] if second else blobs
     if axis == len(shape) == 1 and not second:
         return ops.Affine()(x, gain, shift[0] if shift else ops.full(shape, 0, x))
     y = x * _lined_up(gain, x, axis)
