@@ -5,10 +5,10 @@ operators before it, until the shape is fixed again.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TypeProto, helper, numpy_helper, shape_inference
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper, shape_inference
 
 from netferry import ops
 from netferry.errors import Error, Source, here, require
@@ -109,11 +109,11 @@ class _Stretch:
             numbers = np.array([sizing(value) if is_open(value) else value for value in values.flat])
             array = numbers.astype(self.inputs[name].dtype).reshape(values.shape)
             model.graph.initializer.append(numpy_helper.from_array(array, name))
-        try:
-            inferred = shape_inference.infer_shapes(model, check_type=True, strict_mode=True, data_prop=True)
-        except Exception as error:  # Inference errors share no other base.
-            raise Error(f"its inputs do not fit {self.nodes[-1].op_type}: {str(error).strip()}") from None
-        types = {value.name: value.type for value in inferred.graph.value_info}
+        graph = _inferred(model)
+        types = {value.name: value.type for value in (*graph.input, *graph.value_info)}
+        types |= {t.name: helper.make_tensor_type_proto(t.data_type, t.dims) for t in graph.initializer}
+        if graph.node[-1].op_type == "Loop":
+            types |= _loop_state(model, types)
         return [_fixed(types.get(name)) for name in self.outputs]
 
     def results(self) -> dict[str, _Result]:
@@ -155,6 +155,26 @@ class _Stretch:
             return int(size) + step * (2 * labels.index(repr(size)) + 1)
 
         return lambda size: spell(size, int, axis, lambda function, a, b: _FUNCTIONS[function](a, b))
+
+
+def _inferred(model: ModelProto) -> GraphProto:
+    try:
+        return shape_inference.infer_shapes(model, check_type=True, strict_mode=True, data_prop=True).graph
+    except Exception as error:  # Inference errors share no other base.
+        raise Error(f"its inputs do not fit {model.graph.node[-1].op_type}: {str(error).strip()}") from None
+
+
+def _loop_state(model: ModelProto, types: Mapping[str, TypeProto]) -> dict[str, TypeProto]:
+    """ONNX infers no shapes for a loop's state. They hold if one trip gives back the shapes that it was given."""
+    loop = model.graph.node[-1]
+    body, given = next(subgraphs(loop)), [types.get(name, TypeProto()) for name in loop.input[2:]]
+    if not all(map(_fixed, given)):
+        return {}
+    for port, kind in zip(body.input[2:], given, strict=False):
+        port.type.CopyFrom(kind)
+    after = next(subgraphs(_inferred(model).node[-1])).output[1:]
+    holds = all(_fixed(port.type) == _fixed(kind) for port, kind in zip(after, given, strict=False))
+    return dict(zip(loop.output, given, strict=False)) if holds else {}
 
 
 def _fixed(kind: TypeProto | None) -> _Result:

@@ -11,7 +11,7 @@ from netferry.errors import require
 from netferry.ir import INDEX, Node, Shape, constant, is_open, larger, same, shape_text, smaller
 from netferry.readers.onnx.call import Call, lift_only, lifts
 
-_LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing, mirroring and counting.
+_LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
 _BEYOND = 2**31 - 1  # Exporters write "to the end" as this or more.
 _CONSTANTS = {"value_float": np.float32, "value_floats": np.float32, "value_int": INDEX, "value_ints": INDEX}
 
@@ -51,8 +51,9 @@ def constant_of_shape(call: Call, _: Node) -> Node:
 @lifts("Range")
 def range_(call: Call, start: Node, limit: Node, step: Node) -> Node:
     stride, ends = call.number("delta", 1), call.values("start") + call.values("limit")
-    lift_only(is_open(ends) and len(ends) == 2 and stride > 0 and all(value % 1 == 0 for value in (*ends, stride)))
+    lift_only(len(ends) == 2 and stride > 0 and all(value % 1 == 0 for value in (*ends, stride)))
     first, last = (end if is_open(end) else int(end) for end in ends)
+    lift_only(first < last)
     counted = ops.Range((last - first + int(stride) - 1) // int(stride), start.dtype)()
     return counted * ops.reshape(step) + ops.reshape(start)
 

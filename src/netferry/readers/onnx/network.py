@@ -15,7 +15,9 @@ from netferry.readers.onnx import elementwise, layers, layout, openvino_domain, 
 from netferry.readers.onnx.call import LIFTERS, Call, Carry, Loose, Scope
 from netferry.readers.onnx.carry import carry
 from netferry.readers.onnx.model import load, names_defined, names_read, nested_nodes, nodes_for, standard_opset
+from netferry.readers.ssd_endings import RAW_MEANINGS, endings
 
+_ENDINGS = ("boxes", "scores", "detections")
 _TABLES = (elementwise, layers, layout, quantization, resize)  # Importing them fills LIFTERS.
 
 
@@ -25,14 +27,45 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
     inputs = declare_inputs(ports.declared_inputs(model, options), options)
     walk = _Walk(graph, Scope(files.model, opset, inputs))
     declared = {port.name: port.type.tensor_type.elem_type for port in graph.output}
+    heads, kept = _heads(graph, options)
+    fed = {name: meaning for head in heads for name, meaning in zip(head.input, RAW_MEANINGS, strict=False)}
     # Only what is wanted is read, so that --outputs can cut off what we cannot convert.
-    wanted = walk.tensors_named(options.outputs) if options.outputs else {name: name for name in declared}
-    walk.run(nodes_for(graph, wanted.values()))
-    outputs = {name: walk.output(tensor, declared.get(tensor)) for name, tensor in wanted.items()}
-    meanings = ports.output_meanings(model)
-    meanings |= {name: ops.DETECTIONS for name, node in outputs.items() if isinstance(node.op, ops.DetectionOutput)}
+    asked = [name for name in options.outputs if not heads or name not in _ENDINGS]
+    is_cut = len(asked) == len(options.outputs) > 0
+    own_names = [*(fed if options.head == "none" else ()), *kept]
+    wanted = walk.tensors_named(asked) if options.outputs else {name: name for name in own_names}
+    heads = [] if is_cut or options.head == "none" else heads
+    walk.run([*wanted.values(), *(name for head in heads for name in head.output)])
+    ended = endings([walk.output(head.output[0]) for head in heads], options) if heads else {}
+    for name in ended.keys() & {*wanted, *inputs}:
+        raise Error(f"--head {options.head} adds the output {name!r}, and that name is taken", "Use --head none")
+    outputs = {name: node for name, (node, _) in ended.items()}
+    outputs |= {name: walk.output(tensor, declared.get(tensor)) for name, tensor in wanted.items()}
+    meanings = ports.output_meanings(model) | fed | {name: meaning for name, (_, meaning) in ended.items()}
+    meanings |= {name: ops.DETECTIONS for name, node in outputs.items() if _holds_detections(node)}
+    taps = {name: node for name, node in walk.taps.items() if not (heads and isinstance(node.op, ops.DetectionOutput))}
+    taps |= {name: outputs[name] for name in ended}
     aliases = {name: value for name, value in walk.scope.values.items() if isinstance(value, Node)}
-    return Network(inputs, outputs, meanings, walk.taps, aliases)
+    return Network(inputs, outputs, meanings, taps, aliases)
+
+
+def _heads(graph: GraphProto, options: ReadOptions) -> tuple[list[NodeProto], list[str]]:
+    """The detection layers that `--head` replaces, and the outputs that do not depend on them."""
+    outputs = [port.name for port in graph.output]
+    heads: list[NodeProto] = []
+    behind: set[str] = set()
+    for node in nodes_for(graph, outputs) if options.head not in (None, "native") else ():
+        is_head = (node.domain, node.op_type) == (openvino_domain.DOMAIN, "DetectionOutput")
+        heads += [node] * is_head
+        if is_head or behind.intersection(names_read(node)):
+            behind.update(node.output)
+    return heads, [name for name in outputs if name not in behind]
+
+
+def _holds_detections(node: Node) -> bool:
+    while isinstance(node.op, ops.Identity | ops.Reshape | ops.Cast) and node.shape[-1:] == (7,):
+        node = node.inputs[0]
+    return isinstance(node.op, ops.DetectionOutput)
 
 
 class _Walk:
@@ -43,7 +76,7 @@ class _Walk:
         for name, count in self._defined.items():
             require(count == 1, f"the tensor {name!r} is defined {count} times", "Export the model again")
         self._node_names = Counter(node.name for node in nested_nodes(graph.node))
-        self._read = {port.name for port in graph.output}
+        self._read: set[str] = set()
         scope.values |= {name: ops.cast(x, tensors.computing_type(x.dtype)) for name, x in scope.inputs.items()}
         self._store(graph)
 
@@ -64,10 +97,9 @@ class _Walk:
         for name in names:
             if name not in known:
                 raise unknown_name("--outputs", name, "node or tensor", known)
-        self._read |= {known[name] for name in names}
         return {name: known[name] for name in names}
 
-    def output(self, name: str, declared_type: int | None) -> Node:
+    def output(self, name: str, declared_type: int | None = None) -> Node:
         value = self.scope[name]
         if isinstance(value, Loose):
             raise value.refusal()
@@ -92,9 +124,10 @@ class _Walk:
         if errors:
             raise Obstacles(list(errors.values()))
 
-    def run(self, nodes: Sequence[NodeProto]) -> None:
+    def run(self, wanted: Sequence[str]) -> None:
+        nodes = nodes_for(self.graph, wanted)
         self._refuse_unknown(nodes)
-        self._read.update(name for node in nested_nodes(nodes) for name in names_read(node))
+        self._read.update(wanted, (name for node in nested_nodes(nodes) for name in names_read(node)))
         pending = deque(nodes)
         while pending:
             node = pending.popleft()

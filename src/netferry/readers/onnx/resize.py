@@ -49,7 +49,8 @@ class _Axis:
             return index / scale
         centres = (index + half) / scale
         if coordinates == "half_pixel_symmetric":
-            return old * half * (np.float32(1) - new / (scale * old)) + centres - half
+            offset = old * half * (np.float32(1) - new / (scale * old))
+            return (float(offset) + (np.arange(self.new) + 0.5) / float(scale) - 0.5).astype(np.float32)
         return centres if coordinates == "tf_half_pixel_for_nn" else centres - half
 
 
