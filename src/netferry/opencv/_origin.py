@@ -1,0 +1,40 @@
+"""What a `Net` needs from the files that it was read from: their layers as OpenCV 4 lists them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from netferry.ir import Array, Node, Shape
+
+
+@dataclass(frozen=True)
+class Listed:
+    name: str
+    type: str
+    is_output: bool = False  # No other layer reads it.
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The network at one set of input shapes. `tops` are each layer's results."""
+
+    inputs: Mapping[str, Node]
+    tops: Mapping[str, Sequence[Node]]
+
+
+class Origin(Protocol):
+    @property
+    def inputs(self) -> Mapping[str, Shape | None]:
+        """With their declared shapes, where OpenCV heeds them."""
+
+    @property
+    def layers(self) -> Sequence[Listed]: ...
+
+    def graph(self, shapes: Mapping[str, Shape]) -> Graph: ...
+
+    def present(self, layer: str, result: Array, batch: int) -> Array:
+        """A result in OpenCV's layout. The array is ours to change."""
+
+    def blobs(self, layer: str) -> Sequence[Array]: ...
+
+    def set_blobs(self, layer: str, blobs: Sequence[Array]) -> None: ...

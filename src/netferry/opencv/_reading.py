@@ -1,0 +1,107 @@
+"""The `readNet` functions."""
+
+import io
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from netferry import readers
+from netferry.errors import collecting_warnings
+from netferry.formats.files import File
+from netferry.opencv._caffe import CaffeOrigin
+from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, as_cv_errors, failure
+from netferry.opencv._darknet import DarknetOrigin
+from netferry.opencv._net import Net
+from netferry.opencv._origin import Origin
+
+_ORIGINS: dict[str, Callable[[readers.ModelFiles], Origin]] = {"caffe": CaffeOrigin, "darknet": DarknetOrigin}
+_SUFFIXES = {".caffemodel": "caffe", ".prototxt": "caffe", ".weights": "darknet", ".cfg": "darknet"}
+_LONGEST_PATH = 4096
+
+
+class _Snapshot(File):
+    """A file's content when it was read. Sizes are built later, and by then a script may have removed the file."""
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        yield io.BytesIO(self.content)
+
+
+def _is_path(given: Any) -> bool:
+    if isinstance(given, bytes):
+        return len(given) < _LONGEST_PATH and os.path.isfile(given)
+    return isinstance(given, str | os.PathLike)
+
+
+def _file(given: Any) -> File | None:
+    """None for OpenCV's ways of leaving a file out."""
+    if _is_path(given):
+        if not os.fspath(given):
+            return None
+        file = File.at(os.fsdecode(given))
+        return _Snapshot(file.name, file.size, file.path, file.read(0, file.size))
+    try:
+        if given is None or not len(given):
+            return None
+        if isinstance(given, np.ndarray) and given.itemsize != 1:
+            raise TypeError
+        return File.holding(bytes(given))
+    except (TypeError, ValueError):
+        raise failure("a model file is given as a path, as bytes or as an array of uint8", code=BAD_ARGUMENT) from None
+
+
+def _read(framework: str, *given: Any) -> Net:
+    with as_cv_errors(), collecting_warnings() as warnings:
+        files = [file for file in map(_file, given) if file]
+        if not files:
+            raise failure("no model file was given", code=BAD_ARGUMENT)
+        found = readers.locate(*files)
+        if found.format != framework:
+            raise found.model.error(f"this model's format is {found.format}, not {framework}", "Check the paths")
+        # As in OpenCV, weights that were not named are not looked for.
+        net = Net(_ORIGINS[framework](readers.ModelFiles(framework, found.model, found.weights if files[1:] else None)))
+    net._warnings = warnings
+    return net
+
+
+def _either(path: Any, buffer: Any) -> Any:
+    return buffer if path is None else path
+
+
+def readNetFromDarknet(
+    cfgFile: Any = None, darknetModel: Any = None, *, bufferCfg: Any = None, bufferModel: Any = None
+) -> Net:
+    """A network from a cfg and its weights: paths or buffers, in either order."""
+    return _read("darknet", _either(cfgFile, bufferCfg), _either(darknetModel, bufferModel))
+
+
+def readNetFromCaffe(
+    prototxt: Any = None, caffeModel: Any = None, *, bufferProto: Any = None, bufferModel: Any = None
+) -> Net:
+    """A network from a prototxt and its caffemodel: paths or buffers, in either order."""
+    return _read("caffe", _either(prototxt, bufferProto), _either(caffeModel, bufferModel))
+
+
+def framework_of(*files: Any) -> str:
+    """ "caffe" or "darknet" if a path's suffix says so, and otherwise nothing."""
+    suffixes = {os.path.splitext(os.fsdecode(file))[1].lower() for file in files if _is_path(file)}
+    return next((framework for suffix, framework in _SUFFIXES.items() if suffix in suffixes), "")
+
+
+def readNet(*arguments: Any, **keywords: Any) -> Any:
+    """`readNet(model[, config[, framework]])` or `readNet(framework, bufferModel[, bufferConfig])`.
+
+    What is neither Caffe nor Darknet goes on to OpenCV.
+    """
+    in_memory = "bufferModel" in keywords or (
+        len(arguments) > 1 and isinstance(arguments[0], str) and not (arguments[1] is None or _is_path(arguments[1]))
+    )
+    names = ("framework", "bufferModel", "bufferConfig") if in_memory else ("model", "config", "framework")
+    given = dict(zip(names, arguments, strict=False)) | keywords
+    files = [given.get(name) for name in names if name != "framework"]
+    framework = str(given.get("framework") or "").lower()
+    framework = framework if framework in _ORIGINS else framework_of(*files)
+    return _read(framework, *files) if framework else NATIVE["readNet"](*arguments, **keywords)

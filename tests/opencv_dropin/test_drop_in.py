@@ -1,0 +1,292 @@
+"""What OpenCV 4 cannot judge: the original frameworks' numbers, errors, caching, threads and patching."""
+
+import shutil
+import subprocess
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import netferry
+
+import casefile
+from support import programs
+from support.cases import case, select
+
+YOLO, SSD = "darknet/boxes-yolo", "caffe/layer-detection-keep-top-k"
+TWO_STEPS = b"""
+input: "data" input_shape { dim: 1 dim: 2 dim: 3 dim: 3 }
+layer { name: "relu" type: "ReLU" bottom: "data" top: "relu" }
+layer { name: "first" type: "Twice" bottom: "relu" top: "a" top: "b" twice_param { by: 2 } }
+layer { name: "sum" type: "Eltwise" bottom: "a" bottom: "b" bottom: "relu" top: "sum" }
+layer { name: "second" type: "Twice" bottom: "sum" top: "c" top: "d" twice_param { by: 0.5 } }
+layer { name: "out" type: "Eltwise" bottom: "c" bottom: "data" top: "out" }
+"""
+
+
+@pytest.fixture
+def cv2():
+    return programs.module("cv2", "opencv-python-headless")
+
+
+@pytest.fixture
+def dnn(cv2):
+    from netferry import opencv
+
+    return opencv
+
+
+@pytest.fixture
+def sessions(dnn, monkeypatch):
+    """Weak references to the runtime's sessions, as they are made."""
+    ort, made = programs.module("onnxruntime"), []
+
+    class Counted(ort.InferenceSession):
+        def __init__(self, *arguments, **keywords):
+            super().__init__(*arguments, **keywords)
+            made.append(weakref.ref(self))
+
+    monkeypatch.setattr(ort, "InferenceSession", Counted)
+    return made
+
+
+@pytest.fixture
+def register(cv2):
+    registered = []
+
+    def add(kind, made_by):
+        registered.append((kind, made_by))
+        cv2.dnn_registerLayer(kind, made_by)
+
+    yield add
+    for kind, _ in registered:
+        cv2.dnn_unregisterLayer(kind)
+
+
+@pytest.fixture
+def refused(cv2):
+    def check(words, function, *arguments):
+        with pytest.raises(cv2.error, match=words) as caught:
+            function(*arguments)
+        assert isinstance(caught.value, netferry.Error)
+        assert caught.value.msg == str(caught.value) and caught.value.code < 0
+
+    return check
+
+
+def noise(*shape):
+    return np.random.RandomState(0).uniform(-1, 1, shape).astype(np.float32)
+
+
+def run(net, blob, *names):
+    net.setInput(blob)
+    return net.forward(*names)
+
+
+def python(*arguments, **keywords):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **keywords)
+
+
+@pytest.mark.parametrize(
+    "wrong_in_opencv",
+    select(
+        "darknet/layer-batchnorm-epsilon", "darknet/layer-conv-dilation", "darknet/layer-shortcut-multi",
+        "darknet/layer-shortcut-sizes-pjreddie", "caffe/layer-fork-axpy", "caffe/layer-batchnorm-batch-statistics",
+    ),
+)  # fmt: skip
+def test_the_numbers_are_the_original_frameworks(dnn, wrong_in_opencv):
+    net, spec = dnn.readNet(*wrong_in_opencv.files), wrong_in_opencv.spec
+    for port, array in zip(spec["inputs"], wrong_in_opencv.arrays, strict=True):
+        net.setInput(array, "" if len(spec["inputs"]) == 1 else port["name"])
+    results = net.forward(net.getUnconnectedOutLayersNames())[-len(spec["outputs"]) :]
+    wrong_in_opencv.check({port["name"]: result for port, result in zip(spec["outputs"], results, strict=True)})
+
+
+def test_a_head_that_opencv_refused_gives_darknets_boxes(dnn):
+    gaussian = case("darknet/boxes-gaussian-corners")
+    net = dnn.readNet(*gaussian.files)
+    rows = np.concatenate(run(net, gaussian.arrays[0], net.getUnconnectedOutLayersNames()), -2)
+    corners = np.concatenate([rows[..., :2] - rows[..., 2:4] / 2, rows[..., :2] + rows[..., 2:4] / 2], -1)
+    spec, expected = gaussian.spec["outputs"][0], np.load(gaussian.folder / "expected.npz")["output0"]
+    assert casefile.judge(spec, corners.reshape(spec["shape"]), expected)[0]
+
+
+@pytest.mark.parametrize("name", [YOLO, SSD])
+def test_files_in_any_order_and_form_and_removed_after_reading(dnn, tmp_path, name):
+    model, weights = (shutil.copy(file, tmp_path) for file in case(name).files)
+    text, data = (file.read_bytes() for file in case(name).files)
+    read = dnn.readNetFromDarknet if name == YOLO else dnn.readNetFromCaffe
+    nets = [read(model, weights), read(weights, model), read(text, data), read(bytearray(data), memoryview(text))]
+    nets.append(dnn.readNet(framework=name.partition("/")[0], bufferModel=data, bufferConfig=text))
+    shutil.rmtree(tmp_path)
+    first, *others = (run(net, noise(2, 3, 48, 32)) for net in nets)
+    assert first.any() and all(np.array_equal(first, other) for other in others)
+
+
+def test_errors_are_of_both_kinds_and_say_what_is_wrong(dnn, refused):
+    cfg, weights = case(YOLO).files
+    refused("absent.cfg: cannot be read", dnn.readNetFromDarknet, "absent.cfg")
+    refused("too short", dnn.readNet, *case("darknet/refuse-truncated-weights").files)
+    refused("truncated", dnn.readNet, *case("caffe/refuse-truncated-weights").files)
+    refused("is darknet, not caffe", dnn.readNetFromCaffe, cfg, weights)
+    refused("array of uint8", dnn.readNetFromDarknet, 7)
+    refused("no weights were given", run, dnn.readNetFromDarknet(cfg), noise(1, 3, 32, 32))
+    refused("empty", dnn.Net().forward)
+    net = dnn.readNet(cfg, weights)
+    refused("has not been set", net.forward)
+    refused(r"model.cfg:\d+: layer route_8: .* different sizes", run, net, noise(1, 3, 32, 24))
+    refused("nearest are yolo_5", run, net, noise(1, 3, 32, 32), "yolo5")
+    refused("Give blobs of 8x3x3x3", net.setParam, "conv_0", 0, noise(3, 3))
+    refused("no backend 77", net.setPreferableBackend, 77)
+    refused("size is not specified", dnn.DetectionModel(net).detect, np.zeros((8, 8, 3), np.uint8))
+    assert run(net, noise(1, 3, 32, 32)).shape == (48, 8)
+
+
+def test_a_declared_size_that_does_not_fit_is_ignored(dnn):
+    cfg, weights = case(YOLO).files
+    text = cfg.read_bytes().replace(b"[net]", b"[net]\nwidth=24\n")
+    blob = noise(1, 3, 32, 32)
+    assert np.array_equal(run(dnn.readNetFromDarknet(text, weights), blob), run(dnn.readNet(cfg, weights), blob))
+
+
+def test_new_blobs_count_after_a_forward_too(dnn):
+    net = dnn.readNet(*case("caffe/layer-inputs-named-shapes").files)
+    for port in case("caffe/layer-inputs-named-shapes").spec["inputs"]:
+        net.setInput(noise(*port["shape"]), port["name"])
+    before = net.forward()
+    layer = net.getLayer("out")
+    layer.blobs = [blob * 2 for blob in layer.blobs]
+    np.testing.assert_allclose(net.forward(), before * 2, atol=1e-6)
+
+
+def test_a_pyramid_is_built_once(dnn, sessions):
+    net = dnn.readNet(*case(YOLO).files)
+    for _ in range(3):
+        for level in range(1, 15):
+            for name in net.getUnconnectedOutLayersNames():
+                run(net, noise(1, 3, 16, 16 * level), name)
+    assert len(sessions) == 14
+
+
+@pytest.mark.parametrize(("bound", "value", "kept"), [("MOST_PROGRAMS", 3, 3), ("MOST_BYTES", 1000, 2)])
+def test_the_sizes_that_are_kept_are_bounded(dnn, sessions, monkeypatch, bound, value, kept):
+    monkeypatch.setattr(f"netferry.opencv._program.{bound}", value)
+    net = dnn.readNet(*case(YOLO).files)
+    for level in range(2, 7):
+        run(net, noise(1, 3, 16, 16))
+        run(net, noise(1, 3, 16, 16 * level))
+    assert len(sessions) == 6
+    assert sum(session() is not None for session in sessions) == kept
+
+
+def test_separate_nets_work_from_separate_threads(dnn):
+    def work(job):
+        name, width = job
+        net = dnn.readNet(*case(name).files)
+        return [run(net, noise(1, 3, 32, width) * factor) for factor in range(5)]
+
+    jobs = [(name, width) for name in (YOLO, SSD) for width in (32, 48, 64)]
+    with ThreadPoolExecutor(len(jobs)) as pool:
+        together = list(pool.map(work, jobs))
+    assert all(np.array_equal(result, work(job)) for result, job in zip(together, jobs, strict=True))
+
+
+@pytest.mark.parametrize("name", [YOLO, SSD])
+def test_openvino_runs_it_when_asked(dnn, sessions, name):
+    programs.module("openvino")
+    net = dnn.readNet(*case(name).files)
+    expected = run(net, noise(2, 3, 32, 32))
+    net.setPreferableBackend(dnn.DNN_BACKEND_INFERENCE_ENGINE)
+    np.testing.assert_allclose(net.forward(), expected, atol=1e-4)
+    assert len(sessions) == 1
+
+
+def test_a_device_that_is_missing_gets_one_warning(dnn, caplog):
+    net = dnn.readNet(*case(YOLO).files)
+    net.setPreferableTarget(dnn.DNN_TARGET_MYRIAD)
+    assert [run(net, noise(1, 3, 32, width)).shape for width in (32, 64)] == [(48, 8), (96, 8)]
+    assert caplog.messages == ["netferry has no MYRIAD target, so this net runs on the CPU"]
+
+
+class Twice:
+    def __init__(self, params, blobs):
+        self.by = params["by"]
+
+    def getMemoryShapes(self, inputs):
+        return [inputs[0], inputs[0]]
+
+    def forward(self, inputs):
+        return [inputs[0] * self.by, inputs[0] + 1]
+
+
+def test_any_registered_layer_runs_without_the_patch(dnn, register, refused):
+    x = noise(2, 2, 4, 5)
+    refused("Twice", run, dnn.readNetFromCaffe(TWO_STEPS), x)
+    register("Twice", Twice)
+    net, total = dnn.readNetFromCaffe(TWO_STEPS), np.maximum(x, 0) * 4 + 1
+    np.testing.assert_allclose(run(net, x), total / 2 + x, atol=1e-6)
+    np.testing.assert_allclose(net.forward(None, "second"), [total / 2, total + 1], atol=1e-6)
+
+
+class Lying(Twice):
+    def forward(self, inputs):
+        return [inputs[0], inputs[0][0]]
+
+
+class Failing(Twice):
+    def forward(self, inputs):
+        raise KeyError("oops")
+
+
+@pytest.mark.parametrize(
+    ("made_by", "words"),
+    [(Lying, "getMemoryShapes said"), (Failing, "layer first: .*KeyError: 'oops'"), (lambda *_: None, "plain class")],
+)
+def test_a_registered_layer_that_misbehaves_is_named(dnn, register, refused, made_by, words):
+    register("Twice", made_by)
+    refused(words, run, dnn.readNetFromCaffe(TWO_STEPS), noise(1, 2, 3, 3))
+
+
+def test_a_registered_layer_is_refused_in_darknet(dnn, register, refused):
+    register("Region", Twice)
+    refused("registered for Region", run, dnn.readNet(*case(YOLO).files), noise(1, 3, 32, 32))
+
+
+def test_other_formats_go_on_to_opencv(cv2, dnn, tmp_path):
+    path = tmp_path / "model.onnx"
+    assert case("darknet/layer-avgpool").convert(path, "--no-verify", "--quiet") == 0
+    net = dnn.readNet(str(path))
+    assert type(net) is cv2.dnn.Net
+    assert type(dnn.readNet("onnx", np.fromfile(path, np.uint8))) is cv2.dnn.Net
+    for model in (dnn.ClassificationModel(net), dnn.ClassificationModel(str(path))):
+        assert type(model) is cv2.dnn.ClassificationModel and isinstance(model, dnn.Model)
+
+
+def test_the_module_stands_in_for_all_of_dnn_and_patches_nothing(cv2, dnn):
+    assert dnn.blobFromImage is cv2.dnn.blobFromImage and {"NMSBoxes", "patch"} <= set(dir(dnn))
+    assert not hasattr(cv2.dnn, "readNetFromCaffe") and not hasattr(dnn, "cv2")
+
+
+def test_patching_twice_and_both_spellings(cv2):
+    code = """if True:
+        import cv2, netferry.opencv as ours
+        ours.patch(), ours.patch()
+        from cv2.dnn import readNet, readNetFromCaffe, readNetFromDarknet, DNN_BACKEND_HALIDE
+        assert cv2.dnn_DetectionModel is cv2.dnn.DetectionModel is ours.DetectionModel
+        assert cv2.dnn_ClassificationModel is cv2.dnn.ClassificationModel is ours.ClassificationModel
+        readNet("absent.onnx")
+    """
+    assert python("-c", code).stderr.strip().splitlines()[-1].startswith("cv2.error")
+
+
+def test_the_launcher_runs_a_script_as_python_would(cv2, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import sys, cv2\nprint(__name__, sys.argv[1:], cv2.dnn.readNetFromCaffe.__name__)\nsys.exit(3)"
+    )
+    for program in (["job.py"], ["-m", "job"]):
+        done = python("-m", "netferry.opencv", *program, "--help", "a b", cwd=tmp_path)
+        assert (done.returncode, done.stdout.strip()) == (3, "__main__ ['--help', 'a b'] readNetFromCaffe")
+    done = python("-m", "netferry.opencv", "absent.py", cwd=tmp_path)
+    assert done.returncode == 2 and "no script 'absent.py'" in done.stderr
