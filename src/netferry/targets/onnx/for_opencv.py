@@ -4,6 +4,7 @@ import math
 
 from netferry import ops
 from netferry.ir import FLOAT, INDEX, Node, Op
+from netferry.ops.carried import Carried
 from netferry.options import WriteOptions
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets import native_detection
@@ -15,10 +16,14 @@ from netferry.targets.onnx.other_runners import OpenCv
 from netferry.targets.onnx.suppression import suppress
 
 TABLE = Table(PLAIN)
+_LACKS = {"MaxRoiPool", "MeanVarianceNormalization"}
 _FAR_AWAY = 2.0**22
 
+TABLE.rejects(Carried, when=lambda op, node, options: op.name in _LACKS)
 # By itself it overflows from 89 up.
 TABLE.rejects(ops.Softplus)
+# Somewhere after a QuantizeLinear it gives float maps to an integer MaxPool, and fails. Weights stay integers.
+TABLE.rejects(ops.QuantizeDequantize)
 
 
 @TABLE.emits(ops.Mish)
@@ -35,7 +40,7 @@ def upsample(g: Graph, op: ops.Upsample, x: str) -> str:
 
 
 def _is_its_own(op: ops.DetectionOutput, node: Node, options: WriteOptions) -> bool:
-    usual = op.keep_top_k > 0 and op.score_threshold >= 0 and not (op.clip_before or op.clip_after)
+    usual = op.keep_top_k > 0 and min(op.score_threshold, op.background) >= 0 and not (op.clip_before or op.clip_after)
     return usual and node.inputs[2].shape[0] == 1 and native_detection.is_ready(op, node)
 
 

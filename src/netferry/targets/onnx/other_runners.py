@@ -5,7 +5,6 @@ import io
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -61,31 +60,24 @@ class OpenCv(_FileRunner):
 
 
 class Tvm(_FileRunner):
-    """Compiles for this processor, once for each size of input."""
+    """Compiles for this processor, with open sizes left symbolic."""
 
     def __init__(self, path: Path, options: RunOptions) -> None:
-        self._tvm = runtimes.load("tvm")
-        self.runtime = f"TVM {self._tvm.__version__}"
-        self._model = self._load(path, options)
-        with reporting(self.runtime, "load", path.name):
-            onnx.load_external_data_for_model(self._model, str(path.parent))
-        self._machines: dict[tuple[tuple[int, ...], ...], Any] = {}
-
-    def _compile(self, shapes: tuple[tuple[int, ...], ...]) -> Any:
-        tvm, frontend = self._tvm, runtimes.load("tvm.relax.frontend.onnx")
+        self._tvm = tvm = runtimes.load("tvm")
+        frontend = runtimes.load("tvm.relax.frontend.onnx")
+        self.runtime = f"TVM {tvm.__version__}"
+        model = self._load(path, options)
         # The front end prints to standard output, and warns of every name that it respells.
-        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        quietly = contextlib.redirect_stdout(io.StringIO())
+        with reporting(self.runtime, "compile", path.name), quietly, warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            module = frontend.from_onnx(self._model, dict(zip(self.inputs, map(list, shapes), strict=True)), {})
-            return tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
+            onnx.load_external_data_for_model(model, str(path.parent))
+            module = frontend.from_onnx(model, dtype_dict={})
+            self._machine = tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
-        arrays = [np.asarray(feeds[name], order="C") for name in self.inputs]
-        shapes = tuple(array.shape for array in arrays)
-        if shapes not in self._machines:
-            with reporting(self.runtime, "compile", self._path.name):
-                self._machines[shapes] = self._compile(shapes)
         with reporting(self.runtime, "run", self._path.name):
-            results = self._machines[shapes]["main"](*map(self._tvm.runtime.tensor, arrays))
+            tensors = (self._tvm.runtime.tensor(np.asarray(feeds[name], order="C")) for name in self.inputs)
+            results = self._machine["main"](*tensors)
         results = [results] if len(self._outputs) == 1 else results
         return {name: result.numpy() for name, result in zip(self._outputs, results, strict=True)}

@@ -4,6 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from netferry import runtimes
+from netferry.errors import Error, Source
 from netferry.ir import Network
 from netferry.options import WriteOptions
 from netferry.passes import simplify
@@ -30,6 +31,8 @@ def prepare(network: Network, options: WriteOptions) -> Network:
 
 
 def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:
+    if path.suffix != ".xml":
+        raise Error("OpenVINO knows its files by a suffix in lower case", "End it in .xml", Source(path.name))
     model = Graph(network, TABLE, options).model
     for key, value in metadata().items():
         model.set_rt_info(value, [_METADATA_SECTION, key])
