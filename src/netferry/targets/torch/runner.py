@@ -15,7 +15,7 @@ from netferry.targets.base import RunOptions, Slot
 from netferry.targets.reporting import reporting
 from netferry.targets.torch.writer import recorded_taps
 
-_SEEN = "_exposed"
+_NOTE = "_note"
 _REQUIRED = ("load", "INPUTS", "OUTPUTS")
 
 
@@ -25,10 +25,9 @@ def _exposing(tree: ast.Module, taps: Mapping[str, int]) -> None:
     forward = net.body[-1]
     assert isinstance(forward, ast.FunctionDef)
     for name, index in taps.items():
-        assignment = forward.body[index]
-        assert isinstance(assignment, ast.Assign)
-        key = ast.Subscript(ast.Name(_SEEN, ast.Load()), ast.Constant(name), ast.Store())
-        assignment.targets.append(key)
+        line = forward.body[index]
+        assert isinstance(line, ast.Assign | ast.Return) and line.value
+        line.value = ast.Call(ast.Name(_NOTE, ast.Load()), [ast.Constant(name), line.value], [])
     ast.fix_missing_locations(tree)
 
 
@@ -42,7 +41,7 @@ class PyTorch:
         file = File.at(path)
         source = file.read(0, file.size)
         self._seen: dict[str, Any] = {}
-        scope: dict[str, Any] = {"__name__": "converted", "__file__": str(path), _SEEN: self._seen}
+        scope: dict[str, Any] = {"__name__": "converted", "__file__": str(path), _NOTE: self._seen.setdefault}
         with reporting(self.runtime, "load", self._name):
             tree = ast.parse(source, self._name)
             if options.expose and (taps := recorded_taps(path, source)):
@@ -57,6 +56,7 @@ class PyTorch:
             }
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        self._seen.clear()
         with reporting(self.runtime, "run", self._name), self._torch.no_grad():
             results = self._net(*(self._torch.from_numpy(np.array(feeds[name], order="C")) for name in self.inputs))
             outputs = dict(zip(self._outputs, results if isinstance(results, tuple) else [results], strict=True))

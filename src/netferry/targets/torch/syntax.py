@@ -38,10 +38,21 @@ def string(text: str) -> str:
     return '"' + text.encode("unicode_escape").decode().replace('"', '\\"') + '"'
 
 
+def entry(key: str, value: str) -> list[str]:
+    """The lines of one entry of a dictionary."""
+    if len(line := f"    {string(key)}: {value},") <= WIDTH:
+        return [line]
+    parts = re.findall(r"[ !#-\[\]-~]{1,100}|.{1,10}", key, re.DOTALL)  # An escape takes up to ten characters.
+    return ["    (", *(f"        {string(part)}" for part in parts or [""]), f"    ): {value},"]
+
+
+def _inert(text: str) -> str:
+    """Without what tools act on in a comment, such as the marks of a type comment or of a linter's exemption."""
+    return re.sub(r"(?i)[#:]|(?<=no)(?=qa)", " ", text.encode("unicode_escape").decode())
+
+
 def comment(text: str, indent: str = "") -> list[str]:
-    """Tools act on `#` and `:` in a comment, as in `# type: ...`, so those go too."""
-    plain = re.sub("[#:]", " ", text.encode("unicode_escape").decode())
-    return textwrap.wrap(plain, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+    return textwrap.wrap(_inert(text), WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
 
 
 def number(value: float) -> str:
@@ -74,7 +85,7 @@ def statement(start: str, expression: str, remark: str = "") -> list[str]:
     tree = ast.parse(expression, mode="eval").body
     text, indent = ast.unparse(tree).replace("'", '"'), " " * 8
     bare = text[1:-1] if isinstance(tree, ast.Tuple) else text
-    line = f"{indent}{start}{bare}"
+    line, remark = f"{indent}{start}{bare}", _inert(remark)
     if len(line + remark) + 4 * bool(remark) <= WIDTH:
         return [f"{line}  # {remark}" if remark else line]
     remarks = comment(remark, indent)

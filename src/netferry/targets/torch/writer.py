@@ -34,8 +34,7 @@ def _ports(title: str, ports: Mapping[str, Node], remarks: Mapping[str, str]) ->
     for name, node in ports.items():
         yield from syntax.comment(remarks[name], "    ")
         shape = syntax.sequence([None if is_open(size) else size for size in node.shape])
-        line = f"    {syntax.string(name)}: ({shape}, {dtype_name(node.dtype)}),"
-        yield line + "  # noqa: E501" * (len(line) > syntax.WIDTH)
+        yield from syntax.entry(name, f"({shape}, {dtype_name(node.dtype)})")
     yield "}"
 
 
@@ -92,5 +91,5 @@ def recorded(path: Path) -> dict[str, str]:
 
 
 def recorded_taps(path: Path, source: bytes) -> dict[str, int]:
-    """Which statement of `forward` assigns each layer's result. Nothing, once the source has been edited."""
+    """Which statement of `forward` computes each layer's result. Nothing, once the source has been edited."""
     return dict(json.loads(recorded(path).get(_taps_key(source), "{}")))
