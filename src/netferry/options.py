@@ -66,7 +66,9 @@ class WriteOptions:
     max_batch: int | None = None
     optimize: bool = True
     tune: bool = False
-    may_grow: bool = False  # Not the user's: the artefact stays in memory, so rewrites may trade its size for speed.
+    # Not the user's: leave to trade size for speed by rule, and the Winograd forms that tuning chose.
+    may_grow: bool = False
+    tilings: Mapping[Any, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

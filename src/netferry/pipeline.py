@@ -1,18 +1,22 @@
-"""The way through: files, to a network, to an artefact, to a verdict."""
+"""The way through: files, to a network, to an artefact, to a verdict.
+
+The optional stages are imported when they are used, which keeps a plain conversion close to the cost of a copy.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from netferry import describe, dynamic, sources, targets, verification
+from netferry import describe, dynamic, sources, targets
 from netferry.errors import Error, collecting_warnings
 from netferry.formats.files import File
 from netferry.ir import Network
 from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions
 from netferry.results import Conversion, Mismatch, Verification
+from netferry.runtimes import NotRunnable
 from netferry.sources import Loaded
 from netferry.staging import staged
-from netferry.targets.base import Target
+from netferry.targets.base import RunOptions, Target
 
 
 def prepare(loaded: Loaded, target: Target, options: WriteOptions) -> tuple[Loaded, Network]:
@@ -28,6 +32,21 @@ def prepare(loaded: Loaded, target: Target, options: WriteOptions) -> tuple[Load
     return loaded, prepared
 
 
+def _runtime(target: Target, options: WriteOptions) -> str:
+    """The program that the artefact is meant to be fast in."""
+    return options.for_ or {"onnx": "onnxruntime"}.get(target.name, target.name)
+
+
+def _int8_cost(source: Loaded, quantized: Network, path: Path, options: WriteOptions, pictures: list[Path]) -> str:
+    from netferry import calibration, running
+
+    try:
+        runner, where = targets.for_path(path).open(path, RunOptions(options.for_, fast=True)), ""
+    except NotRunnable:
+        runner, where = running.of_network(quantized, WriteOptions()).runner, ", with ONNX Runtime standing in"
+    return f"{calibration.cost(source.network, runner, pictures, source.options)}{where}"
+
+
 def convert(
     model: PathLike,
     weights: PathLike | None,
@@ -36,18 +55,34 @@ def convert(
     writing: WriteOptions,
     checking: CheckOptions | None,
 ) -> Conversion:
-    target = targets.for_path(output)
+    target, notes = targets.for_path(output), []
     target.check(writing)
     with collecting_warnings() as warnings:
         files = sources.locate(model, weights)
         checksums = describe.start_checksums(files)
-        loaded = sources.read(files, reading)
-        with staged(output, [file.path for file in (files.model, files.weights) if file and file.path]) as staging:
+        loaded = source = sources.read(files, reading)
+        with staged(output, files.paths) as staging:
+            if writing.tune:
+                from netferry import tuning
+
+                writing, note = tuning.tune(loaded.network, replace(writing, for_=_runtime(target, writing)))
+                notes.append(note)
+            if writing.calibrate:
+                from netferry import calibration
+
+                pictures, held_apart = calibration.split(writing.calibrate)
+                loaded = calibration.calibrated(loaded, pictures, _runtime(target, writing))
             loaded, prepared = prepare(loaded, target, writing)
             target.write(prepared, staging.path, writing, lambda: describe.metadata(loaded, writing, checksums()))
-            verdict = verification.check(loaded, prepared, staging.path, writing, checking) if checking else None
-            if verdict is not None and verdict.status == "mismatch":
-                raise Mismatch(verdict)
+            verdict = None
+            if checking:
+                from netferry import verification
+
+                verdict = verification.check(loaded, prepared, staging.path, writing, checking)
+                if verdict.status == "mismatch":
+                    raise Mismatch(verdict)
+            if writing.calibrate:
+                notes.append(_int8_cost(source, loaded.network, staging.path, writing, held_apart))
             written = staging.publish()
     return Conversion(
         source=files.format,
@@ -56,6 +91,7 @@ def convert(
         inputs=describe.input_ports(loaded.network),
         outputs=describe.output_ports(loaded.network),
         verification=verdict,
+        notes=tuple(notes),
         warnings=tuple(warnings),
     )
 
@@ -68,6 +104,8 @@ def verify(
     writing: WriteOptions,
     checking: CheckOptions,
 ) -> Verification:
+    from netferry import verification
+
     File.at(converted).refuse_impostor()
     recorded = targets.for_path(converted).recorded(converted)
     reading, writing = describe.completed(reading, recorded), describe.completed(writing, recorded)

@@ -18,6 +18,8 @@ from netferry.readers import preprocessing
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
 
+Ran = tuple[images.Fitted, dict[str, Array]]
+
 
 @dataclass(frozen=True)
 class Runnable:
@@ -28,15 +30,14 @@ class Runnable:
     meaning: InputMeaning
     kinds: Mapping[str, str]
 
-    def feed(self, picture: Image) -> tuple[images.Fitted, dict[str, Array]]:
+    def run(self, picture: Image) -> Ran:
         [(name, slot)] = self.runner.inputs.items()
         fitted = images.fit(picture, self.meaning, self.shape, slot.dtype)
-        return fitted, {name: np.stack([fitted.array] * (slot.shape[0] or 1))}
+        return fitted, self.runner.run({name: np.stack([fitted.array] * (slot.shape[0] or 1))})
 
-    def predict(self, picture: Image, options: ReadOptions, names: Sequence[str] = ()) -> Prediction:
+    def interpret(self, ran: Ran, picture: Image, options: ReadOptions, names: Sequence[str] = ()) -> Prediction:
         """Boxes come in the picture's pixels."""
-        fitted, feeds = self.feed(picture)
-        results = self.runner.run(feeds)
+        fitted, results = ran
         prediction = interpret(results, {name: self.kinds.get(name, "tensor") for name in results}, options, names)
         if prediction.detections:
             prediction.detections = [
@@ -46,14 +47,14 @@ class Runnable:
         return prediction
 
 
-def _only_input(names: Sequence[str]) -> str:
+def only_input(names: Sequence[str]) -> str:
     require(len(names) == 1, f"pictures can feed a model with one input, and this has {len(names)}: {', '.join(names)}")
     return names[0]
 
 
 def of_network(network: Network, options: WriteOptions) -> Runnable:
     """Converted in memory, for ONNX Runtime."""
-    name = _only_input(list(network.inputs))
+    name = only_input(list(network.inputs))
     runner = onnx.run_in_memory(onnx.prepare(network, options), options, RunOptions(fast=True))
     kinds = {output: network.output_meaning(output).kind for output in network.outputs}
     return Runnable(runner, network.inputs[name].shape, network.input_meaning(name), kinds)
@@ -63,7 +64,7 @@ def _of_source(
     model: PathLike, weights: PathLike | None, options: ReadOptions, recorded: Mapping[str, str]
 ) -> Runnable:
     loaded = sources.load(model, weights, options)
-    network, name = loaded.network, _only_input(list(loaded.network.inputs))
+    network, name = loaded.network, only_input(list(loaded.network.inputs))
     if network.inputs[name].shape[:1] > (1,):
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.
             single = replace(options, input_shape={name: (1, *network.inputs[name].shape[1:])})
@@ -86,7 +87,7 @@ def _of_artefact(path: Path, options: ReadOptions, recorded: Mapping[str, str]) 
     require(not changed, "a finished artefact cannot take options that change the network", cure)
     consumer = describe.completed(WriteOptions(), recorded).for_
     runner = targets.for_path(path).open(path, RunOptions(consumer, fast=True))
-    name = _only_input(list(runner.inputs))
+    name = only_input(list(runner.inputs))
     declared = runner.inputs[name].shape
     given = next(iter(options.input_shape.values()), None) or describe.recorded_shape(recorded, name)
     if given is None or len(given) != len(declared):

@@ -1,6 +1,6 @@
 """A source model, read and ready: at its own size and, where an axis is open, at a second one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from netferry import dynamic, readers
@@ -16,6 +16,10 @@ class Loaded:
     options: ReadOptions
     network: Network
     second: Network | None
+    finish: Callable[[Network], Network] = lambda network: network  # What was done to these since they were read.
+
+    def finished(self, finish: Callable[[Network], Network]) -> "Loaded":
+        return replace(self, network=finish(self.network), second=self.second and finish(self.second), finish=finish)
 
     @property
     def networks(self) -> list[Network]:
@@ -31,7 +35,7 @@ class Loaded:
         }
         if samples == dynamic.open_axes(self.network):
             return self.network
-        return readers.read(self.files, replace(self.options, samples=samples))
+        return self.finish(readers.read(self.files, replace(self.options, samples=samples)))
 
 
 def locate(model: PathLike, weights: PathLike | None) -> ModelFiles:

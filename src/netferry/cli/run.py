@@ -46,7 +46,7 @@ def run(given: Namespace) -> bool:
     written: dict[str, Path] = {}
     for path in progress.track(paths, "Running"):
         picture = images.load(path)
-        predictions.append(runnable.predict(picture, options, names))
+        predictions.append(runnable.interpret(runnable.run(picture), picture, options, names))
         predictions[-1].image = str(path)
         if given.output and (found := predictions[-1].detections) is not None:
             stem = f"{path.stem}-{len(predictions)}" if path.stem.lower() in written else path.stem

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from netferry.errors import Error
 from netferry.formats.files import File, decode
@@ -20,6 +21,10 @@ class ModelFiles:
     format: str
     model: File
     weights: File | None = None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [file.path for file in (self.model, self.weights) if file and file.path]
 
     def require_weights(self) -> File:
         if self.weights is None:

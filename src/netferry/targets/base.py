@@ -70,5 +70,10 @@ class Target:
             cure = f"Choose from {others}" if others else "Leave it out"
             require(value in allowed, f"{flag} {value} does not apply to the {self.name} target", cure)
         require(self.tunable or not options.tune, f"--tune does not apply to the {self.name} target", "Leave it out")
+        if options.tune:
+            timeable = options.for_ in (None, "onnxruntime", "openvino") and options.precision == "fp32"
+            cause = "--tune times optimised float32 models in ONNX Runtime or OpenVINO"
+            require(timeable and options.optimize, cause, "Leave it out, or else --for, --precision and --no-optimize")
+        require(options.max_batch is None or self.name == "tensorrt", "--max-batch applies to TensorRT engines only")
         paired = (options.precision == "int8") == (options.calibrate is not None)
         require(paired, "--precision int8 and --calibrate DIR go together", "Give both, with a folder of images")

@@ -1,0 +1,169 @@
+"""Int8 from pictures: ONNX Runtime's quantiser finds the ranges, and some pictures are kept to judge them."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netferry import images, ops, progress, running, runtimes
+from netferry.errors import Error, Source, require, warn
+from netferry.ir import Array, Network, Node
+from netferry.ops.suppression import overlaps
+from netferry.options import ReadOptions, WriteOptions
+from netferry.passes import quantize, simplify
+from netferry.passes.hoist_strides import hoist_strides
+from netferry.predictions import Detection, Prediction
+from netferry.sources import Loaded
+from netferry.targets import onnx
+from netferry.targets.base import Runner
+
+_HELD_OUT = 4  # One picture in this many.
+_MOST_PICTURES = 400
+CONFIDENT, SAME_BOX = 0.5, 0.5
+
+
+@dataclass(frozen=True)
+class _Style:
+    symmetric: bool
+    layer_outputs: bool
+
+
+_STYLES = {"tensorrt": _Style(True, False), "openvino": _Style(False, False)}
+_ONNX_RUNTIME = _Style(False, True)
+
+
+def split(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The pictures to calibrate on, and those held apart."""
+    if not folder.is_dir():
+        raise Error("--calibrate needs a folder of pictures", "Check the path", Source(str(folder)))
+    paths = images.find([folder])
+    if len(paths) < 2:
+        raise Error("one picture cannot both calibrate and judge", "Give 100 or more typical ones", Source(str(folder)))
+    paths = paths[:: -(-len(paths) // _MOST_PICTURES)]
+    held = paths[1::_HELD_OUT]
+    return [path for path in paths if path not in held], held
+
+
+class _Reader:
+    """What ONNX Runtime's calibrator pulls its inputs from."""
+
+    def __init__(self, feeds: Iterator[Mapping[str, Array]]) -> None:
+        self._feeds = feeds
+
+    def get_next(self) -> Mapping[str, Array] | None:
+        return next(self._feeds, None)
+
+
+def _ranges(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) -> list[tuple[Array, Array]]:
+    name = running.only_input(list(network.inputs))
+    node, meaning = network.inputs[name], network.input_meaning(name)
+    fitted = (
+        images.fit(images.load(path), meaning, node.shape, node.dtype) for path in progress.track(paths, "Calibrating")
+    )
+    feeds = ({name: np.stack([picture.array] * node.shape[0])} for picture in fitted)
+    names, options = [f"{name}/range/{index}" for index in range(len(tensors))], WriteOptions(for_="onnxruntime")
+    # The calibrator watches the ops of a type that it is given, and one that does nothing marks our tensors.
+    marks = {
+        label: ops.Transpose(tuple(range(tensor.rank)))(tensor) for label, tensor in zip(names, tensors, strict=True)
+    }
+    probe = onnx.prepare(Network(network.inputs, marks), replace(options, optimize=False))
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
+        path = Path(folder, "float.onnx")
+        onnx.write(probe, path, options, dict)
+        calibrator = runtimes.load("onnxruntime.quantization").create_calibrator(
+            path, ["Transpose"], str(path.with_name("watched.onnx")), extra_options={"moving_average": True}
+        )
+        calibrator.collect_data(_Reader(feeds))
+        found = calibrator.compute_data()
+    return [found[label].range_value for label in names]
+
+
+def _parameters(low: Array, high: Array, style: _Style) -> tuple[float, Array]:
+    require(
+        np.isfinite([low, high]).all(), "the pictures drive the network to NaN or infinity", "Check its preprocessing"
+    )
+    bounds: Any = np.array([-127, 127], np.int8) if style.symmetric else np.array([0, 255], np.uint8)
+    quantizer = runtimes.load("onnxruntime.quantization.quant_utils")
+    zero, step = quantizer.compute_scale_zp(low.reshape(()), high.reshape(()), *map(np.array, bounds), style.symmetric)
+    return float(step), np.array(zero, bounds.dtype)
+
+
+def calibrated(loaded: Loaded, paths: Sequence[Path], runtime: str | None) -> Loaded:
+    """The source with int8 quantisers in it, placed for a runtime."""
+    style = _STYLES.get(runtime or "", _ONNX_RUNTIME)
+
+    def planned(network: Network) -> tuple[Network, quantize.Plan, list[Node]]:
+        network = hoist_strides(simplify(network))
+        chosen = quantize.plan(network, layer_outputs=style.layer_outputs)
+        return network, chosen, list(dict.fromkeys(chosen.tensors.values()))
+
+    network, chosen, tensors = planned(loaded.network)
+    require(chosen.layers, "there is no layer to quantise: the last ones stay in float, and quantised ones as they are")
+    if network.input_meaning(next(iter(network.inputs))).range is None:
+        cure = "Give the --mean, --std and --scale that it was trained with"
+        warn("the model does not say how its input is normalised, and is calibrated on 0..255", cure)
+    parameters = [_parameters(low, high, style) for low, high in _ranges(network, tensors, paths)]
+
+    def finish(source: Network) -> Network:
+        network, chosen, tensors = planned(source)
+        of_tensor = dict(zip(tensors, parameters, strict=True))
+        return quantize.quantize(network, chosen, of_tensor.__getitem__, integer_bias=style.layer_outputs)
+
+    return loaded.finished(finish)
+
+
+@dataclass
+class Cost:
+    """What int8 changed on pictures that calibration did not see."""
+
+    pictures: int = 0
+    confident: int | None = None
+    kept: int = 0
+    agreeing: tuple[bool, ...] = ()
+    cosines: tuple[float, ...] = ()
+
+    def add(self, exact: Prediction, rounded: Prediction) -> None:
+        self.pictures += 1
+        if exact.detections is not None:
+            confident = [found for found in exact.detections if found.score >= CONFIDENT]
+            self.confident = (self.confident or 0) + len(confident)
+            self.kept += sum(_is_among(found, rounded.detections or []) for found in confident)
+        self.agreeing += tuple(best[0].label == rounded.classes[name][0].label for name, best in exact.classes.items())
+
+    def __str__(self) -> str:
+        parts = []
+        if self.confident is not None:
+            share = f" ({self.kept / self.confident:.0%})" if self.confident else ""
+            parts.append(f"kept {self.kept} of the float model's {self.confident} confident detections{share}")
+        if self.agreeing:
+            parts.append(f"agreed with the float model's top class {sum(self.agreeing)} of {len(self.agreeing)} times")
+        if self.cosines:
+            parts.append(
+                f"had a cosine with the float model of {np.mean(self.cosines):.4f} (lowest {min(self.cosines):.4f})"
+            )
+        return f"On {self.pictures} pictures held apart from calibration, int8 " + " and ".join(parts)
+
+
+def _is_among(found: Detection, others: Sequence[Detection]) -> bool:
+    boxes = np.array([other.box for other in others if other.label == found.label]).reshape(-1, 4)
+    with np.errstate(all="ignore"):
+        return bool((overlaps(np.array(found.box), boxes) >= SAME_BOX).any())
+
+
+def cost(source: Network, quantized: Runner, paths: Sequence[Path], options: ReadOptions) -> Cost:
+    exact = running.of_network(source, WriteOptions(for_="onnxruntime"))
+    rounded, result = replace(exact, runner=quantized), Cost()
+    for path in progress.track(paths, "Comparing with float"):
+        picture = images.load(path)
+        runs = [side.run(picture) for side in (exact, rounded)]
+        result.add(*(exact.interpret(run, picture, options) for run in runs))
+        if result.confident is None and not result.agreeing:
+            for name in source.outputs:
+                a, b = (run[1][name].astype(np.float64).reshape(-1) for run in runs)
+                result.cosines += (float(a @ b / max(np.linalg.norm(a) * np.linalg.norm(b), 1e-30)),)
+    return result
