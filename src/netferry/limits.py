@@ -5,3 +5,4 @@ NESTING_DEPTH = 64
 LAYERS = 50_000
 TENSOR_ELEMENTS = 2**31
 RANK = 32
+CHANNELS = 2**20  # And any other count in a Darknet cfg.

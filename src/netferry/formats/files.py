@@ -8,9 +8,11 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
 
 from netferry import limits
 from netferry.errors import Error, Source
@@ -58,12 +60,12 @@ def _decode_line(line: bytes) -> str:
 
 @dataclass(frozen=True)
 class File:
-    """`name` is what messages call it. It has a `path`, or else its `content` is in memory."""
+    """`name` is what messages call it. It is read from its `content` if it has that, and else from its `path`."""
 
     name: str
     size: int
     path: Path | None = None
-    content: bytes = field(default=b"", repr=False)
+    content: bytes | memoryview = field(default=b"", repr=False)
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> "File":
@@ -87,15 +89,27 @@ class File:
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
         try:
-            with self.path.open("rb") if self.path else io.BytesIO(self.content) as stream:
+            with self.path.open("rb") if self.path and not self.content else io.BytesIO(self.content) as stream:
                 yield stream
         except OSError as error:
             raise self.error(f"cannot be read ({error.strerror or error})") from None
 
+    def loaded(self) -> "File":
+        """The same in memory, whatever becomes of the file. NumPy asks for huge pages, which fill faster."""
+        content = np.empty(self.size, np.uint8).data
+        with self.open() as stream:
+            return replace(self, size=(size := stream.readinto(content)), content=content[:size].toreadonly())  # type: ignore[attr-defined]
+
     def read(self, offset: int, count: int) -> bytes:
         """Exactly these bytes."""
-        data = b""
+        return bytes(self.view(offset, count))
+
+    def view(self, offset: int, count: int) -> bytes | memoryview:
+        """The same, not copied if they are in memory."""
+        data: bytes | memoryview = b""
         if offset >= 0 and 0 <= count <= self.size - offset:
+            if self.content:
+                return memoryview(self.content)[offset : offset + count]
             with self.open() as stream:
                 stream.seek(offset)
                 data = stream.read(count)

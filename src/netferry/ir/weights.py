@@ -69,7 +69,7 @@ class Weights:
         native, width = on_disk.newbyteorder("="), on_disk.itemsize
 
         def fetch(start: int, stop: int) -> Array:
-            data = file.read(offset + start * width, (stop - start) * width)
+            data = file.view(offset + start * width, (stop - start) * width)
             return np.frombuffer(data, on_disk).astype(native, copy=False)
 
         return cls(shape, native, fetch)

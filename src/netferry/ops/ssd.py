@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from netferry.errors import Error, require
-from netferry.ir import INDEX, Array, Node, Op, Shape, constant, evaluate_nodes, shape_text, smaller
+from netferry.ir import INDEX, Array, Node, Op, Shape, Weights, constant, evaluate_nodes, is_open, shape_text, smaller
 from netferry.ops.activations import Clip
 from netferry.ops.arithmetic import Exp, require_one_type
 from netferry.ops.layout import Broadcast, GatherAlong, concat, reshape, take, transpose
@@ -68,6 +68,9 @@ class PriorBox(Op):
         return np.stack([corners, np.broadcast_to(self.variances, corners.shape)]).reshape(1, 2, -1)
 
     def lower(self, features: Node, image: Node) -> Node:
+        if not is_open(features.shape[2:] + image.shape[2:]):
+            maps = [np.empty((0, 0, *node.shape[2:])) for node in (features, image)]
+            return constant(Weights.computed(self.infer(features, image), lambda: self.compute(*maps), features.dtype))
         _, _, height, width = features.shape
         extent = Sizes((self.image_size or image.shape[2:])[::-1])()
         steps = constant(self.steps[::-1], extent.dtype) if self.steps else extent / Sizes((width, height))()

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from netferry import ops
-from netferry.errors import Error, Source, here
+from netferry import limits, ops
+from netferry.errors import Error, Source, here, require
 from netferry.formats import cfg
 from netferry.formats.files import File
 from netferry.ir import Node, Weights
@@ -40,7 +40,9 @@ class Layer:
     @property
     def input(self) -> Node:
         """The previous layer's result as a map."""
-        return as_map(self.previous)
+        x = as_map(self.previous)
+        require(x.shape[1] <= limits.CHANNELS, f"its input's channels are over the limit of {limits.CHANNELS:,}")
+        return x
 
     def source_of(self, key: str) -> Source:
         entry = self.section.entries.get(key)
@@ -60,8 +62,10 @@ class Layer:
     def count(self, key: str, default: int = 1) -> int:
         """An integer that must be positive."""
         value = self.integer(key, default)
-        if not 0 < value < 2**31:
-            raise self.error(key, f"`{key}` is {value}", "Give it a positive whole number")
+        if not 0 < value <= limits.CHANNELS:
+            raise self.error(
+                key, f"`{key}` is {value}", f"Give it a whole number from 1 to the limit of {limits.CHANNELS:,}"
+            )
         return value
 
     def number(self, key: str, default: float) -> float:

@@ -1,0 +1,132 @@
+"""One entry per parser that we wrote: seeds to start from, and what to do with a damaged copy.
+
+The outcome must be a conversion or `netferry.Error`. `test_mutations.py` checks that quickly, and `run.py` at length.
+"""
+
+import io
+import logging
+import pickle
+import struct
+import sys
+import zipfile
+from collections import OrderedDict
+from contextlib import suppress
+from functools import partial
+from types import ModuleType
+from unittest import mock
+
+import numpy as np
+import safetensors.numpy
+
+from netferry import readers, sources
+from netferry.errors import Error, collecting_warnings
+from netferry.formats import checkpoints
+from netferry.formats.files import File
+from netferry.options import ReadOptions, WriteOptions
+from netferry.targets import onnx
+
+from support.cases import OWN, select
+
+_SMALL = 2**20
+
+
+def convert(model, weights, **options):
+    files = readers.locate(File.holding(model, "model"), None if weights is None else File.holding(weights, "weights"))
+    network = sources.read(files, ReadOptions(weightless=weights is None, **options)).network
+    # Without weights a model of any size is valid, and writing it would take as long as it is large.
+    if sum(node.weights.size for node in network.nodes if node.weights) < _SMALL:
+        onnx.serialize(onnx.prepare(network, WriteOptions()), WriteOptions())
+
+
+def checkpoint(data):
+    for tensor in checkpoints.read(File.holding(data, "weights")).values():
+        if 0 < tensor.size < _SMALL:
+            assert tensor.fetch(0, tensor.size).shape == (tensor.size,)
+
+
+def _own(family):
+    found = (param.values[0] for param in select(f"{family}/*"))
+    return [case for case in found if OWN in case.folder.parents]
+
+
+def _models(family):
+    return [(case.model.read_bytes(), None) for case in _own(family) if case.model.stat().st_size < 30_000]
+
+
+def _weights(family):
+    pairs = [(case.weights.read_bytes(), case.model.read_bytes()) for case in _own(family) if case.weights]
+    return [pair for pair in pairs if len(pair[0]) < 8000]
+
+
+def _torch_files():
+    """Both of torch.save's formats, made without PyTorch."""
+    modules = {name: ModuleType(name) for name in ("torch", "torch._utils")}
+    storage = modules["torch"].FloatStorage = type("FloatStorage", (), {"__module__": "torch"})
+    rebuild = modules["torch._utils"]._rebuild_tensor_v2 = type(
+        "_rebuild_tensor_v2", (), {"__module__": "torch._utils"}
+    )
+
+    class View(tuple):
+        def __reduce__(self):
+            return rebuild, (Ellipsis, *self, False, OrderedDict())
+
+    def pickled(*tail):
+        stream = io.BytesIO()
+        pickler = type(
+            "Saver", (pickle.Pickler,), {"persistent_id": lambda _, value: key if value is Ellipsis else None}
+        )
+        key = ("storage", storage, "0", "cuda:0", 12, *tail)
+        state = OrderedDict(a=View((0, (2, 3), (3, 1))), b=View((6, (3, 2), (1, 3))))
+        with mock.patch.dict(sys.modules, modules):
+            pickler(stream, 2).dump({"model": state, "epoch": 3, "metric": np.float64(0.5)})
+        return stream.getvalue()
+
+    values, zipped = np.arange(12, dtype="<f4").tobytes(), io.BytesIO()
+    with zipfile.ZipFile(zipped, "w") as archive:
+        for name, data in {"data.pkl": pickled(), "data/0": values, "version": b"3\n"}.items():
+            archive.writestr(zipfile.ZipInfo(f"archive/{name}"), data)
+    header = [0x1950A86A20F9469CFC6C, 1001, {"little_endian": True}]
+    legacy = [*(pickle.dumps(part, 2) for part in header), pickled(None), pickle.dumps(["0"], 2), struct.pack("<q", 12)]
+    return [zipped.getvalue(), b"".join(legacy) + values]
+
+
+def _checkpoints():
+    arrays = {"a": np.ones((2, 3), np.float32), "b": np.ones(4, np.float16), "n": np.array(3)}
+    return [(data, None) for data in [*_torch_files(), safetensors.numpy.save(arrays)]]
+
+
+def _described(data, partner):
+    convert(data, None, **[{}, {"head": "nms"}, {"dynamic": "size"}, {"head": "native"}][len(data) % 4])
+
+
+def _weighted(data, model):
+    convert(model, data)
+
+
+def _bare(data, partner):
+    checkpoint(data)
+
+
+# Each seed is the bytes to damage, and the model that goes with them.
+PARSERS = {
+    "cfg": (partial(_models, "darknet"), _described),
+    "darknet-weights": (partial(_weights, "darknet"), _weighted),
+    "prototxt": (partial(_models, "caffe"), _described),
+    "caffemodel": (partial(_weights, "caffe"), _weighted),
+    "yaml": (partial(_models, "fastreid"), _described),
+    "checkpoint": (_checkpoints, _bare),
+    "wts": (lambda: [(b"2\nconv.weight 3 3f800000 bf000000 00000000\nbn.bias 1  40490fdb\n", None)], _bare),
+    "onnx": (partial(_models, "nncf"), _described),
+}
+
+
+def attempt(name, data, partner):
+    """Whether it converted. Anything but `Error` gets through."""
+    logging.disable(logging.WARNING)
+    try:
+        with collecting_warnings(), suppress(Error):
+            PARSERS[name][1](data, partner)
+            return True
+        return False
+    finally:
+        logging.disable(logging.NOTSET)
