@@ -140,7 +140,7 @@ def test_errors_are_of_both_kinds_and_say_what_is_wrong(dnn, refused):
     refused("nearest are yolo_5", run, net, noise(1, 3, 32, 32), "yolo5")
     refused("Give blobs of 8x3x3x3", net.setParam, "conv_0", 0, noise(3, 3))
     refused("no backend 77", net.setPreferableBackend, 77)
-    refused("size is not specified", dnn.DetectionModel(net).detect, np.zeros((8, 8, 3), np.uint8))
+    refused("size is not specified", dnn.DetectionModel(cfg, weights).detect, np.zeros((8, 8, 3), np.uint8))
     assert run(net, noise(1, 3, 32, 32)).shape == (48, 8)
 
 
@@ -168,6 +168,21 @@ def test_a_pyramid_is_built_once(dnn, sessions):
             for name in net.getUnconnectedOutLayersNames():
                 run(net, noise(1, 3, 16, 16 * level), name)
     assert len(sessions) == 14
+
+
+@pytest.mark.parametrize("name", [YOLO, SSD, "caffe/layer-v1", "caffe/layer-batchnorm-batch-statistics"])
+def test_a_batch_that_keeps_changing_is_left_open(dnn, sessions, name):
+    net, shape = dnn.readNet(*case(name).files), case(name).spec["inputs"][0]["shape"][1:]
+    results = {batch: run(net, noise(batch, *shape)) for batch in (2, 3, 4, 1, 7, 5)}
+    assert len(sessions) == 3
+    for batch in (1, 7):
+        np.testing.assert_allclose(results[batch], run(dnn.readNet(*case(name).files), noise(batch, *shape)), atol=1e-4)
+
+
+def test_a_batch_that_cannot_stay_open_is_built_for_each_size(dnn, register):
+    register("Twice", Twice)
+    net = dnn.readNetFromCaffe(TWO_STEPS)
+    assert [len(run(net, noise(batch, 2, 3, 3))) for batch in range(1, 6)] == [1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(("bound", "value", "kept"), [("MOST_PROGRAMS", 3, 3), ("MOST_BYTES", 1000, 2)])

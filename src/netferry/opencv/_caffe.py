@@ -59,7 +59,7 @@ def _value(scalar: Scalar) -> int | float | str:
     if not scalar.quoted:
         for parse in (int, float, {"true": 1, "false": 0}.__getitem__):
             with suppress(ValueError, KeyError):
-                return parse(scalar.text)  # type: ignore[no-any-return]
+                return parse(scalar.text)
     return scalar.text
 
 
@@ -100,7 +100,7 @@ class CaffeOrigin:
                 self.layers.append(Listed(names.unique(wanted), kind, read.isdisjoint(taps)))
                 self._parts[self.layers[-1].name] = _Part(entry, taps)
 
-    def graph(self, shapes: Mapping[str, Shape]) -> Graph:
+    def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:
         given = {entry.name: self._with_bias(entry, blobs) for entry, blobs in self._supplied.items()}
         with at(Source(self._outline.files.model.name)):
             if not self._is_settled:
@@ -108,7 +108,7 @@ class CaffeOrigin:
             # OpenCV ignores even the declared number of axes.
             outline = replace(self._outline, inputs=dict.fromkeys(self.inputs))
             custom = dict.fromkeys(self._classes, self._scripted)
-            network = caffe.build(outline, ReadOptions(input_shape=shapes, blob=given), custom)
+            network = caffe.build(outline, ReadOptions(input_shape=shapes, dynamic=dynamic, blob=given), custom)
         self._is_settled = True
         nodes = {**network.inputs, **network.taps}
         return Graph(network.inputs, {name: part.tops(nodes) for name, part in self._parts.items()})
@@ -132,9 +132,10 @@ class CaffeOrigin:
         entry = self._parts[layer].entry
         if entry.type != "DetectionOutput" or entry.source in self._instances:
             return result
-        # Each image's rows are already best first. OpenCV leaves no gaps between images.
+        # By image, best first and without gaps. OpenVINO's own layer goes by label, and ends its list with a -1.
         rows = result.reshape(-1, 7)
-        found = rows[rows.any(1)]
+        found = rows[rows.any(1) & np.logical_and.accumulate(rows[:, 0] >= 0)]
+        found = found[np.lexsort((-found[:, 2], found[:, 0]))]
         is_limited = entry.params.child("detection_output_param").integer("keep_top_k", -1) > 0
         padded = np.zeros((1, 1, len(rows) if is_limited else max(len(found), 1), 7), FLOAT)
         padded[0, 0, : len(found)] = found

@@ -40,4 +40,5 @@ def as_cv_errors() -> Iterator[None]:
     except DnnError:
         raise
     except Error as error:
-        raise DnnError(str(error)) from error.__cause__
+        note = ". The options named here are those of `netferry convert`" if " --" in str(error) else ""
+        raise DnnError(f"{error}{note}") from error.__cause__

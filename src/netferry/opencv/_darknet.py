@@ -177,16 +177,17 @@ class DarknetOrigin:
                 errors.append(error)
         raise errors[0]
 
-    def _read(self, shape: Shape) -> tuple[Node, dict[str, _Layer]]:
-        options = ReadOptions(input_shape={"": shape}, head="rows", dialect=self._dialect, weightless=True)
+    def _read(self, shape: Shape, dynamic: str | None = None) -> tuple[Node, dict[str, _Layer]]:
+        options = ReadOptions({"": shape}, dynamic, head="rows", dialect=self._dialect, weightless=True)
         network = readers.read(self._files, options)
         return network.inputs["input"], {layer.listed.name: layer for layer in _Lister(network).layers(self._sections)}
 
-    def graph(self, shapes: Mapping[str, Shape]) -> Graph:
+    def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:
         shape = shapes["data"]
         with at(Source(self._files.model.name)):
             self._check(shape)
-        image, layers = (self._image, self._declared) if shape == self._image.shape else self._read(shape)
+        is_read = shape == self._image.shape and not dynamic
+        image, layers = (self._image, self._declared) if is_read else self._read(shape, dynamic)
         network = Network({"data": image}, {name: layer.node for name, layer in layers.items()})
         given = {
             old: constant(new.reshape(old.shape))

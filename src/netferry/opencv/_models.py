@@ -137,7 +137,7 @@ class KeypointsModel(Model):
         """The peak of each map but the last, which is the background. One that is too low gives (-1, -1)."""
         maps = self._only_output(frame)[0]
         if maps.ndim != 3:
-            return maps[:, :2]
+            return np.array(maps[:, :2])
         flat = maps[:-1].reshape(len(maps) - 1, maps[0].size)
         rows, columns = np.divmod(flat.argmax(1), maps.shape[2])
         points = np.stack([columns, rows], 1).astype(FLOAT) * (_frame_size(frame) / maps.shape[:0:-1]).astype(FLOAT)

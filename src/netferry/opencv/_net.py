@@ -25,7 +25,7 @@ def _as_blob(given: Any, what: str) -> Array:
     array = given.get() if isinstance(given, cv2.UMat) else given
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "buif" or not array.size:
         raise failure(f"{what} must be a NumPy array of numbers, and not empty", code=BAD_ARGUMENT)
-    return np.array(array, FLOAT, order="C")
+    return np.array(array, FLOAT, order="C", ndmin=1)
 
 
 def _as_mat(array: Array) -> Array:
@@ -237,14 +237,7 @@ class Net:
         shapes = {name: self._feeds[name].shape for name in origin.inputs}
         # One program serves all the outputs, as scripts often ask for them one at a time.
         wanted = self._outputs if {*names} <= {*self._outputs} else tuple(sorted({*names}))
-
-        def build() -> Program:
-            graph = origin.graph(shapes)
-            return Program(
-                graph.inputs, {name: graph.tops[name] for name in wanted}, _backends.choose(*self._preferred)
-            )
-
-        return self._programs.get((*shapes.values(), wanted), build)
+        return self._programs.get(origin, shapes, wanted, lambda: _backends.choose(*self._preferred))
 
     def getPerfProfile(self) -> tuple[int, Array]:
         """The ticks of the last `forward`. Layers are fused, so all are booked to the last one that it gave."""

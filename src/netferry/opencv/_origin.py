@@ -21,6 +21,13 @@ class Graph:
     inputs: Mapping[str, Node]
     tops: Mapping[str, Sequence[Node]]
 
+    def cut(self, layers: Sequence[str]) -> "Graph":
+        return Graph(self.inputs, {name: self.tops[name] for name in layers})
+
+    @property
+    def results(self) -> list[Node]:
+        return [node for nodes in self.tops.values() for node in nodes]
+
 
 class Origin(Protocol):
     @property
@@ -30,7 +37,7 @@ class Origin(Protocol):
     @property
     def layers(self) -> Sequence[Listed]: ...
 
-    def graph(self, shapes: Mapping[str, Shape]) -> Graph: ...
+    def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph: ...
 
     def present(self, layer: str, result: Array, batch: int) -> Array:
         """A result in OpenCV's layout. The array is ours to change."""

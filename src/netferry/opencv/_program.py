@@ -1,24 +1,44 @@
 """A graph made ready to run at one input size, and the bounded cache of those."""
 
+import gc
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
 
-from netferry.ir import Array, Input, Network, Node, evaluate_nodes, reachable, rewrite
+from netferry.dynamic import require_same_graph
+from netferry.errors import Error, require
+from netferry.ir import Array, Input, Network, Node, Shape, evaluate_nodes, reachable, rewrite
 from netferry.opencv._backends import Backend
+from netferry.opencv._origin import Graph, Origin
 from netferry.opencv._scripted import ScriptedLayer, ScriptedTop
 from netferry.targets.base import Runner
 
 MOST_PROGRAMS = 64
 FEWEST_PROGRAMS = 2
+_FIXED_BATCHES = 2  # After so many batch sizes, one program takes all further ones.
 MOST_BYTES = 2**30
 _LIVE_TENSORS = 4  # About how many of its largest tensor a runtime holds at once.
 _CONSTANT = -1
 
 _Values = dict[Node, Array]
+_Key = tuple[int | None, object]  # The batch size, or None for any, and all else that a program is built for.
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Reading makes objects by the ten thousand and no cycles. Collections would add a sixth to an SSD's start."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _stages(nodes: Sequence[Node]) -> dict[Node, int]:
@@ -43,13 +63,12 @@ def _run_stage(runner: Runner, inputs: Mapping[str, Node], outputs: Mapping[str,
 class Program:
     """Computes the wanted nodes: in one session of the runtime, or in several with scripted layers between them."""
 
-    def __init__(self, inputs: Mapping[str, Node], tops: Mapping[str, Sequence[Node]], backend: Backend) -> None:
-        self._inputs, self._tops = inputs, tops
+    def __init__(self, graph: Graph, backend: Backend) -> None:
+        self._inputs, self._tops = graph.inputs, graph.tops
         self._steps: list[Callable[[_Values], None]] = []
         self.nbytes = 0
-        wanted = [node for nodes in tops.values() for node in nodes]
-        stage = _stages(reachable(wanted))
-        handed_on = {*wanted}
+        stage = _stages(reachable(graph.results))
+        handed_on = {*graph.results}
         for node, number in stage.items():
             is_scripted = isinstance(node.op, ScriptedTop)
             handed_on.update(used for used in node.inputs if is_scripted or _CONSTANT < stage[used] < number)
@@ -73,8 +92,9 @@ class Program:
 
     def _add_stage(self, results: Sequence[Node], is_given: Callable[[Node], bool], backend: Backend) -> None:
         given = dict.fromkeys(used for node in reachable(results, is_given) for used in node.inputs if is_given(used))
-        inputs = {f"input{index}": node for index, node in enumerate(given)}
-        outputs = {f"output{index}": node for index, node in enumerate(results)}
+        # An open size is spelt with its input's name, so that stays.
+        inputs = {node.op.label if isinstance(node.op, Input) else f"<in {node.serial}>": node for node in given}
+        outputs = {f"<out {index}>": node for index, node in enumerate(results)}
         ports = {name: Input(name, node.shape, node.dtype)() for name, node in inputs.items()}
         network = rewrite(Network(ports, outputs), given={node: ports[name] for name, node in inputs.items()})
         prepared = backend.prepare(network)
@@ -103,17 +123,40 @@ def _is_given(stage: Mapping[Node, int], number: int, node: Node) -> bool:
     return isinstance(node.op, Input | ScriptedTop) or _CONSTANT < stage[node] < number
 
 
+def _for_any_batch(origin: Origin, shapes: Mapping[str, Shape], layers: Sequence[str], backend: Backend) -> Program:
+    """Proven as `--dynamic batch` is: at a second size the graph must be the same. Raises `Error` if it is not."""
+    larger = {name: (shape[0] + 1, *shape[1:]) for name, shape in shapes.items()}
+    graphs = [origin.graph(each, "batch").cut(layers) for each in (shapes, larger)]
+    stage = _stages(reachable(graphs[0].results))
+    require(all(stage[node] == 0 for node in graphs[0].results), "not all of it is computed by the runtime")
+    networks = (Network(each.inputs, {f"<out {i}>": node for i, node in enumerate(each.results)}) for each in graphs)
+    require_same_graph(*map(backend.prepare, networks))
+    return Program(graphs[0], backend)
+
+
 class Programs:
     """The most recently used programs: dozens of a small network's, and a few of a large one's."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[Hashable, Program] = OrderedDict()
+        self._kept: OrderedDict[_Key, Program] = OrderedDict()
 
-    def get(self, key: Hashable, build: Callable[[], Program]) -> Program:
-        if key not in self._kept:
-            self._kept[key] = build()
+    def get(
+        self, origin: Origin, shapes: Mapping[str, Shape], layers: tuple[str, ...], backend: Callable[[], Backend]
+    ) -> Program:
+        first, *others = shapes.values()
+        family = (first[1:], *others, layers)
+        fixed, opened = (first[0], family), (None, family)
+        if fixed not in self._kept and opened not in self._kept:
+            with collector_paused():
+                # MTCNN's later stages get another number of faces with every frame.
+                if not others and sum(key[1] == family for key in self._kept) == _FIXED_BATCHES:
+                    with suppress(Error):
+                        self._kept[opened] = _for_any_batch(origin, shapes, layers, backend())
+                if opened not in self._kept:
+                    self._kept[fixed] = Program(origin.graph(shapes).cut(layers), backend())
             while len(self._kept) > FEWEST_PROGRAMS and self._is_full():
                 self._kept.popitem(last=False)
+        key: _Key = fixed if fixed in self._kept else opened
         self._kept.move_to_end(key)
         return self._kept[key]
 

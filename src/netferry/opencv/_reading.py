@@ -16,6 +16,7 @@ from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, as_cv_errors, failure
 from netferry.opencv._darknet import DarknetOrigin
 from netferry.opencv._net import Net
 from netferry.opencv._origin import Origin
+from netferry.opencv._program import collector_paused
 
 _ORIGINS: dict[str, Callable[[readers.ModelFiles], Origin]] = {"caffe": CaffeOrigin, "darknet": DarknetOrigin}
 _SUFFIXES = {".caffemodel": "caffe", ".prototxt": "caffe", ".weights": "darknet", ".cfg": "darknet"}
@@ -54,7 +55,7 @@ def _file(given: Any) -> File | None:
 
 
 def _read(framework: str, *given: Any) -> Net:
-    with as_cv_errors(), collecting_warnings() as warnings:
+    with as_cv_errors(), collecting_warnings() as warnings, collector_paused():
         files = [file for file in map(_file, given) if file]
         if not files:
             raise failure("no model file was given", code=BAD_ARGUMENT)
