@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from netferry import limits
 from netferry.errors import Error, Source, here
 from netferry.formats.prototxt import Message, Scalar
 
@@ -119,8 +120,15 @@ class Fields:
             raise self.error(name, f"`{name}` is given more than once", "Merge the blocks")
         return children[0] if children else Fields(Message(self.message.line))
 
+    def dims(self, least: int | None = None) -> tuple[int, ...]:
+        """This block as a shape."""
+        sizes = self.integers("dim", least)
+        if len(sizes) > limits.RANK:
+            raise self.error("dim", f"a shape cannot have more than {limits.RANK} axes")
+        return tuple(sizes)
+
     def shapes(self, name: str) -> list[tuple[int, ...]]:
-        return [tuple(child.integers("dim")) for child in self.children(name)]
+        return [child.dims() for child in self.children(name)]
 
     def is_off(self, name: str) -> bool:
         """Whether a field of any type is 0 or false."""

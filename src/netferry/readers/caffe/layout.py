@@ -41,7 +41,7 @@ def slice_(layer: Layer, x: Node) -> list[Node]:
 
 
 def reshape(layer: Layer, x: Node) -> Node:
-    sizes, axis = layer.params.child("shape").integers("dim", -1), layer.params.integer("axis", 0)
+    sizes, axis = layer.params.child("shape").dims(-1), layer.params.integer("axis", 0)
     start, count = axis if axis >= 0 else x.rank + axis + 1, layer.params.integer("num_axes", -1, least=-1)
     stop = x.rank if count == -1 else start + count
     copied = [axis for axis, size in enumerate(sizes, start) if size == 0]

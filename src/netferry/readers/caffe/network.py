@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from netferry import ops
-from netferry.errors import Obstacles, Source, at, warn
+from netferry.errors import Obstacles, Source, at, require, warn
 from netferry.ir import InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
 from netferry.readers.caffe import schema
@@ -110,6 +110,9 @@ def _raise_obstacles(blobs: Blobs, options: ReadOptions, latest: Mapping[str, st
 def _ending(blobs: Blobs, heads: list[Entry], options: ReadOptions) -> _Outputs:
     """The outputs that take the place of the detection layers."""
     if options.head == "none":
+        for head in heads:
+            with at(head.source):
+                require(len(head.reads) >= 3 and all(head.reads), "it lacks one of its three bottoms")
         fed = (each for head in heads for each in zip(head.bottoms, head.reads, RAW_MEANINGS, strict=False))
         return {name: (blobs.value(key), meaning) for name, key, meaning in fed if key and blobs.has(key)}
     built = [blobs.nodes[key] for head in heads for key in head.taps if key in blobs.nodes]

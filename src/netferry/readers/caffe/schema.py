@@ -26,11 +26,6 @@ def current_type(v1: str) -> str:
     return _IRREGULAR.get(name) or (name.title().replace("_", "") if name.isupper() else name)
 
 
-def only_scores(kind: str) -> bool:
-    """Whether a layer type measures or records results, as losses do."""
-    return "Loss" in kind or "Accuracy" in kind or kind in ("DetectionEvaluate", "HDF5Output")
-
-
 # The types that always have trained weights, with the block that would name their filler.
 LEARNED = {
     **dict.fromkeys(("Convolution", "Deconvolution"), "convolution_param"),

@@ -62,10 +62,19 @@ def _given(value: Any) -> Weights:
         raise Error("--blob needs an array of numbers, or the path of a .npy file") from None
 
 
+def _oriented(blob: Weights, shape: Shape) -> Weights:
+    """Colourisation's cluster centres are published as 313x2 for a layer of 2x313, which no reshape would mend."""
+    have, need = ([size for size in sizes if size != 1] for sizes in (blob.shape, shape))
+    if len(have) != 2 or have == need or have != need[::-1]:
+        return blob
+    warn(f"--blob gives {shape_text(have)} for a blob of {shape_text(shape)}, so it is transposed")
+    return blob.reshape(*have).transpose(1, 0)
+
+
 def _inline(blob: Fields) -> Weights:
     """A blob written out in the prototxt."""
-    old = tuple(blob.integer(name, 0) for name in ("num", "channels", "height", "width"))
-    shape = old if any(old) else tuple(blob.child("shape").integers("dim"))
+    old = tuple(blob.integer(name, 0, least=0) for name in ("num", "channels", "height", "width"))
+    shape = old if any(old) else blob.child("shape").dims(0)
     return Weights.of(blob.numbers("data") + blob.numbers("double_data"), FLOAT).reshape(*shape)
 
 
@@ -126,10 +135,11 @@ class Store:
         for index, (shape, filler) in enumerate(zip(wanted, fillers, strict=True)):
             spec = specs.get(index, Sharing())
             if index < len(given):
-                blob = self._fitted(given[index], shape, "the one from --blob", any_shape=True)
+                blob = self._fitted(_oriented(given[index], shape), shape, "the one from --blob", any_shape=True)
             elif found := self._shared.get(spec.name) or (stored and stored[index]):
                 any_shape = spec.any_shape or any(found in each for each in self._given.values())
-                blob = self._fitted(found, shape, "the caffemodel's", any_shape=any_shape)
+                whose = f"the one shared as {spec.name!r}" if spec.name else "the caffemodel's"
+                blob = self._fitted(found, shape, whose, any_shape=any_shape)
             else:
                 blob = self._stand_in(entry, shape, filler, quiet=spec.frozen or index > 0)
             if spec.name:

@@ -63,9 +63,11 @@ def outline(files: ModelFiles) -> Outline:
     """Builds no graph, so it refuses no layer's type and misses no weights."""
     net = Fields(prototxt.parse(files.model))
     with at(Source(files.model.name)):
-        entries = _entries(net, files.model.name)
+        entries, excluded = _entries(net, files.model.name)
         inputs = _net_inputs(net)
-        feeders = _feeders(entries, has_inputs=bool(inputs))
+        feeders = list(filter(_is_feeder, entries))
+        if not (feeders or inputs):
+            feeders = _makeshift_feeders(entries, excluded)
         for entry in feeders:
             with at(entry.source):
                 inputs.update(zip(entry.tops, _fed_shapes(entry), strict=True))
@@ -89,7 +91,8 @@ def _lazy(blob: caffemodel.Blob) -> Weights:
     return Weights.stored(blob.scanner.file, blob.offset, blob.shape, blob.dtype).astype(FLOAT)
 
 
-def _entries(net: Fields, file: str) -> list[Entry]:
+def _entries(net: Fields, file: str) -> tuple[list[Entry], list[Entry]]:
+    """The layers that the phase rules keep, and the others."""
     if net.has("layer") and net.has("layers"):
         raise net.error("layers", "it mixes `layer` with the older `layers`", "Write them all one way")
     blocks = [*net.children("layer"), *net.children("layers")]
@@ -98,7 +101,8 @@ def _entries(net: Fields, file: str) -> list[Entry]:
     state = net.child("state")
     state.texts("level")  # Caffe overrides the file's level and phase, and keeps its stages.
     stages = set(state.texts("stage"))
-    entries = []
+    kept: list[Entry] = []
+    excluded: list[Entry] = []
     for block in blocks:
         with at(Source(file, block.message.line)):
             if block.has("layer", "layers"):
@@ -106,11 +110,11 @@ def _entries(net: Fields, file: str) -> list[Entry]:
                 raise Error("this layer holds another layer", cure)
             name, kind = block.text("name", ""), block.text("type")
             kind = schema.current_type(kind) if net.has("layers") else kind
-            if _is_kept(block, stages):
-                wires = tuple(block.texts("bottom")), tuple(block.texts("top"))
-                require(all(wires[1]), "a top has an empty name", "Name it")
-                entries.append(Entry(name, kind, *wires, block, Source(file, block.message.line, name, kind)))
-    return entries
+            bottoms, tops = tuple(block.texts("bottom")), tuple(block.texts("top"))
+            require(all(tops), "a top has an empty name", "Name it")
+            entry = Entry(name, kind, bottoms, tops, block, Source(file, block.message.line, name, kind))
+            (kept if _is_kept(block, stages) else excluded).append(entry)
+    return kept, excluded
 
 
 def _is_kept(block: Fields, stages: set[str]) -> bool:
@@ -142,14 +146,17 @@ def _net_inputs(net: Fields) -> dict[str, Shape | None]:
     return dict(zip(names, shapes, strict=True)) if shapes else dict.fromkeys(names)
 
 
-def _feeders(entries: list[Entry], *, has_inputs: bool) -> list[Entry]:
-    """The Input and data layers. DummyData is a constant, unless nothing else feeds the network."""
-    feeders = [entry for entry in entries if not entry.bottoms and entry.type.endswith(("Input", "Data"))]
-    real = [entry for entry in feeders if entry.type != "DummyData"]
-    return real if real or has_inputs else feeders
+def _is_feeder(entry: Entry) -> bool:
+    return not entry.bottoms and entry.type.endswith(("Input", "Data")) and entry.type != "DummyData"
 
 
-def per_top(entry: Entry, shapes: list[Shape]) -> list[Shape]:
+def _makeshift_feeders(entries: list[Entry], excluded: list[Entry]) -> list[Entry]:
+    """Where nothing else feeds the network: DummyData or Python sources, or else the first of another phase."""
+    sources = [entry for entry in entries if not entry.bottoms and entry.type in ("DummyData", "Python")]
+    return sources or [entry for entry in excluded if not entry.bottoms][:1]
+
+
+def _per_top(entry: Entry, shapes: list[Shape]) -> list[Shape]:
     cure = "Give one for all, or one for each"
     require(len(shapes) in (1, len(entry.tops)), f"it has {len(shapes)} shapes for {len(entry.tops)} tops", cure)
     return shapes * len(entry.tops) if len(shapes) == 1 else shapes
@@ -158,9 +165,9 @@ def per_top(entry: Entry, shapes: list[Shape]) -> list[Shape]:
 def dummy_shapes(entry: Entry) -> list[Shape]:
     params = entry.params.child("dummy_data_param")
     if params.has("shape"):
-        return per_top(entry, params.shapes("shape"))
+        return _per_top(entry, params.shapes("shape"))
     axes = [[(size,) for size in params.integers(name)] for name in ("num", "channels", "height", "width")]
-    return [sum(sizes, ()) for sizes in zip(*(per_top(entry, list(axis)) for axis in axes), strict=True)]
+    return [sum(sizes, ()) for sizes in zip(*(_per_top(entry, list(axis)) for axis in axes), strict=True)]
 
 
 def _fed_shapes(entry: Entry) -> list[Shape | None]:
@@ -171,7 +178,7 @@ def _fed_shapes(entry: Entry) -> list[Shape | None]:
         params = entry.params.child("memory_data_param")
         return [tuple(params.integer(name, 0) for name in ("batch_size", "channels", "height", "width")), *unknown[1:]]
     shapes = entry.params.child("input_param").shapes("shape")
-    return [*per_top(entry, shapes)] if shapes else unknown
+    return [*_per_top(entry, shapes)] if shapes else unknown
 
 
 def _wire(layers: list[Entry], inputs: list[str]) -> None:
@@ -203,11 +210,19 @@ def without(layers: list[Entry], dropped: Iterable[Entry], blobs: Iterable[str] 
     return kept
 
 
+def _only_scores(entry: Entry) -> bool:
+    """Whether a layer measures or records results, as losses do."""
+    if entry.type == "Python":
+        with at(entry.source):
+            return any(entry.params.numbers("loss_weight"))
+    return "Loss" in entry.type or "Accuracy" in entry.type or entry.type in ("DetectionEvaluate", "HDF5Output")
+
+
 def _without_training(
     layers: list[Entry], inputs: dict[str, Shape | None], fed: dict[str, Entry]
 ) -> tuple[list[Entry], dict[str, Shape | None]]:
     """Losses and labels go. A data layer's top is a label unless it comes first or leads to trained weights."""
-    scoring = [entry for entry in layers if schema.only_scores(entry.type)]
+    scoring = list(filter(_only_scores, layers))
     kept = without(layers, scoring)
     learned_from: set[str | None] = set()
     for entry in reversed(kept):

@@ -73,21 +73,18 @@ def embed(layer: Layer, x: Node) -> Node:
 
 
 def batch_norm(layer: Layer, x: Node) -> Node:
-    require(x.rank, "it cannot normalise a scalar")
-    mapped = x if x.rank > 1 else ops.reshape(x, *x.shape, 1)
-    shape, epsilon = mapped.shape[1:2], layer.params.number("eps", 1e-5)
+    shape, epsilon = _channels(x), layer.params.number("eps", 1e-5)
+    sums = [(shape, ""), (shape, ""), ((1,), "")]
     in_test = layer.entry.params.choice("phase", ("TRAIN", "TEST"), "TEST") == "TEST"
     if layer.params.flag("use_global_stats", in_test):
-        mean, variance, factor = layer.weights((shape, ""), (shape, ""), ((1,), ""))
+        mean, variance, factor = layer.weights(*sums)
         count = float(factor.read()[0])
         gain = 1 / count if count else 0
-        statistics = (constant(sums.map(lambda v: v * gain).finite()) for sums in (mean, variance))
-        y = ops.BatchNorm(epsilon)(mapped, ops.full(shape, 1, x), ops.full(shape, 0, x), *statistics)
-    else:
-        unused = [(shape, ""), (shape, ""), ((1,), "")]  # Stored statistics play no part, so they may be absent.
-        layer.taken = layer.weights(*unused) if layer.entry.blobs else [Weights.filled(each, 0) for each, _ in unused]
-        y = ops.standardize(mapped, (0, *range(2, x.rank)), epsilon)
-    return ops.reshape(y, *x.shape)
+        statistics = (constant(each.map(lambda v: v * gain).finite()) for each in (mean, variance))
+        return ops.BatchNorm(epsilon)(x, ops.full(shape, 1, x), ops.full(shape, 0, x), *statistics)
+    # Stored statistics play no part, so they may be absent.
+    layer.taken = layer.weights(*sums) if layer.entry.blobs else [Weights.filled(each, 0) for each, _ in sums]
+    return ops.standardize(x, (0, *range(2, x.rank)), epsilon)
 
 
 def _operand_shape(layer: Layer, x: Node, second: Node | None) -> tuple[Shape, int]:
@@ -145,7 +142,7 @@ def normalize(layer: Layer, x: Node) -> Node:
 
 
 def parameter(layer: Layer) -> Node:
-    return layer.blobs((tuple(layer.params.child("shape").integers("dim", 1)), ""))[0]
+    return layer.blobs((layer.params.child("shape").dims(1), ""))[0]
 
 
 def dummy_data(layer: Layer) -> list[Node]:
