@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 from tensorrt_target.harness import assert_computes, by_api, interpreter
 
 from netferry import ops, progress
@@ -20,7 +21,7 @@ from netferry.targets.tensorrt.metadata import as_name
 from netferry.targets.tensorrt.runner import Cuda
 
 from support.cases import case, netferry
-from support.graphs import EXAMPLES, assert_target_matches, example, random_network
+from support.graphs import EXAMPLES, assert_results, assert_target_matches, example, random_network
 
 DETECTOR = "darknet/nms-yolo"
 
@@ -174,3 +175,21 @@ def test_onnx_that_the_parser_refuses_is_not_written(tmp_path, capsys):
     assert netferry("convert", source, "-o", tmp_path / "model.onnx", "--for", "tensorrt") == 2
     assert "cannot parse" in capsys.readouterr().err
     assert not (tmp_path / "model.onnx").exists()
+
+
+def test_calibrated_int8_reaches_the_engine_as_quantize_layers(built, tmp_path):
+    pictures = tmp_path / "pictures"
+    pictures.mkdir()
+    for seed in range(4):
+        Image.fromarray(np.random.default_rng(seed).integers(0, 256, (32, 48, 3), np.uint8)).save(
+            pictures / f"{seed}.png"
+        )
+    flags = "--precision", "int8", "--calibrate", pictures, "--head", "none", "--no-verify"
+    assert case(DETECTOR).convert(tmp_path / "model.engine", *flags) == 0
+    made = interpreter(built[-1])
+    integer = [layer for layer in made.of_kind("CONVOLUTION") if layer.num_inputs > 1]
+    assert integer
+    assert {made.kinds[made.makers[layer.get_input(index)]] for layer in integer for index in (0, 1)} == {"DEQUANTIZE"}
+    network = case(DETECTOR).network("--head", "none")
+    feeds = dict(zip(network.inputs, case(DETECTOR).arrays, strict=True))
+    assert_results(network, made.run(feeds), feeds, 0.1)

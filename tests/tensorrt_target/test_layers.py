@@ -89,3 +89,10 @@ def test_unsigned_quantizers_that_fit_become_int8(make, way):
     made = way(network)
     assert made.of_kind("DEQUANTIZE")
     assert_computes(made, network)
+
+
+@pytest.mark.parametrize("opset", [11, 21])
+@pytest.mark.parametrize("name", ["FakeQuantize-signed", "detections-ssd"])
+def test_the_parser_at_other_opsets(name, opset):
+    network = example(name, open_axes=(0,))
+    assert_computes(by_parser(network, opset=opset), network)

@@ -100,7 +100,7 @@ def pick_along_last_axis(node: Node, context: Context) -> Node | None:
 
 def center_on_zero(node: Node, context: Context) -> Node | None:
     """Spelt a quantiser in int8 without a zero point, as all its levels fit there."""
-    if not isinstance(node.op, ops.Dequantize | ops.QuantizeDequantize):
+    if not isinstance(node.op, ops.Dequantize | ops.QuantizeDequantize) or _is_symmetric_int8(node.op, node):
         return None
     x, scale, zero = node.inputs
     if not (scale.weights and zero.weights and (scale.weights.read() > 0).all()):

@@ -59,7 +59,7 @@ def _deferring_interrupts() -> Iterator[threading.Event]:
         raise KeyboardInterrupt
 
 
-def _blamed(message: str, sources: Mapping[str, Source]) -> Source | None:
+def _blamed(message: str, sources: dict[str, Source]) -> Source | None:
     """The source of the last layer that a message names: the others are its inputs."""
     message = re.sub(r"ForeignNode\[.*?\.\.\..*?\]", "", message)  # The two ends of a whole stretch of layers.
     for name in reversed(sources):

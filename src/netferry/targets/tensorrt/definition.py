@@ -138,7 +138,7 @@ class Definition:
     def weights(self, values: Array | None) -> Any:
         if values is None or not values.size:
             return self.trt.Weights(self.type(self.node.dtype if values is None else values.dtype))
-        self._held.append(held := np.require(values.reshape(-1), requirements="CA"))
+        self._held.append(held := np.require(values.reshape(-1), requirements=("C", "A")))
         return self.trt.Weights(self.type(held.dtype), held.ctypes.data, held.size)
 
     def constant(self, values: ArrayLike, dtype: DTypeLike | None = None, rank: int = 0) -> Tensor:

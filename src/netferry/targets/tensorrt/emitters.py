@@ -150,7 +150,8 @@ def lrn(d: Definition, op: ops.LRN, x: Node) -> Tensor:
 
 @emits(ops.Dequantize, ops.QuantizeDequantize)
 def quantizer(d: Definition, op: ops.Dequantize | ops.QuantizeDequantize, x: Node, scale: Node, zero: Node) -> Tensor:
-    integers, along = d[x], {} if op.axis is None else {"axis": op.axis}
+    integers = d[x]
+    along: dict[str, Any] = {} if op.axis is None else {"axis": op.axis}
     if isinstance(op, ops.QuantizeDequantize):
         integers = d.add("quantize", integers, d[scale], d.trt.int8, **along)
     return d.add("dequantize", integers, d[scale], d.type(scale.dtype), **along)
@@ -195,7 +196,7 @@ def pad(d: Definition, op: ops.Pad, x: Node) -> Tensor:
 def broadcast(d: Definition, op: ops.Broadcast, x: Node) -> Tensor:
     given = (1,) * (len(op.shape) - x.rank) + x.shape
     steps = tuple(int(not same(size, 1)) for size in given)
-    return d.slice(*d.aligned(x), (0,) * len(given), op.shape, steps)
+    return d.slice(d.aligned(x)[0], (0,) * len(given), op.shape, steps)
 
 
 @emits(ops.Upsample)

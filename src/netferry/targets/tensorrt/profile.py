@@ -17,10 +17,10 @@ _FUNCTIONS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add, "mul": operator.mul, "div": operator.floordiv, "min": min, "max": max,
 }  # fmt: skip
 
-Sizes = Mapping[str, int]  # By the name of the axis.
+Axes = Mapping[str, int]  # By the name of the axis.
 
 
-def _fixed(value: Any, network: Network, sizes: Sizes) -> Any:
+def _fixed(value: Any, network: Network, sizes: Axes) -> Any:
     if isinstance(value, Size):
         return spell(
             value,
@@ -31,7 +31,7 @@ def _fixed(value: Any, network: Network, sizes: Sizes) -> Any:
     return tuple(_fixed(item, network, sizes) for item in value) if isinstance(value, tuple) else value
 
 
-def _takes(network: Network, accepts: Callable[[Node], bool], sizes: Sizes) -> bool:
+def _takes(network: Network, accepts: Callable[[Node], bool], sizes: Axes) -> bool:
     """Whether every op's shape rule holds at these sizes, which TensorRT demands of a profile's bounds."""
     resized: dict[Node, Node] = {}
     try:
@@ -46,7 +46,7 @@ def _takes(network: Network, accepts: Callable[[Node], bool], sizes: Sizes) -> b
     return True
 
 
-def _furthest(takes: Callable[[Sizes], bool], usual: Sizes, reach: Callable[[int], int]) -> Sizes:
+def _furthest(takes: Callable[[Axes], bool], usual: Axes, reach: Callable[[int], int]) -> Axes:
     """The heights and widths, each moved by as much of its reach as the network takes."""
     for share in (1, 0.5, 0.25):
         for stride in _STRIDES:

@@ -59,7 +59,7 @@ class Engine:
                 self.runtime = self._library.title
                 self._runtime = self._library.trt.Runtime(self._library.logger)
                 self._engine = self._runtime.deserialize_cuda_engine(data)
-                self._context = None if self._engine is None else self._engine.create_execution_context()
+                self._context: Any = None if self._engine is None else self._engine.create_execution_context()
                 if self._context is not None:
                     return
                 failures.append(self._failure("load", "An engine suits one TensorRT release and kind of GPU"))
