@@ -116,6 +116,7 @@ FORMS = [
     form("y = Gemm<transB=1>(x, w, c)", 9, "float[N,5] x", w=noise(3, 5), c=noise(3)),
     form("y = Gemm<alpha=0.5, beta=2.0>(x, w, c)", inputs="float[N,5] x", w=noise(5, 3), c=noise(1, 3)),
     form("y = Gemm<transA=1>(x, x, c)", inputs="float[N,5] x", c=noise(5, 1)),
+    form("y = Gemm<transB=1>(x, w)", inputs="float[N,5] x", w=noise(3, 5)),
     *(form("y = MatMul(x, w)", w=noise(*shape)) for shape in [(9,), (9, 2), (4, 9, 3)]),
     form("y = MatMul(w, x)", w=noise(7)),
     form("y = MatMul(x, w)", inputs="float[N,5] x", w=noise(5, 3)),

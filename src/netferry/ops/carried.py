@@ -15,6 +15,8 @@ from netferry.ir import Array, DType, Node, Op, Shape, shape_text
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+_EVALUATED_FROM = 11  # The reference implementation lacks some operators that were replaced at this opset.
+
 
 @dataclass(frozen=True)
 class Carried(Op):
@@ -52,6 +54,8 @@ class Carried(Op):
         from onnx.reference import ReferenceEvaluator
 
         model = ModelProto.FromString(self.model)
+        if model.opset_import[0].version < _EVALUATED_FROM:
+            model = self.at_opset(_EVALUATED_FROM) or model
         ports = zip(model.graph.input, arrays, self.input_types, strict=True)
         feeds = {port.name: np.array(array, dtype) for port, array, dtype in ports}
         try:

@@ -9,7 +9,7 @@ from onnx import AttributeProto, NodeProto, SparseTensorProto, TensorProto, defs
 
 from netferry.errors import Error, Source, require
 from netferry.formats.files import File
-from netferry.ir import Node, Shape, Weights, constant, is_open
+from netferry.ir import Node, Shape, constant, is_open
 from netferry.readers.onnx import tensors
 from netferry.readers.onnx.known import Known
 
@@ -17,6 +17,7 @@ from netferry.readers.onnx.known import Known
 Lifter = Callable[..., Node | Sequence[Node]]
 LIFTERS: dict[str, Lifter] = {}
 L = TypeVar("L", bound=Lifter)
+_NEWEST_STUDIED = 29  # An operator that a later opset changes may mean something else, so it is carried.
 
 
 def lifts(*operators: str) -> Callable[[L], L]:
@@ -69,8 +70,8 @@ class Scope:
         return self.values[name]
 
     def constant(self, tensor: TensorProto | SparseTensorProto) -> Node:
-        read = tensors.stored if isinstance(tensor, TensorProto) else tensors.dense
-        weights: Weights = read(tensor, self.file)  # type: ignore[arg-type]
+        file = self.file
+        weights = tensors.stored(tensor, file) if isinstance(tensor, TensorProto) else tensors.dense(tensor, file)
         return constant(weights.astype(tensors.computing_type(weights.dtype)))
 
     def learnt(self, *nodes: Node | None) -> list[Node]:
@@ -93,7 +94,8 @@ class Call:
 
     def __init__(self, node: NodeProto, scope: Scope, inputs: Sequence[Node | None]) -> None:
         self.operator, self.outputs, self.scope, self.opset = node.op_type, len(node.output), scope, scope.opset
-        schema = defs.get_schema(node.op_type, scope.opset)
+        schema: Any = defs.get_schema(node.op_type, scope.opset)  # Its stubs lack the enums' members.
+        lift_only(schema.since_version <= _NEWEST_STUDIED)
         fits = schema.min_input <= len(inputs) <= schema.max_input
         fits = fits and schema.min_output <= self.outputs <= schema.max_output
         require(fits, f"{self.operator} cannot have {len(inputs)} inputs and {self.outputs} outputs")
@@ -127,7 +129,8 @@ class Call:
     def sizes(self, name: str) -> Shape:
         """Whole numbers, which may be open."""
         values = self.values(name)
-        require(all(isinstance(value, int) for value in values), f"its {name} must be whole numbers")
+        whole = all(isinstance(value, int) and not isinstance(value, bool) for value in values)
+        require(whole, f"its {name} must be whole numbers")
         return values
 
     def number(self, name: str, default: float) -> Any:

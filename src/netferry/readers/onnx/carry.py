@@ -119,7 +119,7 @@ class _Stretch:
     def results(self) -> dict[str, _Result]:
         """Open sizes are found by inferring at several sizes. The second reading of the network checks them."""
         results = self._infer(int)
-        given = [*(v.flat for v in self._formulas().values()), *(x.shape for x in self.inputs.values())]
+        given = [*(tuple(v.flat) for v in self._formulas().values()), *(x.shape for x in self.inputs.values())]
         candidates = [size for sizes in given for size in sizes if is_open(size)]
         if not candidates or not any(results):
             return dict(zip(self.outputs, results, strict=True))

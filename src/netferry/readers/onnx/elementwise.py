@@ -155,7 +155,7 @@ def prelu(call: Call, x: Node, slopes: Node) -> Node:
     if count == 1 and slopes.weights:
         return ops.LeakyRelu(call.number("slope", 0))(x)
     if x.rank > 1 and count == shape[1] == x.shape[1]:
-        return ops.PRelu()(x, ops.reshape(*call.scope.learnt(slopes), count))
+        return ops.PRelu()(x, ops.reshape(call.scope.learnt(slopes)[0], count))
     return ops.Relu()(x) + ops.minimum(x, 0) * slopes
 
 

@@ -17,6 +17,7 @@ from netferry.ir.evaluate import apply
 
 _SMALL = 2**16
 _SHAPE_VALUES = 256
+_LONGEST_FORMULA = 2000  # In characters. Repeated squaring would otherwise never end.
 _EXACT_DENOMINATOR = 1024  # A size times such a fraction is exact in float32.
 _MOVES = ops.Identity | ops.Reshape | ops.Slice | ops.Concat | ops.Transpose | ops.Broadcast | ops.Gather | ops.Select
 
@@ -98,6 +99,8 @@ def _with_formulas(node: Node, operands: list[Array]) -> Array:
         raise _Unknown
     columns = (np.broadcast_to(operand, node.shape).reshape(-1).tolist() for operand in operands)
     results = [_ARITHMETIC[type(op)](*map(_Ratio.of, row)) for row in zip(*columns, strict=True)]
+    if any(len(repr(result)) > _LONGEST_FORMULA for result in results):
+        raise _Unknown
     return objects([_plain(result, node.dtype.kind == "f") for result in results]).reshape(node.shape)
 
 
@@ -132,11 +135,11 @@ class Known:
         operands = [values for used in node.inputs if (values := self._values[used]) is not None]
         if len(operands) < len(node.inputs) or is_open(node.shape) or math.prod(node.shape) > _SMALL:
             return None
-        if not is_open(tuple(vars(node.op).values())) and all(operand.dtype != object for operand in operands):
-            return apply(node, operands)
         try:
+            if not is_open(tuple(vars(node.op).values())) and all(operand.dtype != object for operand in operands):
+                return apply(node, operands)
             values = _with_formulas(node, operands)
-        except _Unknown:
+            stays_open = any(is_open(value) or isinstance(value, _Ratio) for value in values.flat)
+            return values if stays_open else values.astype(node.dtype)
+        except (_Unknown, OverflowError):
             return None
-        stays_open = any(is_open(value) or isinstance(value, _Ratio) for value in values.flat)
-        return values if stays_open else values.astype(node.dtype)

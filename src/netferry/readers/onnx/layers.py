@@ -122,18 +122,20 @@ def _transposed(x: Node) -> Node:
 @lifts("Gemm")
 def gemm(call: Call, a: Node, b: Node, c: Node | None = None) -> Node:
     floats_only(a)
-    require(a.rank == b.rank == 2, f"cannot multiply matrices of {shape_text(a.shape)} and {shape_text(b.shape)}")
-    a, (b, *rest) = _transposed(a) if call["transA"] else a, call.scope.learnt(b, c)
+    fits = b.rank == 2 and (a.rank == 2 or (a.rank and call.opset >= 29))
+    require(fits, f"cannot multiply matrices of {shape_text(a.shape)} and {shape_text(b.shape)}")
+    if call["transA"] and a.rank > 1:
+        a = ops.transpose(a, *range(a.rank - 2), a.rank - 1, a.rank - 2)
+    rows, (b, *rest) = ops.reshape(a, math.prod(a.shape[:-1]), a.shape[-1]), call.scope.learnt(b, c)
     c = None if not rest or call["beta"] == 0 else rest[0] if call["beta"] == 1 else rest[0] * call["beta"]
-    if call["transB"] or b.weights:
-        matrix = b if call["transB"] else _transposed(b)
-        outputs = matrix.shape[0]
-        if c and call["alpha"] == 1 and (same(c.shape, (outputs,)) or same(c.shape, (1, outputs))):
-            return ops.Linear()(a, matrix, ops.reshape(c, outputs))
-        y = ops.Linear()(a, matrix)
+    outputs = b.shape[0 if call["transB"] else 1]
+    if not (call["transB"] or b.weights):
+        y = ops.MatMul()(rows, b)
+    elif c and call["alpha"] == 1 and (same(c.shape, (outputs,)) or same(c.shape, (1, outputs))):
+        y, c = ops.Linear()(rows, b if call["transB"] else _transposed(b), ops.reshape(c, outputs)), None
     else:
-        y = ops.MatMul()(a, b)
-    y = y if call["alpha"] == 1 else y * call["alpha"]
+        y = ops.Linear()(rows, b if call["transB"] else _transposed(b))
+    y = ops.reshape(y if call["alpha"] == 1 else y * call["alpha"], *a.shape[:-1], outputs)
     require(not c or ops.broadcast_shapes(y.shape, c.shape) == y.shape, "its bias is larger than its result")
     return y + c if c else y
 

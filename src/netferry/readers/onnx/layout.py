@@ -7,13 +7,13 @@ import numpy as np
 from onnx import SparseTensorProto, TensorProto
 
 from netferry import limits, ops
-from netferry.errors import require
-from netferry.ir import INDEX, Node, Shape, constant, is_open, larger, same, shape_text, smaller
+from netferry.errors import require, warn
+from netferry.ir import FLOAT, INDEX, Node, Shape, constant, is_open, larger, same, shape_text, smaller
 from netferry.readers.onnx.call import Call, lift_only, lifts
 
 _LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
 _BEYOND = 2**31 - 1  # Exporters write "to the end" as this or more.
-_CONSTANTS = {"value_float": np.float32, "value_floats": np.float32, "value_int": INDEX, "value_ints": INDEX}
+_CONSTANTS = {"value_float": FLOAT, "value_floats": FLOAT, "value_int": INDEX, "value_ints": INDEX}
 
 
 @lifts("Constant")
@@ -77,7 +77,9 @@ def flatten(call: Call, x: Node) -> Node:
 
 @lifts("Squeeze")
 def squeeze(call: Call, x: Node, _: Node | None = None) -> Node:
-    """With no axes given, an open size stays, although ONNX would drop it whenever it happened to be 1."""
+    if not call.axes(x.rank) and is_open(x.shape):
+        cause = "it names no axes, so ONNX drops an open size whenever that is 1; the converted model keeps it"
+        warn(cause, "To have it dropped, fix the size with --input-shape")
     axes = call.axes(x.rank) or tuple(axis for axis, size in enumerate(x.shape) if same(size, 1))
     require(all(x.shape[axis] == 1 for axis in axes), f"cannot squeeze axes {list(axes)} of {shape_text(x.shape)}")
     return ops.reshape(x, *(size for axis, size in enumerate(x.shape) if axis not in axes))
@@ -202,10 +204,10 @@ def pad(call: Call, x: Node, *_: Node | None) -> Node:
     require(len(pads) == 2 * len(axes), f"it has {len(pads)} pads for {len(axes)} axes")
     before, after = [0] * x.rank, [0] * x.rank
     for axis, first, last in zip(axes, pads, pads[len(axes) :], strict=False):
-        before[axis], after[axis] = max(first, 0), max(last, 0)
-        lift_only(not is_open((first, last)) or min(first, last) >= 0)
-        lift_only(min(first, 0) + min(last, 0) + x.shape[axis] >= 0)
-        x = ops.narrow(x, axis, -min(first, 0), x.shape[axis] + min(last, 0))
+        before[axis], after[axis] = (pad if pad >= 0 else 0 for pad in (first, last))
+        start, stop = before[axis] - first, x.shape[axis] + last - after[axis]
+        lift_only(start <= stop and not any(is_open(pad) and pad < 0 for pad in (first, last)))
+        x = ops.narrow(x, axis, start, stop)
     if same(before + after, [0] * 2 * x.rank):
         return x
     if mode == "constant":

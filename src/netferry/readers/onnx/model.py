@@ -4,7 +4,7 @@ import graphlib
 import math
 from collections.abc import Collection, Iterator, Sequence
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, defs, inliner
 
 from netferry import limits

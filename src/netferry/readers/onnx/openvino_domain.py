@@ -9,7 +9,7 @@ from onnx import NodeProto
 
 from netferry import ops
 from netferry.errors import Error, require, warn
-from netferry.ir import Node, shape_text
+from netferry.ir import FLOAT, Node, shape_text
 from netferry.readers.onnx.call import attribute_value
 
 DOMAIN = "org.openvinotoolkit"
@@ -53,7 +53,7 @@ def _prior_box(given: _Settings, features: Node, image: Node) -> Node:
         clip=bool(given["clip"]),
         variances=_variances(given),
     )
-    return op(features, image)
+    return op(ops.cast(features, FLOAT), image)
 
 
 def _prior_box_clustered(given: _Settings, features: Node, image: Node) -> Node:
@@ -66,7 +66,7 @@ def _prior_box_clustered(given: _Settings, features: Node, image: Node) -> Node:
         clip=bool(given["clip"]),
         variances=_variances(given),
     )
-    return op(features, image)
+    return op(ops.cast(features, FLOAT), image)
 
 
 def _detection_output(given: _Settings, locations: Node, scores: Node, priors: Node) -> Node:

@@ -1,6 +1,7 @@
 """Resize and Upsample. The usual forms are ops; the others gather and weigh their neighbours, axis by axis."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from typing import Literal
@@ -16,7 +17,7 @@ _LONGEST_AXIS = 2**20
 _EXACT_DENOMINATOR = 1024
 _COORDINATES = ("asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners")
 _RARE_COORDINATES = ("tf_half_pixel_for_nn", "tf_crop_and_resize")
-_ROUNDINGS = {
+_ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
     "round_prefer_floor": lambda position: np.ceil(position - 0.5),
