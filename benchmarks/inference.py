@@ -24,7 +24,6 @@ from common import ROOT, case_files, print_row
 import netferry
 from netferry import ops, sources, targets
 from netferry.child import Child
-from netferry.inspection import flops
 from netferry.ir import Input, Network
 from netferry.options import ReadOptions, WriteOptions, gather
 from netferry.targets import onnx
@@ -105,7 +104,7 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
                 loading[f"{runtime} tuning"] = time.perf_counter() - start
             runner = targets.for_path(path).open(path, RunOptions(threads=THREADS, fast=True))
             contestants[f"{runtime} {form}"] = partial(timed, runner, feeds)
-    return take_turns(contestants, ROUNDS), loading, sum(map(flops, loaded.network.nodes))
+    return take_turns(contestants, ROUNDS), loading, sum(map(ops.flops, loaded.network.nodes))
 
 
 def gains(times: Times) -> Times:

@@ -48,18 +48,6 @@ class Inspection:
     warnings: tuple[str, ...] = ()
 
 
-def flops(node: Node) -> int:
-    """Two for each multiply-add of a convolution or matrix product. The rest is small beside them."""
-    match node.op:
-        case ops.Conv() | ops.Linear():
-            return 2 * int(math.prod(node.shape) * math.prod(node.inputs[1].shape[1:]))
-        case ops.Deconv():
-            return 2 * int(math.prod(node.inputs[0].shape) * math.prod(node.inputs[1].shape[1:]))
-        case ops.MatMul():
-            return 2 * int(math.prod(node.shape) * node.inputs[0].shape[-1])
-    return 0
-
-
 def _layers(network: Network) -> tuple[Layer, ...]:
     parameters: Counter[str] = Counter()
     work: Counter[str] = Counter()
@@ -68,7 +56,7 @@ def _layers(network: Network) -> tuple[Layer, ...]:
     for node in reachable([*network.outputs.values(), *network.taps.values()]):
         if node.weights or (node.inputs and fixed.issuperset(node.inputs)):
             fixed.add(node)
-        work[node.source.layer] += flops(node)
+        work[node.source.layer] += ops.flops(node)
         for used in node.inputs if isinstance(node.op, _LEARNING) else ():
             if used in fixed and (used.weights or used) not in counted:
                 counted.add(used.weights or used)

@@ -7,7 +7,6 @@ import pytest
 import netferry
 from netferry import ops, tuning
 from netferry.errors import Source, at
-from netferry.inspection import flops
 from netferry.ir import Input, Network, open_axis, rewrite
 from netferry.ops import Window
 from netferry.passes import simplify, split_concats, vector_maths, winograd
@@ -81,7 +80,7 @@ def test_a_hoisted_stride_keeps_the_result_and_saves_work(seed):
     before = seeded(seed, build)
     after = hoist_strides(before)
     assert_equivalent(before, after)
-    assert sum(map(flops, after.nodes)) < 0.6 * sum(map(flops, before.nodes))
+    assert sum(map(ops.flops, after.nodes)) < 0.6 * sum(map(ops.flops, before.nodes))
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -63,7 +63,7 @@ from netferry.ops.layout import (
     transpose,
     with_size,
 )
-from netferry.ops.linear import Conv, Convolution, Deconv, Linear, MatMul
+from netferry.ops.linear import Conv, Convolution, Deconv, Linear, MatMul, flops
 from netferry.ops.normalization import (
     LRN,
     Affine,
@@ -170,7 +170,7 @@ __all__ = [
     "cell_grid",
     "concat",
     "equal",
-    "flatten",
+    "flatten", "flops",
     "full",
     "map_shape",
     "maximum",

@@ -129,3 +129,15 @@ class MatMul(Op):
 
     def compute(self, a: Array, b: Array) -> Array:
         return np.asarray(np.ascontiguousarray(a) @ np.ascontiguousarray(b))
+
+
+def flops(node: Node) -> int:
+    """Two for each multiply-add of a convolution or matrix product. The rest is small beside them."""
+    match node.op:
+        case Conv() | Linear():
+            return 2 * int(math.prod(node.shape) * math.prod(node.inputs[1].shape[1:]))
+        case Deconv():
+            return 2 * int(math.prod(node.inputs[0].shape) * math.prod(node.inputs[1].shape[1:]))
+        case MatMul():
+            return 2 * int(math.prod(node.shape) * node.inputs[0].shape[-1])
+    return 0

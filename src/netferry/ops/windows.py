@@ -8,6 +8,7 @@ import numpy as np
 
 from netferry.errors import Error, require
 from netferry.ir import Array, Node, Shape, is_open, shape_text
+from netferry.ir.weights import check_shape
 from netferry.ops.layout import Pad
 
 
@@ -58,6 +59,7 @@ class Window:
     def positions(self, shape: Shape) -> Shape:
         """The spatial size of the result, for an input of N x C x spatial."""
         self.check_rank(shape)
+        check_shape((*shape[:2], *map(sum, zip(shape[2:], self.before, self.after, strict=True))))
         axes = zip(shape[2:], self.before, self.after, self.spans, self.strides, strict=True)
         counts = tuple((size + before + after - span) // stride + 1 for size, before, after, span, stride in axes)
         if min(counts) < 1:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 
+from netferry import ops
 from netferry.ir import Network, Node, Rule, rewrite
 from netferry.options import WriteOptions
 from netferry.passes import winograd
@@ -21,6 +22,7 @@ _ALWAYS: dict[str, tuple[Rule, ...]] = {
     ),
     "openvino": (),
 }
+_WORTH_THE_START = 6e9  # FLOPs. Below this, transforming the kernels would weigh on the time to load.
 
 
 def signature(node: Node) -> Hashable:
@@ -40,4 +42,6 @@ def accelerate(network: Network, options: WriteOptions, runtime: str | None) -> 
     network = rewrite(hoist_strides(network), *_ALWAYS[runtime])
     if options.tilings:
         return rewrite(network, winograd.winograd(lambda node: options.tilings.get(signature(node))))
-    return rewrite(network, winograd.winograd(_by_rule)) if options.may_grow else network
+    if options.may_grow and sum(map(ops.flops, network.nodes)) >= _WORTH_THE_START:
+        return rewrite(network, winograd.winograd(_by_rule))
+    return network
