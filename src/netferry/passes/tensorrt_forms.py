@@ -26,7 +26,7 @@ def _convolves(op: ops.Convolution, node: Node) -> bool:
 
 
 def _pools(op: ops.Pool, node: Node) -> bool:
-    # Some releases count uneven padding as if it were even.
+    # Uneven padding that counts becomes a Pad, which leaves no doubt about the divisor.
     counts_uneven = isinstance(op, ops.AveragePool) and op.count_padding and op.window.before != op.window.after
     fits = op.window.rank in (2, 3) and math.prod(op.window.kernel) < _MOST_IN_WINDOW
     return fits and op.pads_within_kernel and not counts_uneven
