@@ -1,10 +1,8 @@
 """The `readNet` functions."""
 
-import io
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -23,14 +21,6 @@ _SUFFIXES = {".caffemodel": "caffe", ".prototxt": "caffe", ".weights": "darknet"
 _LONGEST_PATH = 4096
 
 
-class _Snapshot(File):
-    """A file's content when it was read. Sizes are built later, and by then a script may have removed the file."""
-
-    @contextmanager
-    def open(self) -> Iterator[BinaryIO]:
-        yield io.BytesIO(self.content)
-
-
 def _is_path(given: Any) -> bool:
     if isinstance(given, bytes):
         return len(given) < _LONGEST_PATH and os.path.isfile(given)
@@ -40,10 +30,8 @@ def _is_path(given: Any) -> bool:
 def _file(given: Any) -> File | None:
     """None for OpenCV's ways of leaving a file out."""
     if _is_path(given):
-        if not os.fspath(given):
-            return None
-        file = File.at(os.fsdecode(given))
-        return _Snapshot(file.name, file.size, file.path, file.read(0, file.size))
+        # Sizes are built later, and by then a script may have removed the file.
+        return File.at(os.fsdecode(given)).loaded() if os.fspath(given) else None
     try:
         if given is None or not len(given):
             return None
