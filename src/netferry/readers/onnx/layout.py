@@ -8,12 +8,12 @@ from onnx import SparseTensorProto, TensorProto
 
 from netferry import limits, ops
 from netferry.errors import require, warn
-from netferry.ir import FLOAT, INDEX, Node, Shape, constant, is_open, larger, same, shape_text, smaller
+from netferry.ir import FLOAT, INDEX, DType, Node, Shape, constant, is_open, larger, same, shape_text, smaller
 from netferry.readers.onnx.call import Call, lift_only, lifts
 
 _LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
 _BEYOND = 2**31 - 1  # Exporters write "to the end" as this or more.
-_CONSTANTS = {"value_float": FLOAT, "value_floats": FLOAT, "value_int": INDEX, "value_ints": INDEX}
+_CONSTANTS: dict[str, DType] = {"value_float": FLOAT, "value_floats": FLOAT, "value_int": INDEX, "value_ints": INDEX}
 
 
 @lifts("Constant")

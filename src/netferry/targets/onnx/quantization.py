@@ -19,6 +19,20 @@ def _is_standard(op: ops.Dequantize | ops.QuantizeDequantize, node: Node, option
     return node.dtype == FLOAT and node.inputs[2].dtype.name in integers and (op.axis is None or options.opset >= 13)
 
 
+def _needs_unsigned(op: ops.QuantizeDequantize, node: Node, options: WriteOptions) -> bool:
+    """From opset 21 ONNX Runtime cannot load an int8 quantiser that it has moved across a Reshape."""
+    zero = node.inputs[2]
+    affected = options.opset >= 21 and options.for_ in (None, "onnxruntime")
+    return bool(affected and zero.weights and zero.dtype == np.int8 and _is_standard(op, node, options))
+
+
+@QUANTIZATION.emits(ops.QuantizeDequantize, when=_needs_unsigned)
+def unsigned_quantizer(g: Graph, op: ops.QuantizeDequantize, x: str, scale: str, _: str) -> str:
+    zero = g.node.inputs[2].weights
+    assert zero
+    return quantizer(g, op, x, scale, g.constant(zero.read().astype(int) + 128, np.uint8))
+
+
 @QUANTIZATION.emits(ops.Dequantize, ops.QuantizeDequantize, when=_is_standard)
 def quantizer(g: Graph, op: ops.Dequantize | ops.QuantizeDequantize, x: str, scale: str, zero: str) -> str:
     if isinstance(op, ops.QuantizeDequantize):
