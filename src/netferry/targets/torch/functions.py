@@ -24,8 +24,9 @@ def _on_floats(op: object, node: Node, options: WriteOptions) -> bool:
 
 
 @TABLE.emits(Parameter)
-def _parameter(code: Code, op: Parameter) -> str:
-    return code.tensor(op.values, "weight", trained=True)
+def _parameter(code: Code, op: Parameter, values: Node) -> str:
+    assert values.weights
+    return code.tensor(values.weights, "weight", trained=True)
 
 
 @TABLE.emits(*_PLAIN)

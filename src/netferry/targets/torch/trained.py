@@ -1,32 +1,21 @@
 """Trained tensors that belong to no stock module, such as a position embedding, stay parameters."""
 
-from dataclasses import dataclass, field
+import numpy as np
 
 from netferry import ops
 from netferry.errors import at
-from netferry.ir import FLOAT, Array, Context, DType, Network, Node, Op, Shape, Weights, rewrite
+from netferry.ir import FLOAT, Context, Network, Node, rewrite
 from netferry.passes.fold_affine import fold_batch_norm
 from netferry.passes.fold_constants import fold_constants
 
 _ARITHMETIC = (ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Pow, ops.MatMul, ops.Concat, ops.Gather, ops.Broadcast)
 
 
-@dataclass(frozen=True)
-class Parameter(Op):
-    """A constant that is not to be folded, so that whatever is computed from it follows its training."""
+class Parameter(ops.Unary):
+    """Shields a constant from folding, so that whatever is computed from it follows its training."""
 
-    values: Weights = field(repr=False)
-
+    function = np.asarray
     foldable = False
-
-    def infer(self) -> Shape:
-        return self.values.shape
-
-    def result_type(self, *inputs: Node) -> DType:
-        return self.values.dtype
-
-    def compute(self) -> Array:
-        return self.values.read()
 
 
 def _settle_constants(node: Node, context: Context) -> Node | None:
@@ -36,16 +25,16 @@ def _settle_constants(node: Node, context: Context) -> Node | None:
 
 def keep_trained(network: Network) -> Network:
     network = rewrite(network, _settle_constants)
-    wanted: dict[Node, Weights] = {}
+    wanted: dict[Node, None] = {}
     claimed: set[Node] = set()
     for node in network.nodes:
         if not isinstance(node.op, _ARITHMETIC):
             claimed.update(node.inputs)
         elif isinstance(node.op, ops.Broadcast) or not all(used.weights for used in node.inputs):
-            wanted |= {used: used.weights for used in node.inputs if used.weights and used.weights.trained}
+            wanted |= dict.fromkeys(used for used in node.inputs if used.weights and used.weights.trained)
     parameters = {}
-    for node, weights in wanted.items():
+    for node in wanted:
         if node not in claimed and node.dtype == FLOAT:
             with at(node.source):
-                parameters[node] = Parameter(weights)()
+                parameters[node] = Parameter()(node)
     return rewrite(network, given=parameters)

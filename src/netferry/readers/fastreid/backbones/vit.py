@@ -1,9 +1,9 @@
 """The vision transformer, with patches that may overlap. Its result is the class token, as a 1x1 map."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from netferry import ops
-from netferry.errors import require
+from netferry.errors import at, here, require
 from netferry.ir import Node, same, shape_text
 from netferry.readers.fastreid.modules import Module, linear, module, weight_and_bias
 from netferry.readers.fastreid.settings import Settings
@@ -65,12 +65,18 @@ def _block(m: Module, x: Node, plan: _Plan) -> Node:
     return x + _mlp(m / "mlp", _layer_norm(m / "norm2", x), plan.hidden)
 
 
+def _tokens(m: Module, count: int) -> Node:
+    """A parameter that belongs to no module, stamped with its own name."""
+    with at(replace(here(), layer=m.name, kind="Parameter")):
+        return m.state.take(m.name, (1, count, _WIDTH))
+
+
 @module("VisionTransformer")
 def build(m: Module, x: Node, settings: Settings) -> Node:
     plan, n = settings.backbone.choice("DEPTH", "50x", _DEPTHS), x.shape[0]
     patches = _patches(m / "patch_embed", x, settings)
-    x = ops.concat([ops.Broadcast((n, 1, _WIDTH))(m.tensor("cls_token", 1, 1, _WIDTH)), patches], 1)
-    x += m.tensor("pos_embed", 1, x.shape[1], _WIDTH)
+    x = ops.concat([ops.Broadcast((n, 1, _WIDTH))(_tokens(m / "cls_token", 1)), patches], 1)
+    x += _tokens(m / "pos_embed", x.shape[1])
     for index in range(plan.blocks):
         x = _block(m / "blocks" / index, x, plan)
     return ops.reshape(_layer_norm(m / "norm", x)[:, :1], n, _WIDTH, 1, 1)
