@@ -49,13 +49,10 @@ class _Check:
         try:
             ours = fresh or "netferry.version" in target.recorded(path)
             self._artefact = Artefact(path, loaded.network, RunOptions(writing.for_, oracle_path=python), ours)
+            self.notes += self._artefact.notes
             if not fresh:
                 self._adapt(self._artefact, path)
-            if self._artefact.read_back:
-                self.notes.append("Caffe itself has not run it: name a Python that has pycaffe with --oracle-path")
         except NotRunnable as missing:
-            if python:
-                raise
             self._artefact, self.not_run = None, str(missing)
 
     def _adapt(self, artefact: Artefact, path: Path) -> None:
@@ -110,7 +107,10 @@ class _Check:
                 try:
                     finding = proof.against_source(self._artefact, trial, want, weak, self._standard(not done))
                 except NotRunnable as missing:  # Some runtimes find out only when they are asked to run.
-                    self._artefact, self.not_run = None, str(missing)
+                    if done:
+                        self.notes.append(f"It was not run on {trial.label}: {missing}")
+                    else:
+                        self._artefact, self.not_run = None, str(missing)
                 else:
                     yield finding
             done.append((trial, finding))

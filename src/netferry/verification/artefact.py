@@ -1,6 +1,6 @@
 """The artefact in its runtime, seen in the source's terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 from netferry import targets
 from netferry.errors import Error
 from netferry.ir import Array, Network, Node
+from netferry.runtimes import NotRunnable
 from netferry.targets.base import Runner, RunOptions
 from netferry.verification import foreign
 from netferry.verification.inputs import Trial
@@ -23,6 +24,12 @@ def layer_names(network: Network) -> dict[str, Node]:
     return {name: node for name, node in network.taps.items() if name not in ports and node in alive}
 
 
+def _layer_ends(network: Network) -> set[Node]:
+    """The layers' results, and the steps that a block of layers takes between them, such as a bare ReLU."""
+    ends = {used for node in network.nodes for used in node.inputs if used.source.layer != node.source.layer}
+    return ends | set(network.taps.values())
+
+
 def shaped(array: Array, node: Node) -> Array:
     """In the node's shape if it has as many values: frameworks differ in the axes of size 1 that they keep."""
     return array.reshape(node.shape) if array.size == np.prod(node.shape, dtype=np.int64) else array
@@ -34,14 +41,22 @@ class Artefact:
     def __init__(self, path: Path, network: Network, options: RunOptions, ours: bool) -> None:
         self._path, self._options, self.ours = path, options, ours
         self._target = targets.for_path(path)
-        self.read_back = self._target.name == "caffe" and options.oracle_path is None
-        self._untouched = self._open(())
+        self._read_back = False
+        self.notes: list[str] = []
+        try:
+            self._untouched = self._open(())
+        except NotRunnable as missing:
+            if self._target.name != "caffe":
+                raise
+            self._read_back = True
+            self.notes.append(f"Caffe itself has not run it, as {missing}")
+            self._untouched = self._open(())
         self._exposed: tuple[Sequence[str], Runner | None] = ((), None)
         self.runtime = self._untouched.runtime
         self.sockets = foreign.sockets(network, self._untouched.inputs, path.name)
 
     def _open(self, expose: Sequence[str]) -> Runner:
-        if self.read_back:
+        if self._read_back:
             return ReadBack(self._path, expose)
         options = RunOptions(self._options.consumer, expose, oracle_path=self._options.oracle_path)
         return self._target.open(self._path, options)
@@ -76,16 +91,23 @@ class Artefact:
         except Error:  # The file as it is has run, so this is the runtime's limit and no fault of the file.
             return untouched
 
+    def inner_names(self, network: Network) -> list[str]:
+        return list(layer_names(network) if self.ours else self.contents.names)
+
     def witness(
-        self, trial: Trial, untouched: Mapping[str, Array], want: Mapping[str, Array], skipped: int = 0
+        self, trial: Trial, untouched: Mapping[str, Array], want: Mapping[str, Array], within: Collection[str] = ()
     ) -> Witness:
-        """Its inner tensors and its outputs, from one run. The first `skipped` inner tensors stay hidden."""
-        layers = layer_names(trial.network)
-        results = self._exposing(trial, list(layers)[skipped:], untouched) if self.ours else untouched
-        named = {node: shaped(results[name], node) for name, node in layers.items() if self.ours and name in results}
-        unnamed: list[Array] = []
-        if not named and not skipped and layers:
-            results = self._exposing(trial, self.contents.names, untouched)
-            unnamed = [array for name, array in results.items() if name not in untouched]
+        """Its inner tensors and its outputs, from one run. `within` names layers whose every step is wanted."""
+        layers = layer_names(trial.network) if self.ours else {}
+        prefixes = tuple(f"{layer}/" for layer in within)
+        extra = [name for name in self.contents.names if name.startswith(prefixes)] if within else []
+        results = self._exposing(trial, [*layers, *extra], untouched)
+        named = {node: shaped(results[name], node) for name, node in layers.items() if name in results}
+        sought = {node for node in _layer_ends(trial.network) if node.source.layer in within}
+        if not named and layer_names(trial.network):
+            extra, sought = list(self.contents.names), _layer_ends(trial.network)
+            results = self._exposing(trial, extra, untouched)
+        unnamed = [results[name] for name in extra if name in results and name not in untouched]
         outputs = self.outputs(trial, {name: results[name] for name in untouched if name in results}, want)
-        return Witness(named | {trial.network.outputs[name]: array for name, array in outputs.items()}, unnamed)
+        named |= {trial.network.outputs[name]: array for name, array in outputs.items()}
+        return Witness(named, unnamed, sought if unnamed else ())

@@ -4,7 +4,7 @@ Errors then neither add up nor fade away, so the first layer that disagrees is t
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,21 +13,26 @@ from netferry import ops
 from netferry.errors import Source
 from netferry.ir import Array, Node, evaluate_nodes, reachable
 from netferry.verification import rounding
-from netferry.verification.compare import comparable, deviations, difference
+from netferry.verification.compare import deviations, difference, weakness
 from netferry.verification.inputs import Trial
 from netferry.verification.rounding import Precision
 
 _WEIGHTED = (ops.Convolution, ops.Linear, ops.MatMul)
+_KEPT = (*_WEIGHTED, ops.Unary, ops.PRelu, ops.Pool)
+_MOVING = (ops.Identity, ops.Cast)
+_QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
+_NEAR = 0.05  # Unrelated tensors differ by about 1.
 _PROBES = 512
 _PATIENCE = 8  # Layers in a row with no twin. Beyond that it is a fault, and second looks would only cost time.
 
 
 @dataclass(frozen=True)
 class Witness:
-    """The other side's tensors for one trial: those known to hold a node's value, and others whose names say nothing."""
+    """The other side's tensors: those known to hold a node's value, and others to pick from by value."""
 
     named: Mapping[Node, Array]
     unnamed: Sequence[Array] = ()
+    sought: Collection[Node] = ()  # The nodes to look for among the unnamed.
 
 
 @dataclass(frozen=True)
@@ -67,24 +72,29 @@ def nearest(value: Array, candidates: Sequence[Array]) -> Array | None:
     return min(fitting, key=lambda view: float(np.minimum(deviations("tensor", view.flat[probes], sample), 1).sum()))
 
 
+def _decides(node: Node) -> bool:
+    """Whether it may well give the same result for quite other values."""
+    return node.op.jumps and not isinstance(node.op, _QUANTISERS)
+
+
 class Walk:
     def __init__(self, trial: Trial, witness: Witness, precision: Precision) -> None:
         self._witness, self._precision, self._kinds = witness, precision, trial.kinds
         self._settled = trial.known  # The tensors that later layers start from.
-        self._layers = set(trial.network.taps.values())
-        self._folded: set[Node] = set()
+        self._varying = set(self._settled)  # Any other is stored in the file, not computed.
+        self._steps: dict[Node, Step] = {}
         self._misses = 0
         self._worst_at: dict[Node, Node] = {}
-        self.steps: list[Step] = []
         evaluate_nodes([*trial.network.outputs.values(), *witness.named], trial.known, observe=self._observe)
-        # A layer with no twin was only merged into a later one, if that one agrees.
-        self.steps = [step for step in self.steps if step.node not in self._folded]
+        self.steps = list(self._steps.values())
 
     def _observe(self, node: Node, value: Array) -> Array:
+        if not self._varying.isdisjoint(node.inputs) and not isinstance(node.op, ops.PriorBox):
+            self._varying.add(node)
         named = node in self._witness.named
         if named:
             found: Array | None = self._witness.named[node]
-        elif self._witness.unnamed and node in self._layers:
+        elif node in self._witness.sought and node in self._varying:
             found = nearest(value, self._witness.unnamed)
         else:
             return value
@@ -93,12 +103,12 @@ class Walk:
         sound = error <= tolerance
         if found is not None and not sound and self._deserves_second_look(node, error, named):
             sound = rounding.explains({node: found}, self._settled, self._kinds, tolerance, self._precision.nudge)
-        if found is not None and not sound and comparable("tensor", found, value):
+        if found is not None and not sound and found.shape == value.shape:
             self._worst_at[node] = _origin(node, found, value)
-        self.steps.append(Step(node, error, sound, found if sound or named else None))
+        self._steps[node] = Step(node, error, sound, found if sound or named else None)
         self._misses = 0 if sound and not named else self._misses + (not sound)
         if sound and self._witness.unnamed:
-            self._folded.update(reachable(node.inputs, self._settled.__contains__))
+            self._forgive_before(node, not weakness(kind, value) and not any(map(_decides, self._span(node))))
         if found is None or found.shape != value.shape or not (sound or named):
             return value
         self._settled[node] = found
@@ -107,29 +117,67 @@ class Walk:
     def _deserves_second_look(self, node: Node, error: float, named: bool) -> bool:
         if self._misses >= _PATIENCE:
             return False
-        return named or error < 0.01 or any(step.op.jumps for step in reachable([node], self._settled.__contains__))
+        return named or error < 100 * self._precision.layer or any(part.op.jumps for part in self._span(node))
+
+    def _forgive_before(self, node: Node, telling: bool) -> None:
+        """Layers with no twin were only merged into this one, which agrees.
+
+        Behind weights, a cut or a threshold a fault may just have faded, so there a near miss stays a fault.
+        """
+        merged, pending = set(), [node]
+        while pending:
+            part = pending.pop()
+            drops_values = any(math.prod(used.shape) > math.prod(part.shape) for used in part.inputs)
+            if not (isinstance(part.op, _WEIGHTED) or _decides(part) or drops_values):
+                pending += (used for used in part.inputs if used not in merged and used not in self._settled)
+                merged.update(part.inputs)
+        for part in self._span(node)[:-1]:
+            step = self._steps.get(part)
+            if step and not step.sound and (part in merged or (telling and not self._is_near_miss(step))):
+                del self._steps[part]
+
+    def _must_have_twin(self, node: Node) -> bool:
+        """Whether it computes something that tools keep. They fold scales, and rearrange what only moves values."""
+        return any(isinstance(part.op, _KEPT) and not isinstance(part.op, _MOVING) for part in self._span(node))
+
+    def _is_near_miss(self, step: Step) -> bool:
+        return step.error < _NEAR and self._must_have_twin(step.node)
+
+    def _is_wrong_weights(self, step: Step) -> bool:
+        return step.error < math.inf and bool(self._weighted(step.node))
 
     def fault(self) -> Fault | None:
         """The first layer that rounding does not account for."""
         wrong = [step for step in self.steps if not step.sound]
+        absent = {step.node for step in wrong if step.found is None and step.error == math.inf}
+        return self._among([step for step in wrong if step.node not in absent or self._must_have_twin(step.node)])
+
+    def clear_fault(self, limit: float) -> Fault | None:
+        """The first that is evidence enough against outputs that agree. A twin picked by value may be no twin."""
+        wrong = [step for step in self.steps if not step.sound and step.error > limit]
+        if self._witness.unnamed:
+            wrong = [step for step in wrong if self._is_near_miss(step) or self._is_wrong_weights(step)]
+        return self._among(wrong)
+
+    def _among(self, wrong: Sequence[Step]) -> Fault | None:
         if not wrong:
             return None
-        first = wrong[0]
-        if first.found is None:  # Its twin is the tensor of whichever layer it was merged into.
-            merged = [step for step in wrong[:_PATIENCE] if self._weighted(step.node) == self._weighted(first.node)]
-            first = min(merged, key=lambda step: step.error)
-        return self.blame(first)
+        fault = self.blame(wrong[0])
+        if wrong[0].found is None:  # Its twin is the tensor of whichever layer it was merged into.
+            alike = (step for step in wrong[:_PATIENCE] if self._weighted(step.node) == self._weighted(wrong[0].node))
+            fault = replace(fault, error=min(step.error for step in alike))
+        return fault
 
     def _span(self, node: Node) -> list[Node]:
         return [*reachable(node.inputs, self._settled.__contains__), node]
 
     def _weighted(self, node: Node) -> list[Source]:
-        return list(dict.fromkeys(step.source for step in self._span(node) if isinstance(step.op, _WEIGHTED)))
+        return list(dict.fromkeys(part.source for part in self._span(node) if isinstance(part.op, _WEIGHTED)))
 
     def blame(self, step: Step) -> Fault:
         node = self._worst_at.get(step.node, step.node)
         node = step.node if node in self._settled else node
-        working = [part for part in self._span(node) if part.inputs and not isinstance(part.op, ops.Identity)]
+        working = [part for part in self._span(node) if part in self._varying and not isinstance(part.op, ops.Identity)]
         span = list({part.source.layer: part.source for part in working or [node]}.values())
         weighted = self._weighted(node)
         return Fault(weighted[0] if len(weighted) == 1 else span[-1], step.error, span)

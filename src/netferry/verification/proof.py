@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from netferry.ir import Array, Node, evaluate, evaluate_nodes, reachable
 from netferry.results import Comparison
 from netferry.verification import layers, rounding
-from netferry.verification.artefact import Artefact, layer_names
+from netferry.verification.artefact import Artefact
 from netferry.verification.compare import difference, judged, weakness
 from netferry.verification.inputs import Trial
 from netferry.verification.layers import Fault, Step, Walk, Witness
@@ -68,7 +68,7 @@ class Finding:
                 self.add(name, math.inf, tolerance, False, f"no output has its shape, {list(want.shape)}")
 
     def add_layer(self, step: Step, tolerance: float) -> None:
-        note = "an inner layer, from the other side's own inputs"
+        note = "an inner layer"
         self.add(step.node.source.layer, step.error, tolerance, step.sound or step.error <= tolerance, note)
 
     def convict(self, fault: Fault, tolerance: float) -> None:
@@ -156,8 +156,7 @@ def _is_rounding(finding: Finding, ends: Mapping[str, Array], witness: Witness, 
     if not all(name in ends for name in failed):
         return False
     # A value that rounding took across a step has been seen to be just that, and all else follows from it.
-    walked = {step.node for step in finding.steps}
-    seen = all(outputs[name] in walked for name in failed) and _agree(trial, ends, witness, precision.output)
+    seen = all(outputs[name].inputs for name in failed) and _agree(trial, ends, witness, precision.output)
     if seen and any(node.op.jumps for node in trial.network.nodes):
         return True
     nudge = layers.as_measured(precision, finding.steps).nudge
@@ -174,22 +173,23 @@ def _likeliest(walk: Walk, tolerance: float) -> Fault | None:
     return walk.blame(step) if step and step.error else None
 
 
-def _hidden_fault(
-    finding: Finding, artefact: Artefact, untouched: Mapping[str, Array], shown: Witness, tolerance: float
-) -> Fault | None:
+def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str], tolerance: float) -> Fault | None:
     """Hides more and more of the first inner tensors, until the fault is back. It lies just before the next one."""
-    trial, count = finding.trial, len(layer_names(finding.trial.network))
-    right = {name: shown.named[node] for name, node in trial.network.outputs.items() if node in shown.named}
+    trial, names = finding.trial, artefact.inner_names(finding.trial.network)
+    right = artefact.run(trial, names)
 
-    def is_back(skipped: int) -> bool:
-        return not _agree(trial, right, artefact.witness(trial, untouched, finding.want, skipped), tolerance)
+    def spoilt(hidden: int) -> dict[str, float]:
+        results = artefact.run(trial, names[hidden:])
+        listed = (name for name in [*names[hidden:], *outputs] if name in results and name in right)
+        errors = {name: difference("tensor", results[name], right[name]) for name in listed}
+        return {name: error for name, error in errors.items() if error > tolerance}
 
-    skipped = bisect.bisect_left(range(count), True, 1, key=is_back)
-    named, kinds = artefact.witness(trial, untouched, finding.want, skipped).named, trial.kinds
-    for node in sorted(named.keys() & shown.named.keys(), key=lambda node: node.serial):
-        error = difference(kinds.get(node, "tensor"), named[node], shown.named[node])
-        if error > tolerance:
-            return Fault(node.source, error)
+    hidden = bisect.bisect_left(range(len(names)), True, 1, key=lambda count: bool(spoilt(count)))
+    for name, error in spoilt(hidden).items():
+        for step in finding.steps:
+            twin = None if step.found is None else layers.nearest(step.found, [right[name]])
+            if twin is not None and step.found is not None and np.array_equal(twin, step.found):
+                return Fault(step.node.source, error)
     return None
 
 
@@ -204,17 +204,18 @@ def against_source(
         return finding
     witness = artefact.witness(trial, untouched, want)
     walk = Walk(trial, witness, precision)
-    finding.steps, fault = walk.steps, walk.fault()
-    # Agreeing outputs are overruled by a clear fault only: a twin that was picked by value may be the wrong one.
-    limit = precision.layer if artefact.ours and not witness.unnamed and not standard.strict else precision.output
-    overruled = fault and limit < fault.error and (fault.error < 1 or not witness.unnamed)
-    if fault and (not agreed or (overruled and (weak or not standard.strict))):
+    limit = precision.output if witness.unnamed or standard.strict else precision.layer
+    finding.steps, fault = walk.steps, walk.clear_fault(limit) if agreed else walk.fault()
+    if fault and (not agreed or weak or not standard.strict):
+        if artefact.ours and not witness.unnamed and len(fault.span) > 1:
+            closer = artefact.witness(trial, untouched, want, within={source.layer for source in fault.span})
+            fault = (Walk(trial, closer, precision).fault() if closer.unnamed else None) or fault
         finding.convict(fault, limit)
     elif not agreed and not standard.strict and _is_rounding(finding, finding.got, witness, precision):
         finding.excuse()
     elif not agreed and not _agree(trial, finding.got, witness, standard.tolerance):
         finding.notes.append("The fault goes away when inner tensors are exposed: the runtime's optimiser causes it")
-        finding.fault = _hidden_fault(finding, artefact, untouched, witness, standard.tolerance)
+        finding.fault = _hidden_fault(finding, artefact, untouched, standard.tolerance)
     elif not agreed:
         finding.fault = _likeliest(walk, standard.tolerance)
     if finding.passed:
@@ -222,37 +223,40 @@ def against_source(
     return finding
 
 
-def against_original(finding: Finding, tensors: Mapping[Node, Array], standard: Standard) -> None:
-    """Fills in a finding that has only `got`. Outputs that the original lacks are computed from its last tensors."""
-    trial, precision = finding.trial, standard.precision
-    outputs = trial.network.outputs
+def _completed(finding: Finding, tensors: Mapping[Node, Array]) -> dict[str, Array]:
+    """The original's outputs. Those that it lacks, such as `boxes`, are computed from its last tensors."""
     usable = {node: array for node, array in tensors.items() if array.shape == node.shape}
-    for name, node in outputs.items():
-        if node in tensors:
-            finding.want = {**finding.want, name: tensors[node]}
-        elif not usable.keys().isdisjoint(reachable([node])):
-            finding.want = {**finding.want, name: evaluate_nodes([node], trial.known | usable)[0]}
-            last = [step.source.layer for step in reachable([node], usable.__contains__) if step.inputs]
-            finding.notes.append(f"{finding.against} gave no {name}: netferry computed it, from {last[0]} on")
+    outputs = finding.trial.network.outputs
+    lacking = {
+        name: node
+        for name, node in outputs.items()
+        if node not in tensors and not usable.keys().isdisjoint(reachable([node]))
+    }
+    if lacking:
+        finding.notes.append(f"{finding.against} gives no {' or '.join(lacking)}: those last steps are netferry's")
+    computed = dict(zip(lacking, evaluate_nodes(lacking.values(), finding.trial.known | usable), strict=True))
+    return {name: tensors[node] for name, node in outputs.items() if node in tensors} | computed
+
+
+def against_original(finding: Finding, tensors: Mapping[Node, Array], standard: Standard) -> None:
+    """Fills in a finding that has only `got`, which has been held to the source already."""
+    trial, exact = finding.trial, rounding.PRECISIONS["fp32"]  # The original's, whatever the artefact's is.
+    finding.want = _completed(finding, tensors)
     finding.compare_outputs(standard.tolerance)
-    agreed, witness = finding.passed, Witness(tensors)
-    # The original computes in float32, whatever the artefact does.
-    walk = Walk(trial, witness, rounding.PRECISIONS["fp32"])
+    agreed, walk = finding.passed, Walk(trial, Witness(tensors), exact)
     finding.steps, fault = walk.steps, walk.fault()
+    clear = walk.clear_fault(standard.tolerance)
+    ends = Witness({trial.network.outputs[name]: array for name, array in finding.want.items()})
+    if not agreed and not fault and not standard.strict and _is_rounding(finding, finding.want, ends, exact):
+        finding.excuse()
+    elif clear:
+        finding.convict(clear, standard.tolerance)
+    elif not agreed:
+        finding.fault = fault or _likeliest(walk, exact.nudge)
     alive = set(trial.network.nodes)
     for step in walk.steps:
-        if step.node not in alive:  # Such as a head's buffer, which `boxes` does not pass through.
+        if step.node not in alive and finding.passed:  # Such as a head's buffer, which `boxes` does not pass through.
             finding.add_layer(step, standard.tolerance)
-    clear = next((step for step in walk.steps if not step.sound and step.error > standard.tolerance), None)
-    if not agreed and fault:
-        finding.convict(fault, standard.tolerance)
-    elif clear:
-        finding.convict(walk.blame(clear), standard.tolerance)
-    elif not agreed and standard.strict:
-        finding.fault = _likeliest(walk, standard.tolerance)
-    elif not agreed:
-        # The artefact has been held to the source already, and here each layer of the original agrees with that.
-        finding.excuse()
 
 
 def has_nan(results: Mapping[str, Array]) -> bool:

@@ -32,6 +32,7 @@ PRECISIONS = {
 }
 _MARGIN = 4
 _PAIRS = 3
+_HOPELESS = 100  # Without jumps, one pair of nudges has much the same effect as the next.
 # A value that a runtime rounds across a step must be nudged across it too, so the nudge has to be the larger by far.
 _NUDGE_BEFORE_JUMPS = 8e-6
 _COPYING = (
@@ -99,6 +100,8 @@ def explains(
     for seed, sign in itertools.product(range(_PAIRS), (1, -1)):
         if (needed <= _MARGIN * spread).all():
             break
+        if seed and not jumping and needed[:, 0].max() > _HOPELESS * max(spread[:, 0].max(), tolerance):
+            return False
         moved = zip(rows, evaluated(_Nudger(seed, sign * nudge)), strict=True)
         floor = tolerance / _MARGIN
         spread = np.maximum(spread, [_excess(kind, result, exact, floor) for (kind, _, exact), result in moved])

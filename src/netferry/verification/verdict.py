@@ -30,7 +30,7 @@ def _located(fault: Fault) -> str:
 
 def _mismatch(finding: Finding) -> str:
     worst = max((item for item in finding.comparisons if not item.passed), key=lambda item: item.error)
-    detail = worst.note if worst.error == float("inf") else f"off by {worst.error:.1e}, {worst.tolerance:.0e} allowed"
+    detail = worst.note if worst.error == float("inf") else f"off by {worst.error:.1e}, {worst.tolerance:g} allowed"
     text = f"{finding.subject} differs from {finding.against} on {finding.trial.label} ({worst.name}: {detail})"
     return f"{text}. {_located(finding.fault)}" if finding.fault else text
 

@@ -46,21 +46,37 @@ def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Tes
     assert model
     names = [*layer_names(loaded.network), *loaded.network.outputs]
     runner = PyCaffe(model, weights and weights.path, path or Path(sys.executable), names)
-    return Testimony(runner.runtime, runner.run(feeds))
+    tensors = runner.run(feeds)
+    # Asked for an inner name it gives the layer, whereas --outputs takes the blob as later layers leave it.
+    blobs = {
+        name for name in loaded.options.outputs if loaded.network.taps.get(name) is not loaded.network.outputs[name]
+    }
+    return Testimony(
+        runner.runtime, {name: tensors[name] for name in tensors.keys() - (blobs & {*loaded.network.taps})}
+    )
 
 
 def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
     version, tensors = opencv.run(loaded, feeds, path or Path(sys.executable))
-    return Testimony(f"OpenCV {version}", tensors, "OpenCV departs from Caffe and Darknet in some layers: try those")
+    return Testimony(
+        f"OpenCV {version}", tensors, "OpenCV departs from Caffe and Darknet in some layers, and they are the authority"
+    )
 
 
 def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
     from netferry.targets.openvino_runtime import OpenVino
 
     assert loaded.files.model.path
-    names = [*layer_names(loaded.network), *loaded.network.outputs]
-    runner = OpenVino(loaded.files.model.path, RunOptions(expose=names))
-    return Testimony(f"{runner.runtime} on the source", runner.run(feeds))
+    network = loaded.network
+    layers = {node: name for name, node in layer_names(network).items()}
+    # It knows tensors, and a layer is named after its node.
+    names = {name: layers[node] for name, node in network.aliases.items() if node in layers}
+    names |= {name: name for name in network.outputs}
+    runner = OpenVino(loaded.files.model.path, RunOptions(expose=list(names)))
+    tensors = {names[name]: array for name, array in runner.run(feeds).items() if name in names}
+    advice = "OpenVINO's CPU plugin miscomputes a FakeQuantize whose input range is empty or inverted"
+    quantised = any(isinstance(node.op, ops.FakeQuantize) for node in network.nodes)
+    return Testimony(f"{runner.runtime} running the source", tensors, advice if quantised else "")
 
 
 _Oracle = Callable[[Loaded, Mapping[str, Array], Path | None], Testimony]

@@ -1,6 +1,7 @@
 """Darknet itself, of either dialect, through its library. It aborts on what it dislikes, so it gets a process."""
 
 import ctypes.util
+import math
 import os
 import re
 import sys
@@ -51,10 +52,12 @@ def run(loaded: Loaded, images: Array, library: Path | None) -> tuple[str, dict[
             reply = child.call("run", **files, folder=str(model.path.parent), images=images)
         except ChildFailed as error:
             cure = "Check that --oracle-path is a libdarknet of the dialect that this model was made for"
-            raise model.error(f"Darknet cannot run it: {error.args[0]}", cure) from None
+            raise model.error(f"Darknet stopped on it, after saying: {error.args[0]}", cure) from None
     tensors = {layers[index]: array for index, array in enumerate(reply["layers"]) if index in layers and array.size}
     if reply["last"] is not None and layers:
         tensors[layers[max(layers)]] = reply["last"]
+    if "antialiasing" in model.text():  # The blurred result is written over the start of the larger one.
+        tensors = {name: array[:, : math.prod(loaded.network.taps[name].shape[1:])] for name, array in tensors.items()}
     if not tensors:
         raise Error("Darknet gave no result for this model", "Check --oracle-path")
     return reply["dialect"], tensors

@@ -40,7 +40,7 @@ def plot(finding: Finding) -> Markup:
     first_wrong = None if finding.passed else next((step for step in steps if not step.sound), None)
     for index, step in enumerate(steps):
         x, source, top = _LEFT + (index + 0.5) * slot, step.node.source, min(_height(step.error), _BOTTOM - 1)
-        anchor = "start" if x < _LEFT + 50 and slot < 100 else "end" if x > _RIGHT - 50 else "middle"
+        anchor = "end" if x > _RIGHT - 45 else "middle"
         hint = f"{source.layer}{f', line {source.line}' if source.line else ''}: {step.error:.1e}"
         place = {"x": round(x - width / 2, 2), "y": top, "width": round(width, 2), "height": round(_BOTTOM - top, 1)}
         parts.append(
@@ -49,7 +49,8 @@ def plot(finding: Finding) -> Markup:
         if index % every == 0:
             parts.append(tag("text", source.layer[-20:], x=round(x, 1), y=_BOTTOM + 18, text_anchor=anchor))
         if step is first_wrong:
-            parts.append(tag("text", hint[-60:], x=round(x, 1), y=top - 7, text_anchor=anchor, class_="culprit"))
+            side = "start" if x < _WIDTH / 2 else "end"
+            parts.append(tag("text", hint[-60:], x=round(x, 1), y=top - 7, text_anchor=side, class_="culprit"))
         if step.node in finding.drift:
             line.append(f"{x:.1f},{_height(finding.drift[step.node])}")
     parts.append(tag("polyline", points=" ".join(line), class_="drift"))
