@@ -4,9 +4,14 @@ import numpy as np
 import onnx
 import pytest
 
+from netferry import ops
+from netferry.ir import Input, Network
+from netferry.targets import for_path
+from netferry.targets.base import RunOptions
+
 from support.cases import case, select
 from support.edges import EDGES, edge
-from support.graphs import EXAMPLES, assert_target_matches, example
+from support.graphs import EXAMPLES, Maker, assert_results, assert_target_matches, example, feeds_for
 from support.programs import module, need
 
 # TVM takes half a second for each, so it gets those that it has a rule for, and a few of every kind.
@@ -84,3 +89,15 @@ def test_opencvs_detection_model_takes_an_ssd(consumer, path):
     _, scores, _ = model.detect(blob[0].transpose(1, 2, 0).copy(), confThreshold=0.01)
     rows = np.load(source.folder / "expected.npz")["output0"]
     assert sorted(scores) == pytest.approx(sorted(score for score in rows.reshape(-1, 7)[:, 2] if score > 0), abs=1e-4)
+
+
+@pytest.mark.parametrize("consumer", ["opencv", "openvino", "tvm"])
+def test_inner_tensors_can_be_exposed(consumer, path):
+    x = Input("x", (1, 3, 4, 4))()
+    inner = Maker(0).conv(x, 4, ops.Window.square(1))
+    network = Network({"x": x}, {"y": ops.Relu()(inner)}, taps={"inner": inner})
+    assert_target_matches(network, path, for_=consumer)
+    feeds = feeds_for(network)
+    got = for_path(path).open(path, RunOptions(consumer, expose=["inner", "absent"])).run(feeds)
+    assert set(got) == {"y", "inner"}
+    assert_results(Network(network.inputs, {**network.outputs, **network.taps}), got, feeds)

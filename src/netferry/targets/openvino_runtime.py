@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from netferry import runtimes
+from netferry.errors import printable
 from netferry.ir import Array
 from netferry.targets.base import RunOptions, Slot
 from netferry.targets.reporting import reporting
@@ -60,8 +61,9 @@ def _output_names(graph: Any, options: RunOptions) -> dict[str, int]:
     }
     if options.expose:
         tensors = {name: port for node in graph.get_ops() for port in node.outputs() for name in port.get_names()}
-        exposed = [name for name in options.expose if name in tensors and name not in found]
-        graph.add_outputs(exposed)
+        spelt = {name: name if name in tensors else printable(name) for name in options.expose if name not in found}
+        exposed = {name: spelling for name, spelling in spelt.items() if spelling in tensors}
+        graph.add_outputs(list(exposed.values()))
         indices = {name: index for index, port in enumerate(graph.outputs) for name in port.get_names()}
-        found |= {name: indices[name] for name in exposed}
+        found |= {name: indices[spelling] for name, spelling in exposed.items()}
     return found

@@ -23,7 +23,8 @@ class _FileRunner:
         """The model with its exposed tensors as further outputs, and its external data still outside."""
         self._path = path
         with reporting(self.runtime, "load", path.name):
-            model = onnx.ModelProto.FromString(exposing(path, options.expose) if options.expose else path.read_bytes())
+            model = onnx.ModelProto()
+            model.ParseFromString(exposing(path, options.expose) if options.expose else path.read_bytes())
             stored = {tensor.name for tensor in model.graph.initializer}
             self.inputs = {port.name: _slot(port) for port in model.graph.input if port.name not in stored}
         self._outputs = [port.name for port in model.graph.output]

@@ -106,7 +106,11 @@ def max_pool(g: Graph, op: ops.MaxPool, x: Tensor) -> Tensor:
 
 @emits(ops.AveragePool, when=lambda op, node, options: op.pads_within_kernel)
 def average_pool(g: Graph, op: ops.AveragePool, x: Tensor) -> Tensor:
-    attributes = {"kernel": op.window.kernel, "rounding_type": "floor", "exclude-pad": not op.count_padding}
+    attributes: dict[str, Any] = {
+        "kernel": op.window.kernel,
+        "rounding_type": "floor",
+        "exclude-pad": not op.count_padding,
+    }
     return g.add("AvgPool", x, **_window(op.window), **attributes)
 
 
