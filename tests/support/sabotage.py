@@ -1,10 +1,13 @@
 """Edits to a written ONNX file: the faults that verification must find, and disguises as another tool's work."""
 
+import json
 from contextlib import contextmanager
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+
+from support.cases import netferry
 
 
 @contextmanager
@@ -14,8 +17,26 @@ def editing(path):
     onnx.save(model, path)
 
 
-def nodes_of(model, *types):
-    return [node for node in model.graph.node if node.op_type in types]
+def verify(found, path, capsys, *flags):
+    """The exit status and the JSON of `netferry verify` for a case."""
+    capsys.readouterr()
+    status = netferry("verify", *found.arguments, "--converted", path, "--json", *flags)
+    return status, json.loads(capsys.readouterr().out)
+
+
+def node_named(model, name):
+    return next(node for node in model.graph.node if node.name == name)
+
+
+def write_onnx(path, steps, stored, inputs):
+    """A source model of (operator, inputs, name, attributes). Its last step is the output."""
+    nodes = [helper.make_node(op, used, [name], name, **attributes) for op, used, name, attributes in steps]
+    ports = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape) for name, shape in inputs.items()]
+    weights = [numpy_helper.from_array(array, name) for name, array in stored.items()]
+    graph = helper.make_graph(nodes, "source", ports, [onnx.ValueInfoProto(name=steps[-1][2])], weights)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.save(onnx.shape_inference.infer_shapes(model), path)
+    return path
 
 
 def change_weight(model, node, quantile=0.5, factor=1.05):
