@@ -121,7 +121,7 @@ def reduce(g: Graph, op: ops.Reduce, x: Tensor) -> Tensor:
 
 @emits(ops.TopK)
 def top_k(g: Graph, op: ops.TopK, x: Tensor) -> Tensor:
-    order = {"mode": "max", "sort": "value", "stable": True}
+    order: dict[str, Any] = {"mode": "max", "sort": "value", "stable": True}
     return g.add_many("TopK", x, g.scalar(op.k), axis=op.axis, index_element_type="i64", **order)[1]
 
 
