@@ -19,6 +19,7 @@ from netferry.verification import foreign, inputs, oracles, originals, proof
 from netferry.verification.artefact import Artefact
 from netferry.verification.compare import difference
 from netferry.verification.inputs import Trial, noise
+from netferry.verification.layers import QUANTISERS
 from netferry.verification.proof import Finding, Standard
 from netferry.verification.rounding import PRECISIONS
 from netferry.verification.verdict import verdict
@@ -26,25 +27,31 @@ from netferry.verification.verdict import verdict
 __all__ = ["check", "noise"]
 
 
+def _roles(source: str, target: str, options: CheckOptions) -> tuple[CheckOptions, Path | None]:
+    """The options, and the Python that runs a prototxt. Caffe may be the runtime, the original, or both."""
+    python = None
+    if target == "caffe" and options.against in (None, "caffe"):
+        python = options.oracle_path or (Path(sys.executable) if options.against else None)
+        options = options if source == "caffe" else replace(options, against=None)
+    if options.against:
+        oracles.require_fitting(options.against, source)
+    used = python or options.against in ("darknet", "caffe", "opencv")
+    require(used or not options.oracle_path, "--oracle-path has no use here", "Leave it out, or add --against")
+    return options, python
+
+
 class _Check:
     def __init__(self, loaded: Loaded, fresh: bool, path: Path, writing: WriteOptions, options: CheckOptions) -> None:
         """`fresh` says that `convert` has just written the artefact from this very network."""
-        self.loaded, self._fresh, self._options = loaded, fresh, options
+        target, nodes = targets.for_path(path), loaded.network.nodes
+        self.loaded, self._fresh = loaded, fresh
+        self._options, python = _roles(loaded.files.format, target.name, options)
         self.notes: list[str] = []
         self.not_run = ""
-        self._quantised = fresh and writing.precision == "int8"
+        self._quantised = writing.precision == "int8" and any(isinstance(node.op, QUANTISERS) for node in nodes)
         self._precision = "fp32" if self._quantised else writing.precision
-        if self._precision == "fp32" and any(node.dtype == HALF for node in loaded.network.nodes):
+        if self._precision == "fp32" and any(node.dtype == HALF for node in nodes):
             self._precision = "fp16"
-        target, python = targets.for_path(path), None
-        if target.name == "caffe" and options.against in (None, "caffe"):
-            python = options.oracle_path or (Path(sys.executable) if options.against else None)
-            if loaded.files.format != "caffe":  # Then Caffe is the runtime only, and no original.
-                self._options = options = replace(options, against=None)
-        if options.against:
-            oracles.require_fitting(options.against, loaded.files.format)
-        used = python or options.against in ("darknet", "caffe", "opencv")
-        require(used or not options.oracle_path, "--oracle-path has no use here", "Leave it out, or add --against")
         self._artefact: Artefact | None = None
         try:
             ours = fresh or "netferry.version" in target.recorded(path)
@@ -63,14 +70,15 @@ class _Check:
         if shapes[0] != shapes[1]:
             self.notes.append(f"The source was read at the file's own size, {', '.join(map(shape_text, shapes[1]))}")
         if self._precision == "int8":
-            self.notes.append(
-                "The file is int8 and the source is not, so only gross faults show. --image suits it best"
-            )
-        if artefact.ours:
-            return
+            suited = self._options.image or self._options.tolerance is not None
+            cause = "noise lies outside the ranges that an int8 file was calibrated for"
+            require(suited, cause, "Give typical pictures with --image")
+            self.notes.append("The file is int8 and the source is not, so only gross faults show")
         if self._precision == "fp32" and artefact.contents.half:
             self._precision = "fp16"
             self.notes.append("The file holds float16, so the tolerances are those of --precision fp16")
+        if artefact.ours:
+            return
         results = artefact.run(inputs.noisy(self.loaded.network))
 
         def misfit(ending: Loaded) -> float:

@@ -1,6 +1,7 @@
 """How far one result is from another, as a share of the largest expected value."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def _as_sets(got: Array, want: Array) -> Array:
 
 
 def _by_position(got: Array, want: Array, smallest_scale: float) -> Array:
-    wide = np.float32 if want.dtype == np.float32 else np.float64
+    wide: Any = np.float32 if want.dtype == np.float32 else np.float64
     got, want = np.asarray(got, wide).reshape(-1), np.asarray(want, wide).reshape(-1)
     with np.errstate(all="ignore"):
         gaps, sizes = np.abs(got - want), np.abs(want)

@@ -20,7 +20,7 @@ from netferry.verification.rounding import Precision
 _WEIGHTED = (ops.Convolution, ops.Linear, ops.MatMul)
 _KEPT = (*_WEIGHTED, ops.Unary, ops.PRelu, ops.Pool)
 _MOVING = (ops.Identity, ops.Cast)
-_QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
+QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
 _NEAR = 0.05  # Unrelated tensors differ by about 1.
 _PROBES = 512
 _PATIENCE = 8  # Layers in a row with no twin. Beyond that it is a fault, and second looks would only cost time.
@@ -74,7 +74,7 @@ def nearest(value: Array, candidates: Sequence[Array]) -> Array | None:
 
 def _decides(node: Node) -> bool:
     """Whether it may well give the same result for quite other values."""
-    return node.op.jumps and not isinstance(node.op, _QUANTISERS)
+    return node.op.jumps and not isinstance(node.op, QUANTISERS)
 
 
 class Walk:
@@ -124,7 +124,8 @@ class Walk:
 
         Behind weights, a cut or a threshold a fault may just have faded, so there a near miss stays a fault.
         """
-        merged, pending = set(), [node]
+        merged: set[Node] = set()
+        pending = [node]
         while pending:
             part = pending.pop()
             drops_values = any(math.prod(used.shape) > math.prod(part.shape) for used in part.inputs)

@@ -98,7 +98,7 @@ def _is_flat(value: Array) -> bool:
     """Whether each channel holds a single number, as behind zero weights or a dead ReLU."""
     if value.ndim < 3 or math.prod(value.shape[2:]) < 2 or not value.size:
         return not value.any()
-    first = value[(..., *[slice(1)] * (value.ndim - 2))]
+    first = value[(slice(None),) * 2 + (slice(1),) * (value.ndim - 2)]
     return bool((value[0, 0] == first[0, 0]).all() and (value == first).all())
 
 
@@ -234,6 +234,8 @@ def _completed(finding: Finding, tensors: Mapping[Node, Array]) -> dict[str, Arr
     }
     if lacking:
         finding.notes.append(f"{finding.against} gives no {' or '.join(lacking)}: those last steps are netferry's")
+    if rest := [name for name, node in outputs.items() if node not in tensors and name not in lacking]:
+        finding.notes.append(f"{finding.against} has nothing to compare {' or '.join(rest)} with")
     computed = dict(zip(lacking, evaluate_nodes(lacking.values(), finding.trial.known | usable), strict=True))
     return {name: tensors[node] for name, node in outputs.items() if node in tensors} | computed
 

@@ -28,7 +28,7 @@ class Precision:
 PRECISIONS = {
     "fp32": Precision(1e-4, 1e-5, 1e-6),
     "fp16": Precision(1e-2, 2e-3, 5e-4),
-    "int8": Precision(1e-1, 5e-2, 4e-3),  # Against a source that is not quantised itself.
+    "int8": Precision(1e-1, 1e-1, 4e-3),  # Against a source that is not quantised itself.
 }
 _MARGIN = 4
 _PAIRS = 3

@@ -30,7 +30,7 @@ def _located(fault: Fault) -> str:
 
 def _mismatch(finding: Finding) -> str:
     worst = max((item for item in finding.comparisons if not item.passed), key=lambda item: item.error)
-    detail = worst.note if worst.error == float("inf") else f"off by {worst.error:.1e}, {worst.tolerance:g} allowed"
+    detail = worst.note if worst.error == float("inf") else f"off by {worst.error:.1e}, {worst.tolerance:.1e} allowed"
     text = f"{finding.subject} differs from {finding.against} on {finding.trial.label} ({worst.name}: {detail})"
     return f"{text}. {_located(finding.fault)}" if finding.fault else text
 
@@ -39,7 +39,7 @@ def _match(findings: Sequence[Finding]) -> str:
     claims: dict[str, dict[str, None]] = {}
     for finding in findings:
         claims.setdefault(finding.subject, {})[finding.against] = None
-    sides = "; ".join(f"{subject} matches {' and '.join(others)}" for subject, others in claims.items())
+    sides = ". ".join(f"{subject} matches {' and '.join(others)}" for subject, others in claims.items())
     labels = list(dict.fromkeys(finding.trial.label for finding in findings))
     inputs = " and ".join(labels) if len(labels) < 4 else f"{len(labels)} inputs"
     worst = max(item.error for finding in findings for item in finding.comparisons)

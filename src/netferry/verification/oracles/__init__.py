@@ -45,7 +45,7 @@ def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Tes
     model, weights = loaded.files.model.path, loaded.files.weights
     assert model
     names = [*layer_names(loaded.network), *loaded.network.outputs]
-    runner = PyCaffe(model, weights and weights.path, path or Path(sys.executable), names)
+    runner = PyCaffe(model, weights.path if weights else None, path or Path(sys.executable), names)
     tensors = runner.run(feeds)
     # Asked for an inner name it gives the layer, whereas --outputs takes the blob as later layers leave it.
     blobs = {

@@ -23,7 +23,7 @@ def _arrays(file: File) -> dict[str, Array]:
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
         for member in archive.infolist():
             with archive.open(member) as data:
-                shape, fortran, dtype = _HEADERS[np.lib.format.read_magic(data)](data)  # type: ignore[index]
+                shape, fortran, dtype = _HEADERS[np.lib.format.read_magic(data)](data)
                 count, name = math.prod(shape), member.filename.removesuffix(".npy")
                 if dtype.kind not in "biuf" or not 0 <= count <= limits.TENSOR_ELEMENTS:
                     raise file.error(f"{name!r} is not an array of numbers, or too large", "Record plain arrays")
@@ -45,13 +45,13 @@ class Recording:
             raise self._file.error(f"its format_version is {version}, not {FORMAT_VERSION}", "Upgrade netferry")
 
     def _take(self, role: str, ports: Mapping[str, Node], reserved: Mapping[str, Node]) -> dict[str, Array]:
-        """By name, else as `input0` or `output0`, else the first other array of the same shape."""
+        """By name, else as `input0` or `output0`, else the first other array of the same size."""
         found = {}
         for index, (name, node) in enumerate(ports.items()):
             spare = [key for key in self._arrays if key not in reserved]
             numbered = rf"{role}s?([:/_]{re.escape(name)}|_?{index})" + "?" * (len(ports) == 1)
             keys = [name] if name in self._arrays else [key for key in spare if re.fullmatch(numbered, key)]
-            if keys := keys or [key for key in spare if self._arrays[key].shape == node.shape]:
+            if keys := keys or [key for key in spare if self._arrays[key].size == math.prod(node.shape)]:
                 found[name] = self._arrays.pop(keys[0])
         return found
 

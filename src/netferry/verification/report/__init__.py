@@ -29,7 +29,8 @@ header { border-left: 6px solid var(--tone); padding: 2px 16px }
 h1 { font-size: 24px; margin: 0 } h1 b, .yes, .no { color: var(--tone) } h1 span { font-weight: 400; font-size: 18px }
 h2 { font-size: 17px; margin: 22px 0 6px } h3 { font-size: 14px; margin: 8px 0 4px } p, ul { margin: 4px 0 }
 header ul, figcaption, footer, th { color: var(--soft); font-size: 13px } footer { margin-top: 28px }
-.number { white-space: nowrap } .scrolls { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-size: 14px }
+.number { white-space: nowrap }
+.scrolls { overflow-x: auto } table { border-collapse: collapse; width: 100%; font-size: 14px }
 th, td { text-align: left; vertical-align: top; padding: 4px 14px 4px 0; border-bottom: 1px solid var(--rule);
   overflow-wrap: normal }
 figure { margin: 0 } .sides { display: flex; gap: 14px } .sides figure { flex: 0 1 300px }

@@ -42,7 +42,8 @@ def _panel(trial: Trial, title: str, results: Mapping[str, Array], options: Read
 
 def side_by_side(findings: Sequence[Finding], options: ReadOptions) -> Markup:
     """For the findings of one picture."""
-    first, sides = findings[0], {}
+    first = findings[0]
+    sides: dict[str, Mapping[str, Array]] = {}
     for finding in findings:
         kinds = finding.trial.network.output_meaning
         fitting = (name for name in finding.got.keys() & finding.want.keys())

@@ -57,6 +57,6 @@ def plot(finding: Finding) -> Markup:
     chart = tag("svg", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label="Error by layer")
     caption = (
         f"{finding.subject} against {finding.against}, on {finding.trial.label}. "
-        "Bars: each layer's own error. Line: the error built up since the input."
+        "Bars: a layer's own error. Line: all so far."
     )
     return tag("figure", chart, tag("figcaption", caption))
