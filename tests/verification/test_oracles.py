@@ -148,7 +148,9 @@ def test_a_recording_is_matched_by_name_number_or_shape(keys, recording, tmp_pat
     arrays = dict(zip(keys, recording.values(), strict=False))
     assert against({**arrays, "format_version": 1}, tmp_path)
     arrays[keys[2]] = arrays[keys[2]] * 1.01
-    failed = [item for item in against(arrays, tmp_path).comparisons if not item.passed]
+    verdict = against(arrays, tmp_path)
+    assert verdict.divergence is None  # Outputs alone cannot tell the layer.
+    failed = [item for item in verdict.comparisons if not item.passed]
     assert [(item.name, item.against) for item in failed] == [("scores", "recorded.npz")]
 
 

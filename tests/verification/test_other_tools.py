@@ -1,5 +1,6 @@
 """Files that netferry did not write, or wrote with options that the user does not repeat."""
 
+import shutil
 import subprocess
 import sys
 
@@ -75,6 +76,20 @@ def test_ir_from_openvinos_own_converter(tmp_path):
 def test_an_input_that_cannot_be_fitted_is_refused(options, given, cure, tmp_path):
     with pytest.raises(netferry.Error, match=cure):
         netferry.verify(*case(YOLO).files, converted=foreign(tmp_path, **options), **given)
+
+
+def test_int8_is_judged_against_a_float_source_on_pictures_only(tmp_path):
+    model, picture = (programs.ROOT / "examples" / name for name in ("shapes.cfg", "shapes.png"))
+    for name in ("a.png", "b.png"):
+        shutil.copy(picture, tmp_path / name)
+    path = tmp_path / "model.onnx"
+    netferry.convert(model, output=path, precision="int8", calibrate=tmp_path, verify=False)
+    with editing(path) as graph:
+        disguise(graph)
+    with pytest.raises(netferry.Error, match="--image"):
+        netferry.verify(model, converted=path, precision="int8")
+    assert netferry.verify(model, converted=path, precision="int8", image=picture)
+    assert not netferry.verify(model, converted=path, image=picture)
 
 
 def test_our_own_file_remembers_its_options(tmp_path):

@@ -47,11 +47,15 @@ class Step:
 
 @dataclass(frozen=True)
 class Fault:
-    """`span` lists the layers that the other side computes as one step, and `source` is the likeliest of them."""
+    """`span` lists the layers that the other side computes as one step, and `source` is the likeliest of them.
+
+    It is not `located` where several of them have weights, as in a file that shows no inner tensors.
+    """
 
     source: Source
     error: float
     span: Sequence[Source] = ()
+    located: bool = True
 
 
 def views(array: Array, shape: Sequence[int]) -> list[Array]:
@@ -181,7 +185,7 @@ class Walk:
         working = [part for part in self._span(node) if part in self._varying and not isinstance(part.op, ops.Identity)]
         span = list({part.source.layer: part.source for part in working or [node]}.values())
         weighted = self._weighted(node)
-        return Fault(weighted[0] if len(weighted) == 1 else span[-1], step.error, span)
+        return Fault(weighted[0] if len(weighted) == 1 else span[-1], step.error, span, len(weighted) < 2)
 
 
 def _origin(node: Node, got: Array, want: Array) -> Node:

@@ -20,11 +20,15 @@ def _amount(error: float) -> str:
 
 
 def _located(fault: Fault) -> str:
-    if len(fault.span) > _LISTED:
+    if not fault.located:
         ends = f"{_place(fault.span[0])} and {_place(fault.span[-1])}"
         return f"The fault lies between {ends}, with no tensor between them to compare"
     others = [source.layer for source in fault.span if source.layer != fault.source.layer]
-    merged = f", computed in one step with {', '.join(others)}" if others else ""
+    merged = (
+        f", computed in one step with {', '.join(others[:_LISTED])}{' and more' * (len(others) > _LISTED)}"
+        if others
+        else ""
+    )
     return f"The first layer that differs, {_amount(fault.error)}, is {_place(fault.source)}{merged}"
 
 
@@ -58,7 +62,7 @@ def verdict(findings: Sequence[Finding], notes: Sequence[str], not_run: str = ""
     else:
         status, summary = "verified", _match(findings)
     divergence = None
-    if failed and failed.fault:
+    if failed and failed.fault and failed.fault.located:
         source = failed.fault.source
         divergence = Divergence(layer=source.layer, file=source.file, line=source.line, error=failed.fault.error)
     return Verification(
