@@ -6,7 +6,6 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from io import StringIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,10 @@ from netferry import images, ops, progress, running, runtimes
 from netferry.errors import Error, Source, require, warn
 from netferry.ir import Array, Network, Node
 from netferry.ops.suppression import overlaps
-from netferry.options import ReadOptions, WriteOptions
+from netferry.options import Quantizers, ReadOptions, WriteOptions
 from netferry.passes import quantize, simplify
 from netferry.passes.hoist_strides import hoist_strides
 from netferry.predictions import Detection, Prediction
-from netferry.sources import Loaded
 from netferry.targets import onnx
 from netferry.targets.base import Runner
 
@@ -31,6 +29,10 @@ CONFIDENT, SAME_BOX = 0.5, 0.5
 class _Style:
     symmetric: bool
     layer_outputs: bool
+
+    @property
+    def dtype(self) -> str:
+        return "int8" if self.symmetric else "uint8"
 
 
 _STYLES = {"tensorrt": _Style(True, False), "openvino": _Style(False, False)}
@@ -83,38 +85,41 @@ def _ranges(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) ->
     return [found[label].range_value for label in names]
 
 
-def _parameters(low: Array, high: Array, style: _Style) -> tuple[float, Array]:
+def _parameters(low: Array, high: Array, style: _Style) -> tuple[float, int]:
     require(
         np.isfinite([low, high]).all(), "the pictures drive the network to NaN or infinity", "Check its preprocessing"
     )
-    bounds: Any = np.array([-127, 127], np.int8) if style.symmetric else np.array([0, 255], np.uint8)
+    bounds = np.array([-127, 127] if style.symmetric else [0, 255], style.dtype)
     quantizer = runtimes.load("onnxruntime.quantization.quant_utils")
     zero, step = quantizer.compute_scale_zp(low.reshape(()), high.reshape(()), *map(np.array, bounds), style.symmetric)
-    return float(step), np.array(zero, bounds.dtype)
+    return float(step), int(zero)
 
 
-def calibrated(loaded: Loaded, paths: Sequence[Path], runtime: str | None) -> Loaded:
-    """The source with int8 quantisers in it, placed for a runtime."""
-    style = _STYLES.get(runtime or "", _ONNX_RUNTIME)
+def _planned(source: Network, style: _Style) -> tuple[Network, quantize.Plan, list[Node]]:
+    """The network to quantise, where, and the tensors that need a range."""
+    network = hoist_strides(simplify(source))
+    chosen = quantize.plan(network, layer_outputs=style.layer_outputs)
+    return network, chosen, list(dict.fromkeys(chosen.tensors.values()))
 
-    def planned(network: Network) -> tuple[Network, quantize.Plan, list[Node]]:
-        network = hoist_strides(simplify(network))
-        chosen = quantize.plan(network, layer_outputs=style.layer_outputs)
-        return network, chosen, list(dict.fromkeys(chosen.tensors.values()))
 
-    network, chosen, tensors = planned(loaded.network)
+def calibrate(source: Network, paths: Sequence[Path], runtime: str) -> Quantizers:
+    style = _STYLES.get(runtime, _ONNX_RUNTIME)
+    network, chosen, tensors = _planned(source, style)
     require(chosen.layers, "there is no layer to quantise: the last ones stay in float, and quantised ones as they are")
     if network.input_meaning(next(iter(network.inputs))).range is None:
         cure = "Give the --mean, --std and --scale that it was trained with"
         warn("the model does not say how its input is normalised, and is calibrated on 0..255", cure)
-    parameters = [_parameters(low, high, style) for low, high in _ranges(network, tensors, paths)]
+    return tuple(_parameters(low, high, style) for low, high in _ranges(network, tensors, paths))
 
-    def finish(source: Network) -> Network:
-        network, chosen, tensors = planned(source)
-        of_tensor = dict(zip(tensors, parameters, strict=True))
-        return quantize.quantize(network, chosen, of_tensor.__getitem__, integer_bias=style.layer_outputs)
 
-    return loaded.finished(finish)
+def quantized(source: Network, quantizers: Quantizers, runtime: str) -> Network:
+    """The source with int8 quantisers in it, placed for a runtime."""
+    style = _STYLES.get(runtime, _ONNX_RUNTIME)
+    network, chosen, tensors = _planned(source, style)
+    require(len(tensors) == len(quantizers), "the file's quantisers belong to another network", "Give its own source")
+    pairs = zip(tensors, quantizers, strict=True)
+    parameters = {tensor: (step, np.array(zero).astype(style.dtype)) for tensor, (step, zero) in pairs}
+    return quantize.quantize(network, chosen, parameters.__getitem__, integer_bias=style.layer_outputs)
 
 
 @dataclass

@@ -19,7 +19,7 @@ from netferry.sources import Loaded
 METADATA_VERSION = 1
 _RECORDED = {
     "input_shape", "dynamic", "head", "score_threshold", "iou_threshold", "max_detections", "outputs", "dialect",
-    "l2_normalize", "mean", "std", "scale", "swap_rb", "layout", "input_type", "for_", "precision",
+    "l2_normalize", "mean", "std", "scale", "swap_rb", "layout", "input_type", "for_", "precision", "quantizers",
 }  # fmt: skip
 
 

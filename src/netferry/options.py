@@ -13,6 +13,7 @@ from netferry.errors import Error, require
 PathLike = str | os.PathLike[str]
 ShapeLike = str | Sequence[int]
 InputShapes = ShapeLike | Sequence[str] | Mapping[str, ShapeLike]
+Quantizers = tuple[tuple[float, int], ...]  # The step and zero point of each calibrated tensor.
 Numbers = str | float | Sequence[float]
 
 CHOICES = {
@@ -66,9 +67,10 @@ class WriteOptions:
     max_batch: int | None = None
     optimize: bool = True
     tune: bool = False
-    # Not the user's: leave to trade size for speed by rule, and the Winograd forms that tuning chose.
+    # Not the user's: leave to trade size for speed, with the Winograd forms that tuning chose or else by rule.
     may_grow: bool = False
-    tilings: Mapping[Any, Any] = field(default_factory=dict, hash=False)
+    tilings: Mapping[Any, Any] | None = field(default=None, hash=False)
+    quantizers: Quantizers = ()  # Not the user's either: what calibration found.
 
 
 @dataclass(frozen=True)
@@ -138,12 +140,20 @@ def _paths(value: Any) -> tuple[Path, ...]:
     return tuple(map(Path, [value] if isinstance(value, str | os.PathLike) else value))
 
 
+def _quantizers(value: Any) -> Quantizers:
+    pairs = tuple((float(step), operator.index(zero)) for step, zero in value)
+    if not all(0 < step < 1e38 and 0 <= zero <= 255 for step, zero in pairs):
+        raise ValueError
+    return pairs
+
+
 _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "input_shape": (_input_shapes, "a shape such as 1x3x416x416, or NAME=1x3x416x416"),
     "outputs": (_names, "layer names, as A,B"),
     "blob": (_blobs, "LAYER=FILE.npy"),
     "mean": (_mean, "numbers such as 104,117,123, or a .binaryproto file that exists"),
     "against": (os.fspath, "a framework's name or a .npz file"),
+    "quantizers": (_quantizers, "a file whose metadata is whole"),
     "image": (_paths, "image files"),
     **dict.fromkeys(("std", "scale"), (_numbers, "one number, or one per channel as A,B,C")),
     **dict.fromkeys(("calibrate", "oracle_path", "report"), (Path, "a path")),

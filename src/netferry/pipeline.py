@@ -37,6 +37,14 @@ def _runtime(target: Target, options: WriteOptions) -> str:
     return options.for_ or {"onnx": "onnxruntime"}.get(target.name, target.name)
 
 
+def _with_quantizers(loaded: Loaded, target: Target, options: WriteOptions) -> Loaded:
+    if not options.quantizers:
+        return loaded
+    from netferry.calibration import quantized
+
+    return loaded.finished(lambda network: quantized(network, options.quantizers, _runtime(target, options)))
+
+
 def _int8_cost(source: Loaded, quantized: Network, path: Path, options: WriteOptions, pictures: list[Path]) -> str:
     from netferry import calibration, running
 
@@ -60,19 +68,21 @@ def convert(
     with collecting_warnings() as warnings:
         files = sources.locate(model, weights)
         checksums = describe.start_checksums(files)
-        loaded = source = sources.read(files, reading)
+        source = sources.read(files, reading)
         with staged(output, files.paths) as staging:
             if writing.tune:
                 from netferry import tuning
 
-                writing, note = tuning.tune(loaded.network, replace(writing, for_=_runtime(target, writing)))
+                writing, note = tuning.tune(source.network, replace(writing, for_=_runtime(target, writing)))
                 notes.append(note)
             if writing.calibrate:
                 from netferry import calibration
 
                 pictures, held_apart = calibration.split(writing.calibrate)
-                loaded = calibration.calibrated(loaded, pictures, _runtime(target, writing))
-            loaded, prepared = prepare(loaded, target, writing)
+                writing = replace(
+                    writing, quantizers=calibration.calibrate(source.network, pictures, _runtime(target, writing))
+                )
+            loaded, prepared = prepare(_with_quantizers(source, target, writing), target, writing)
             target.write(prepared, staging.path, writing, lambda: describe.metadata(loaded, writing, checksums()))
             verdict = None
             if checking:
@@ -107,7 +117,9 @@ def verify(
     from netferry import verification
 
     File.at(converted).refuse_impostor()
-    recorded = targets.for_path(converted).recorded(converted)
+    target = targets.for_path(converted)
+    recorded = target.recorded(converted)
     reading, writing = describe.completed(reading, recorded), describe.completed(writing, recorded)
     with collecting_warnings():
-        return verification.check(sources.load(model, weights, reading), None, converted, writing, checking)
+        loaded = _with_quantizers(sources.load(model, weights, reading), target, writing)
+        return verification.check(loaded, None, converted, writing, checking)

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from netferry import ops, progress
 from netferry.ir import Array, Input, Network, Node, Weights, constant
 from netferry.options import WriteOptions
 from netferry.passes import simplify, winograd
-from netferry.passes.speed import accelerate, signature
+from netferry.passes.speed import accelerate, signature, tiling
 from netferry.passes.winograd import Tiling
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
@@ -49,12 +49,12 @@ def _probe(layer: Node) -> Network:
     x = Input("x", (images, 16, height, width))()
     y = ops.Conv(ops.Window.square(1))(x, constant(Weights.filled((channels, 16, 1, 1), 0.1)))
     y = ops.Relu()(layer.op(ops.Relu()(y), *layer.inputs[1:]))
-    return Network({"x": x}, {"y": ops.Conv(ops.Window.square(1, 4))(y, ops.full((16, y.shape[1], 1, 1), 0.1, y))})
+    return Network({"x": x}, {"y": ops.ReduceMean((2, 3))(y)})
 
 
 def _candidates(layer: Node, runtime: str | None) -> list[Tiling]:
     tiles = sorted(tile for tile in winograd.TILES if winograd.saving(layer, tile) >= _WORTH_TRYING)
-    return [Tiling(tile, separate, runtime == "openvino") for tile in tiles for separate in (False, True)]
+    return [tiling(tile, separate, runtime) for tile in tiles for separate in (False, True)]
 
 
 def _ranked(layer: Node, options: WriteOptions) -> list[Tiling]:
@@ -62,9 +62,21 @@ def _ranked(layer: Node, options: WriteOptions) -> list[Tiling]:
     probe, candidates = _probe(layer), _candidates(layer, options.for_)
     if not candidates:
         return []
-    runners = {form: _open(probe, replace(options, tilings={signature(layer): form})) for form in [None, *candidates]}
+    runners = {
+        form: _open(probe, replace(options, may_grow=True, tilings={signature(layer): form}))
+        for form in [None, *candidates]
+    }
     times = race(runners, noise(probe))
     return sorted((form for form in candidates if times[form] < times[None] * _CLEAR_WIN), key=times.__getitem__)
+
+
+def _less_and_less(ranked: Mapping[Hashable, list[Tiling]]) -> Iterator[dict[Hashable, Tiling]]:
+    """The fastest forms, and then those of smaller and smaller tiles, which round less."""
+    last = None
+    for largest in (*reversed(winograd.TILES), 0):
+        allowed = {key: [form for form in forms if form.tile <= largest] for key, forms in ranked.items()}
+        if (tilings := {key: forms[0] for key, forms in allowed.items() if forms}) != last:
+            yield (last := tilings)
 
 
 def tune(network: Network, options: WriteOptions) -> tuple[WriteOptions, str]:
@@ -74,27 +86,15 @@ def tune(network: Network, options: WriteOptions) -> tuple[WriteOptions, str]:
     ranked = {key: _ranked(layers[key], options) for key in progress.track(layers, "Tuning")}
     feeds, untuned = noise(network), _open(network, options)
     expected = untuned.run(feeds)
-    tried: list[dict[Hashable, Tiling]] = [{}]
-    # Larger tiles round more. If the outputs move too far, fall back on smaller ones.
-    for largest in reversed(winograd.TILES):
-        allowed = {key: [form for form in forms if form.tile <= largest] for key, forms in ranked.items()}
-        tilings = {key: forms[0] for key, forms in allowed.items() if forms}
-        if tilings in tried:
-            continue
-        tried.append(tilings)
-        tuned = _open(network, replace(options, tilings=tilings))
+    for tilings in _less_and_less(ranked):
+        grown = replace(options, may_grow=True, tilings=tilings)
+        tuned = _open(network, grown)
         results = tuned.run(feeds)
-        if all(
-            difference(network.output_meaning(name).kind, results[name], want) <= _DRIFT
-            for name, want in expected.items()
-        ):
+        errors = [difference(network.output_meaning(name).kind, results[name], want) for name, want in expected.items()]
+        if max(errors) <= _DRIFT:
             before, after = race({"before": untuned, "after": tuned}, feeds).values()
-            if after >= before:
-                break
-            count = sum(signature(node) in tilings for node in ready.nodes if winograd.fits(node))
-            gain = f"{before * 1e3:.1f} ms to {after * 1e3:.1f} ms, {before / after:.2f} times as fast"
-            return (
-                replace(options, tilings=tilings),
-                f"Tuned for {tuned.runtime} with Winograd in {count} layers: {gain}",
-            )
-    return (options, f"Tuned for {untuned.runtime}: no Winograd form is faster here, so the gain is 1.00 times")
+            if after < before:
+                gain = f"{before * 1e3:.1f} ms to {after * 1e3:.1f} ms, {before / after:.2f} times as fast"
+                return grown, f"Tuned for {tuned.runtime}: {gain}"
+            break
+    return options, f"Tuned for {untuned.runtime}: no candidate is faster here, so it stays at 1.00 times"

@@ -66,6 +66,16 @@ def test_other_outputs_are_judged_in_their_own_way(ending, words, pictures, tmp_
     )
 
 
+def test_verify_judges_an_int8_file_by_its_recorded_quantisers(pictures, tmp_path):
+    path = tmp_path / "m.onnx"
+    netferry.convert(SHAPES, output=path, precision="int8", calibrate=pictures, verify=False)
+    assert netferry.verify(SHAPES, converted=path)
+    model = onnx.load(path)
+    next(node for node in model.graph.node if node.op_type == "LeakyRelu").attribute[0].f = 0.2
+    onnx.save(model, path)
+    assert netferry.verify(SHAPES, converted=path).divergence.layer == "convolutional_0"
+
+
 def test_no_picture_both_calibrates_and_judges(pictures):
     used, held = calibration.split(pictures)
     assert (len(used), len(held), set(used) & set(held)) == (75, 25, set())

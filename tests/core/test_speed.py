@@ -11,6 +11,7 @@ from netferry.ir import Input, Network, open_axis, rewrite
 from netferry.ops import Window
 from netferry.passes import simplify, split_concats, vector_maths, winograd
 from netferry.passes.hoist_strides import hoist_strides
+from netferry.passes.pad_channels import pad_channels
 from netferry.passes.winograd import Tiling
 
 from support import programs
@@ -50,7 +51,14 @@ def _joined(m, x):
     return ops.concat([m.conv(x, m.pick(16, 32), Window.square(1)) for _ in range(m.pick(2, 3))], 1)
 
 
+def _bottleneck(m, x):
+    channels = m.pick(24, 58)
+    y = m.pick(ops.Relu(), ops.Sigmoid())(m.conv(x, channels, Window.square(1), bias=m.pick(0, 1)))
+    return m.conv(m.conv(y, channels, Window.square(3, 1, 1), m.pick(1, channels)), 5, Window.square(1))
+
+
 RULES = {
+    pad_channels: _bottleneck,
     vector_maths.mish_through_sigmoid: lambda m, x: ops.Mish()(x * m.pick(1, 5, 100)),
     vector_maths.lrn_through_convolution: lambda m, x: ops.LRN(m.pick(2, 3, 4, 5), 0.4, m.pick(0.75, 0.6), 1.5)(
         m.conv(x, m.pick(7, 300), Window.square(1))
