@@ -1,26 +1,20 @@
 """Runs in the Python that has OpenCV 4, and in ours for the drop-in. It times from inside."""
 
+import importlib
 import time
 from typing import Any
 
 import cv2
 
-state: dict[str, Any] = {"dnn": cv2.dnn}
+state: dict[str, Any] = {}
 
 
-def use_drop_in() -> None:
-    from netferry import opencv, runtimes
-
-    runtimes.load("onnxruntime")
-    state["dnn"] = opencv
-
-
-def load(files: list[str], blob: Any, threads: int) -> float:
-    """Seconds to read the network and run it once."""
+def load(drop_in: bool, files: list[str], blob: Any, threads: int) -> float:
+    """Seconds to read the network and run it once, imports aside."""
+    dnn = importlib.import_module("netferry.opencv") if drop_in else cv2.dnn
     cv2.setNumThreads(threads)
-    state.pop("net", None)
     start = time.perf_counter()
-    state.update(net=state["dnn"].readNet(*files), blob=blob)
+    state.update(net=dnn.readNet(*files), blob=blob)
     forward()
     return time.perf_counter() - start
 

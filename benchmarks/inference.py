@@ -57,6 +57,12 @@ def timed(runner: Runner, feeds: Any) -> float:
     return time.perf_counter() - start
 
 
+def start_afresh(child: Child, **arguments: Any) -> Any:
+    """In a new process each time, as a script starts."""
+    child.close()
+    return child.call("load", threads=THREADS, **arguments)
+
+
 def take_turns(contestants: dict[str, Callable[[], float]], rounds: int) -> Times:
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(rounds + 1):
@@ -79,12 +85,10 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
     loaded = sources.load(files[0], files[1] if files[1:] else None, gather(ReadOptions, {"input_shape": shape}))
     feeds, contestants, loaders = noise(loaded.network), {}, {}
     if loaded.files.format in ("darknet", "caffe"):
-        paths, [blob] = [str(path) for path in loaded.files.paths], feeds.values()
+        paths, [blob] = [loaded.files.model.name, loaded.files.require_weights().name], feeds.values()
         for name, python in ((OPENCV, opencv4_python()), ("drop-in", Path(sys.executable))):
             child = stack.enter_context(Child(python, Path(__file__).with_name("in_opencv.py"), name))
-            if name != OPENCV:
-                child.call("use_drop_in")
-            loaders[name] = partial(child.call, "load", files=paths, blob=blob, threads=THREADS)
+            loaders[name] = partial(start_afresh, child, drop_in=name != OPENCV, files=paths, blob=blob)
             contestants[name] = partial(child.call, "forward")
     loading = take_turns(loaders, 5)
     (folder / "pictures").mkdir()

@@ -1,5 +1,5 @@
 import sys
 
-from netferry.cli import main
+from netferry.cli import launch
 
-sys.exit(main())
+sys.exit(launch())

@@ -170,5 +170,5 @@ def cost(source: Network, quantized: Runner, paths: Sequence[Path], options: Rea
         if result.confident is None and not result.agreeing:
             for name in source.outputs:
                 a, b = (run[1][name].astype(np.float64).reshape(-1) for run in runs)
-                result.cosines += (float(a @ b / max(np.linalg.norm(a) * np.linalg.norm(b), 1e-30)),)
+                result.cosines += (float(a @ b) / max(float(np.linalg.norm(a) * np.linalg.norm(b)), 1e-30),)
     return result

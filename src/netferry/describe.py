@@ -1,25 +1,21 @@
 """What a network takes and gives, as results and as an artefact's metadata."""
 
-import json
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from netferry import __version__
-from netferry.errors import Error
+from netferry import records
 from netferry.ir import Network, Node, Size
 from netferry.options import Group, ReadOptions, WriteOptions, gather
 from netferry.readers import ModelFiles
 from netferry.results import Port
 from netferry.sources import Loaded
 
-METADATA_VERSION = 1
 _RECORDED = {
     "input_shape", "dynamic", "head", "score_threshold", "iou_threshold", "max_detections", "outputs", "dialect",
-    "l2_normalize", "mean", "std", "scale", "swap_rb", "layout", "input_type", "for_", "precision", "quantizers",
+    "l2_normalize", "mean", "std", "scale", "swap_rb", "layout", "input_type", "for_", "precision",
 }  # fmt: skip
 
 
@@ -41,8 +37,8 @@ def output_ports(network: Network) -> tuple[Port, ...]:
     ports = []
     for name, node in network.outputs.items():
         meaning = network.output_meaning(name)
-        layout = meaning.layout or None
-        ports.append(Port(name=name, shape=shape_of(node), dtype=node.dtype.name, kind=meaning.kind, layout=layout))
+        details: dict[str, Any] = {**asdict(meaning), "layout": meaning.layout or None}
+        ports.append(Port(name=name, shape=shape_of(node), dtype=node.dtype.name, **details))
     return tuple(ports)
 
 
@@ -70,51 +66,23 @@ def metadata(loaded: Loaded, writing: WriteOptions, checksums: list[dict[str, st
         "inputs": [asdict(port) for port in input_ports(network)],
         "shapes": {name: list(map(int, node.shape)) for name, node in network.inputs.items()},
         "outputs": [asdict(port) for port in output_ports(network)],
+        **({"quantizers": writing.quantizers} if writing.quantizers else {}),
     }
-    versions = {"netferry.metadata_version": str(METADATA_VERSION), "netferry.version": __version__}
-    return versions | {f"netferry.{key}": json.dumps(value) for key, value in entries.items()}
-
-
-def recorded_entry(recorded: Mapping[str, str], key: str) -> Any:
-    """One JSON entry of an artefact's metadata, or None if it has none that this release can read."""
-    if recorded.get("netferry.metadata_version") != str(METADATA_VERSION):
-        return None
-    try:
-        return json.loads(recorded[f"netferry.{key}"])
-    except (KeyError, ValueError, RecursionError):
-        return None
-
-
-def recorded_ports(recorded: Mapping[str, str], key: str) -> tuple[Port, ...]:
-    """The recorded "inputs" or "outputs", without their shapes. Nothing, if they are not as we write them."""
-    try:
-        return tuple(
-            Port(
-                **{name: str(entry[name]) for name in ("name", "dtype", "kind")},
-                **{name: entry[name] and str(entry[name]) for name in ("layout", "channels", "resize")},
-                shape=(),
-                range=entry["range"] and (float(entry["range"][0]), float(entry["range"][1])),
-            )
-            for entry in recorded_entry(recorded, key)
-        )
-    except (TypeError, LookupError, ValueError):
-        return ()
-
-
-def recorded_shape(recorded: Mapping[str, str], name: str) -> tuple[int, ...] | None:
-    """The shape at which an input was read, open axes included."""
-    with suppress(TypeError, LookupError, Error):
-        return gather(ReadOptions, {"input_shape": recorded_entry(recorded, "shapes")}).input_shape[name]
-    return None
+    return records.written(entries)
 
 
 def completed(options: Group, recorded: Mapping[str, str]) -> Group:
     """The options, with those that the user left alone set as they were when the artefact was written."""
-    entry = recorded_entry(recorded, "options")
+    entry = records.entry(recorded, "options")
     if not isinstance(entry, dict):
         return options
+    entry["quantizers"] = records.entry(recorded, "quantizers")
     # A text for --mean could name a file, and an artefact is not to pick what we read.
-    known = {name: entry[name] for name in _RECORDED & entry.keys() if name != "mean" or isinstance(entry[name], list)}
+    known = {
+        name: entry[name]
+        for name in {*_RECORDED, "quantizers"} & entry.keys()
+        if name != "mean" or isinstance(entry[name], list)
+    }
     defaults = vars(type(options)())
     given = {name: value for name, value in vars(options).items() if value != defaults[name]}
     return replace(gather(type(options), known), **given)

@@ -35,14 +35,19 @@ def here() -> Source:
     return _source.get()
 
 
-@contextmanager
-def at(source: Source) -> Iterator[None]:
-    """Stamp every node, error and warning made inside with this source."""
-    token = _source.set(source)
-    try:
-        yield
-    finally:
-        _source.reset(token)
+class at:
+    """Stamps every node, error and warning made inside with this source. A class, as it is entered for every node."""
+
+    __slots__ = ("_source", "_token")
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def __enter__(self) -> None:
+        self._token = _source.set(self._source)
+
+    def __exit__(self, *_: object) -> None:
+        _source.reset(self._token)
 
 
 def _message(source: Source, cause: str, cure: str) -> str:

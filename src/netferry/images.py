@@ -28,6 +28,8 @@ def find(paths: Iterable[Path]) -> list[Path]:
         if not inside:
             raise Error("this folder holds no pictures", f"They end in {', '.join(SUFFIXES)}", Source(str(path)))
         found += inside
+    for path in found:
+        File.at(path)  # A wrong path is better found before the work than in the middle of it.
     return found
 
 

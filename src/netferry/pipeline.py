@@ -3,13 +3,12 @@
 The optional stages are imported when they are used, which keeps a plain conversion close to the cost of a copy.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from netferry import describe, dynamic, sources, targets
-from netferry.errors import Error, collecting_warnings
-from netferry.formats.files import File
+from netferry.errors import Error, collecting_warnings, warn
+from netferry.formats.files import File, files_read
 from netferry.ir import Network
 from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions
 from netferry.results import Conversion, Mismatch, Verification
@@ -17,15 +16,20 @@ from netferry.runtimes import NotRunnable
 from netferry.sources import Loaded
 from netferry.staging import staged
 from netferry.targets.base import RunOptions, Target
+from netferry.targets.legalize import Illegal
 
 
 def prepare(loaded: Loaded, target: Target, options: WriteOptions) -> tuple[Loaded, Network]:
     """The source as the target takes it, and the network ready for writing."""
     if target.any_batch and not loaded.second:
-        with suppress(Error):  # A source that fixes its batch keeps it.
+        try:
             opened = sources.read(loaded.files, replace(loaded.options, dynamic="batch"))
             if opened.second:
                 return prepare(opened, target, options)
+        except Illegal:
+            pass  # If it is not the open batch that the target refuses, it will say so again.
+        except Error as error:
+            warn(f"the batch stays as the source declares it ({error})")
     prepared = target.prepare(loaded.network, options)
     if loaded.second:
         dynamic.require_same_graph(prepared, target.prepare(loaded.second, options))
@@ -65,11 +69,11 @@ def convert(
 ) -> Conversion:
     target, notes = targets.for_path(output), []
     target.check(writing)
-    with collecting_warnings() as warnings:
+    with collecting_warnings() as warnings, files_read():
         files = sources.locate(model, weights)
         checksums = describe.start_checksums(files)
         source = sources.read(files, reading)
-        with staged(output, files.paths) as staging:
+        with staged(output) as staging:
             if writing.tune:
                 from netferry import tuning
 
@@ -116,10 +120,10 @@ def verify(
 ) -> Verification:
     from netferry import verification
 
-    File.at(converted).refuse_impostor()
-    target = targets.for_path(converted)
-    recorded = target.recorded(converted)
-    reading, writing = describe.completed(reading, recorded), describe.completed(writing, recorded)
-    with collecting_warnings():
+    with collecting_warnings(), files_read():
+        File.at(converted).refuse_impostor()
+        target = targets.for_path(converted)
+        recorded = target.recorded(converted)
+        reading, writing = describe.completed(reading, recorded), describe.completed(writing, recorded)
         loaded = _with_quantizers(sources.load(model, weights, reading), target, writing)
         return verification.check(loaded, None, converted, writing, checking)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Array, Input, evaluate_nodes
+from netferry.ir import Array, Input, OutputMeaning, evaluate_nodes
 from netferry.options import ReadOptions
 
 _TOP = 5
@@ -42,14 +42,18 @@ class Prediction:
     tensors: dict[str, Summary] = field(default_factory=dict)
 
 
-def detection_rows(results: Mapping[str, Array], kinds: Mapping[str, str], options: ReadOptions) -> Array | None:
+def _detection_rows(
+    results: Mapping[str, Array], meanings: Mapping[str, OutputMeaning], options: ReadOptions
+) -> Array | None:
     """The first image's rows of (image, label, score, x1, y1, x2, y2), best first, or None if it is no detector."""
-    by_kind = {kind: results[name] for name, kind in kinds.items()}
+    by_kind = {meaning.kind: results[name] for name, meaning in meanings.items() if name in results}
     if "detections" in by_kind:
         rows = by_kind["detections"].reshape(-1, 7)
     elif "boxes" in by_kind and "scores" in by_kind:
         given = {Input(kind, by_kind[kind][:1].shape)(): by_kind[kind][:1] for kind in ("boxes", "scores")}
         boxes, scores = given
+        backgrounds = [meaning.background for meaning in meanings.values() if meaning.background is not None]
+        scores = scores * ~np.isin(np.arange(scores.shape[-1]), backgrounds)
         best = ops.best_detections(
             boxes, scores, options.score_threshold, options.iou_threshold, options.max_detections
         )
@@ -61,7 +65,7 @@ def detection_rows(results: Mapping[str, Array], kinds: Mapping[str, str], optio
 
 
 def interpret(
-    results: Mapping[str, Array], kinds: Mapping[str, str], options: ReadOptions, names: Sequence[str] = ()
+    results: Mapping[str, Array], meanings: Mapping[str, OutputMeaning], options: ReadOptions, names: Sequence[str] = ()
 ) -> Prediction:
     """The answers for the first image of a batch. Boxes are fractions of the input."""
 
@@ -69,13 +73,13 @@ def interpret(
         return names[label] if 0 <= label < len(names) else str(label)
 
     prediction = Prediction()
-    if (rows := detection_rows(results, kinds, options)) is not None:
+    if (rows := _detection_rows(results, meanings, options)) is not None:
         prediction.detections = [
             Detection(label=int(row[1]), name=name_of(int(row[1])), score=row[2], box=tuple(row[3:]))
             for row in rows.tolist()
         ]
-    for name, kind in kinds.items():
-        values = np.atleast_2d(results[name])[0]
+    for name, result in results.items():
+        kind, values = meanings.get(name, OutputMeaning()).kind, np.atleast_2d(result)[0]
         if kind == "embedding":
             prediction.embeddings[name] = values.reshape(-1).tolist()
         elif kind in ("classes", "tensor") and values.size == len(values) > 1:

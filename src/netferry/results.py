@@ -18,6 +18,7 @@ class Port:
     channels: str | None = None
     range: tuple[float, float] | None = None
     resize: str | None = None
+    background: int | None = None  # The class of `scores` that means no object.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL.Image import Image
 
-from netferry import describe, images, sources, targets
+from netferry import describe, images, records, sources, targets
 from netferry.errors import Error, Source, at, require, warn
 from netferry.formats.files import File
-from netferry.ir import Array, InputMeaning, Network, Shape
+from netferry.ir import Array, InputMeaning, Network, OutputMeaning, Shape
 from netferry.options import PathLike, ReadOptions, WriteOptions
 from netferry.predictions import Prediction, interpret
 from netferry.readers import preprocessing
@@ -28,7 +28,7 @@ class Runnable:
     runner: Runner
     shape: Shape
     meaning: InputMeaning
-    kinds: Mapping[str, str]
+    meanings: Mapping[str, OutputMeaning]
 
     def run(self, picture: Image) -> Ran:
         [(name, slot)] = self.runner.inputs.items()
@@ -38,7 +38,7 @@ class Runnable:
     def interpret(self, ran: Ran, picture: Image, options: ReadOptions, names: Sequence[str] = ()) -> Prediction:
         """Boxes come in the picture's pixels."""
         fitted, results = ran
-        prediction = interpret(results, {name: self.kinds.get(name, "tensor") for name in results}, options, names)
+        prediction = interpret(results, self.meanings, options, names)
         if prediction.detections:
             prediction.detections = [
                 replace(found, box=tuple(fitted.to_picture(np.array(found.box), picture).tolist()))
@@ -56,8 +56,7 @@ def of_network(network: Network, options: WriteOptions) -> Runnable:
     """Converted in memory, for ONNX Runtime."""
     name = only_input(list(network.inputs))
     runner = onnx.run_in_memory(onnx.prepare(network, options), options, RunOptions(fast=True))
-    kinds = {output: network.output_meaning(output).kind for output in network.outputs}
-    return Runnable(runner, network.inputs[name].shape, network.input_meaning(name), kinds)
+    return Runnable(runner, network.inputs[name].shape, network.input_meaning(name), network.meanings)
 
 
 def _of_source(
@@ -74,11 +73,8 @@ def _of_source(
 
 
 def _as_recorded(runnable: Runnable, recorded: Mapping[str, str]) -> Runnable:
-    inputs, outputs = (describe.recorded_ports(recorded, key) for key in ("inputs", "outputs"))
-    if len(inputs) != 1:
-        return runnable
-    meaning = InputMeaning(inputs[0].layout, inputs[0].channels, inputs[0].range, inputs[0].resize or "stretch")
-    return replace(runnable, meaning=meaning, kinds={port.name: port.kind for port in outputs})
+    meaning = next(iter(records.input_meanings(recorded).values()), runnable.meaning)
+    return replace(runnable, meaning=meaning, meanings={**runnable.meanings, **records.output_meanings(recorded)})
 
 
 def _of_artefact(path: Path, options: ReadOptions, recorded: Mapping[str, str]) -> Runnable:
@@ -89,7 +85,7 @@ def _of_artefact(path: Path, options: ReadOptions, recorded: Mapping[str, str]) 
     runner = targets.for_path(path).open(path, RunOptions(consumer, fast=True))
     name = only_input(list(runner.inputs))
     declared = runner.inputs[name].shape
-    given = next(iter(options.input_shape.values()), None) or describe.recorded_shape(recorded, name)
+    given = next(iter(options.input_shape.values()), None) or records.input_shape(recorded, name)
     if given is None or len(given) != len(declared):
         require(None not in declared[1:], "its input's size is open", "Give one, as in --input-shape 1x3x416x416")
         given = tuple(size or 1 for size in declared)

@@ -65,6 +65,13 @@ for index, (data, _) in enumerate(seeds):
 warnings.simplefilter("error")
 signal.signal(signal.SIGPROF, too_slow)
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))  # A claimed size that gets allocated is a MemoryError.
-flags = ["-timeout=86400", "-rss_limit_mb=0", "-max_len=32000", "-verbosity=0", f"-artifact_prefix={folder}/"]
+flags = [
+    "-timeout=86400",
+    "-rss_limit_mb=0",
+    "-max_len=32000",
+    "-verbosity=0",
+    "-report_slow_units=86400",
+    f"-artifact_prefix={folder}/",
+]
 atheris.Setup([sys.argv[0], str(folder / "corpus"), *flags], one_input, custom_mutator=mutator)
 atheris.Fuzz()

@@ -7,6 +7,7 @@ from pathlib import Path
 from netferry import images, progress, running
 from netferry.cli.printing import as_json, show
 from netferry.errors import Error, Source, collecting_warnings
+from netferry.formats.files import files_read
 from netferry.ir import shape_text
 from netferry.options import ReadOptions, gather
 from netferry.predictions import Prediction
@@ -35,13 +36,13 @@ def _folder(name: str) -> Path:
     return Path(name)
 
 
+@files_read()
 def run(given: Namespace) -> bool:
     options = gather(ReadOptions, vars(given))
     paths = images.find(map(Path, given.image))
     names = running.read_names(given.names) if given.names else []
     with collecting_warnings() as warnings:
         runnable = running.load(given.model, given.weights, options)
-    inputs = [*paths, *map(Path, filter(None, (given.model, given.weights, given.names)))]
     predictions: list[Prediction] = []
     written: dict[str, Path] = {}
     for path in progress.track(paths, "Running"):
@@ -52,13 +53,13 @@ def run(given: Namespace) -> bool:
             stem = f"{path.stem}-{len(predictions)}" if path.stem.lower() in written else path.stem
             written[stem.lower()] = _folder(given.output) / f"{stem}.boxes.png"
             drawn = images.draw(picture, [(each.label, f"{each.name} {each.score:.2f}", each.box) for each in found])
-            with staged(written[stem.lower()], inputs) as staging:
+            with staged(written[stem.lower()]) as staging:
                 drawn.save(staging.path)
                 staging.publish()
     files = [*written.values(), *([_folder(given.output) / "results.json"] if given.output else [])]
     result = {"images": predictions, "files": files, "warnings": warnings}
     if given.output:
-        with staged(files[-1], inputs) as staging:
+        with staged(files[-1]) as staging:
             staging.path.write_text(as_json(result) + "\n", encoding="utf-8")
             staging.publish()
     show(

@@ -8,6 +8,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
@@ -31,6 +32,21 @@ _IMPOSTORS = (
         "Run `git lfs pull` in its repository, or download the file itself",
     ),
 )
+
+
+_read: ContextVar[set[Path] | None] = ContextVar("read", default=None)
+
+
+@contextmanager
+def files_read() -> Iterator[set[Path]]:
+    """Collects the path of every `File` that is made inside. Nested blocks share one set."""
+    outer = _read.get()
+    paths = set() if outer is None else outer
+    token = _read.set(paths)
+    try:
+        yield paths
+    finally:
+        _read.reset(token)
 
 
 def decode(data: bytes) -> str:
@@ -77,7 +93,10 @@ class File:
             raise Error(f"cannot be read ({reason})", "Check the path", Source(name)) from None
         if not stat.S_ISREG(status.st_mode):
             raise Error("this is not a plain file", "Name the model's file itself", Source(name))
-        return cls(name, status.st_size, Path(path).absolute())
+        absolute = Path(path).absolute()
+        if (paths := _read.get()) is not None:
+            paths.add(absolute)
+        return cls(name, status.st_size, absolute)
 
     @classmethod
     def holding(cls, content: bytes, name: str = "<buffer>") -> "File":

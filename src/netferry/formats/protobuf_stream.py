@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
+
+from netferry import progress
 
 Bytes = bytes | memoryview
 
@@ -38,3 +41,11 @@ def nested(field: int, *pieces: Piece) -> list[Piece]:
 def stream(pieces: Iterable[Piece]) -> Iterator[Bytes]:
     for piece in pieces:
         yield from piece.produce() if isinstance(piece, Deferred) else [piece]
+
+
+def save(path: Path, chunks: Iterable[Bytes], size: int) -> None:
+    """`size` is for the progress bar."""
+    with path.open("wb") as file, progress.bar("Writing", size) as update:
+        for chunk in chunks:
+            file.write(chunk)
+            update(file.tell())

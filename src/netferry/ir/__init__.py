@@ -4,15 +4,15 @@ from netferry.ir.evaluate import evaluate, evaluate_nodes
 from netferry.ir.names import Names
 from netferry.ir.network import Network, Original, OutputMeaning, Rewrite, reachable
 from netferry.ir.node import Constant, Input, InputMeaning, Node, Op, constant
-from netferry.ir.rewrite import Context, Rule, rewrite
+from netferry.ir.rewrite import Context, Rule, only_where, rewrite
 from netferry.ir.sizes import Shape, Size, is_open, larger, open_axis, same, shape_text, smaller, spell
-from netferry.ir.weights import BOOL, FLOAT, HALF, INDEX, Array, DType, Weights
+from netferry.ir.weights import BOOL, FLOAT, HALF, INDEX, LOWEST, Array, DType, Weights
 
 __all__ = [
     "BOOL",
     "FLOAT",
     "HALF",
-    "INDEX",
+    "INDEX", "LOWEST",
     "Array",
     "Constant",
     "Context",
@@ -35,7 +35,7 @@ __all__ = [
     "evaluate_nodes",
     "is_open",
     "larger",
-    "open_axis",
+    "only_where", "open_axis",
     "reachable",
     "rewrite",
     "same",

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
 from netferry.errors import Source
@@ -19,6 +20,7 @@ class OutputMeaning:
 
     kind: str = "tensor"
     layout: str = ""
+    background: int | None = None  # The class of `scores` that means no object.
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node:
         if node not in found and not stop(node):
             found.add(node)
             pending.extend(node.inputs)
-    return sorted(found, key=lambda node: node.serial)
+    return sorted(found, key=attrgetter("serial"))
 
 
 @dataclass(frozen=True, eq=False)

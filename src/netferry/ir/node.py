@@ -65,22 +65,18 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Node, Node | Arra
 class Node:
     """One op applied to inputs, and the one tensor that results. Never changed once made."""
 
-    __slots__ = ("dtype", "inputs", "op", "serial", "shape", "source")
+    __slots__ = ("dtype", "inputs", "op", "serial", "shape", "source", "weights")
     __array_ufunc__ = None  # Makes `array * node` come here.
 
     def __init__(self, op: Op, inputs: tuple[Node, ...], shape: Shape, dtype: DType) -> None:
         self.op, self.inputs, self.shape, self.dtype = op, inputs, shape, dtype
         self.source = here()
+        self.weights = op.values if isinstance(op, Constant) else None
         self.serial = next(_serials)  # Inputs are older than their users, so this orders any graph.
 
     @property
     def rank(self) -> int:
         return len(self.shape)
-
-    @property
-    def weights(self) -> Weights | None:
-        """Its values, if it is a constant."""
-        return self.op.values if isinstance(self.op, Constant) else None
 
     def __repr__(self) -> str:
         return f"<{self.op.name} {shape_text(self.shape)} {self.dtype}>"
@@ -143,4 +139,5 @@ class Constant(Op):
 
 
 def constant(values: Weights | ArrayLike, dtype: DTypeLike | None = None) -> Node:
-    return Constant(values if isinstance(values, Weights) else Weights.of(values, dtype))()
+    weights = values if isinstance(values, Weights) else Weights.of(values, dtype)
+    return Node(Constant(weights), (), weights.shape, weights.dtype)  # Weights have checked their own shape.

@@ -1,5 +1,6 @@
 """The one rewrite driver. It rebuilds the graph, so the network as read survives for verification."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -26,6 +27,14 @@ class Context:
 Rule = Callable[[Node, Context], Node | None]
 
 
+def only_where(applies: Callable[[Node], bool], rule: Rule) -> Rule:
+    @functools.wraps(rule)
+    def guarded(node: Node, context: Context) -> Node | None:
+        return rule(node, context) if applies(node) else None
+
+    return guarded
+
+
 class _Driver(Context):
     def __init__(self, rules: Sequence[Rule], given: Mapping[Node, Node]) -> None:
         super().__init__()
@@ -37,7 +46,9 @@ class _Driver(Context):
         """Rewrite a node whose inputs are settled, and then whatever replaced it, until no rule applies."""
         if depth > _MAX_DEPTH:
             raise RuntimeError(f"the rewrite rules go round in a circle at {node!r}")
-        inputs = tuple(self.result[used] for used in node.inputs)
+        if node.weights:
+            return self.result.setdefault(node, node)
+        inputs = tuple(map(self.result.__getitem__, node.inputs))
         with at(node.source):
             current = node if inputs == node.inputs else node.op(*inputs)
             for rule in self.rules:

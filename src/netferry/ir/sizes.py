@@ -142,14 +142,18 @@ def open_axis(name: str, sample: int, input_name: str, axis: int) -> int:
 
 def is_open(value: object) -> bool:
     """Whether a size, or anything in a tuple of them, depends on an open axis."""
-    return isinstance(value, Size) or (isinstance(value, tuple) and any(map(is_open, value)))
+    if type(value) is not tuple:
+        return type(value) is Size
+    kinds = set(map(type, value))
+    return Size in kinds or (tuple in kinds and any(map(is_open, value)))
 
 
 def same(a: int | Sequence[int], b: int | Sequence[int]) -> bool:
     """Whether two sizes or shapes are equal at every input size."""
     if isinstance(a, int) or isinstance(b, int):
-        return isinstance(a, int) and isinstance(b, int) and _terms(a) == _terms(b)
-    return len(a) == len(b) and all(map(same, a, b))
+        return isinstance(a, int) and isinstance(b, int) and a == b and _terms(a) == _terms(b)
+    a, b = tuple(a), tuple(b)
+    return a == b and (not is_open(a + b) or all(map(same, a, b)))
 
 
 def smaller(a: int, b: int) -> int:

@@ -18,13 +18,14 @@ from netferry.ir.sizes import Shape, is_open, shape_text
 Array = NDArray[Any]
 DType = np.dtype[Any]
 FLOAT, HALF, INDEX, BOOL = np.dtype("float32"), np.dtype("float16"), np.dtype("int64"), np.dtype("bool")
+LOWEST = float(np.finfo(FLOAT).min)  # For "none": finite, as some runtimes' maxima start from here.
 _BLOCK_BYTES = 2**21
 
 
 def check_shape(shape: Shape) -> None:
-    if len(shape) > limits.RANK or min(shape, default=1) < 0:
+    if len(shape) > limits.RANK or (shape and min(shape) < 0):
         raise Error(f"a tensor cannot have the shape {shape_text(shape[: limits.RANK + 1])}")
-    if math.prod(int(size) or 1 for size in shape) > limits.TENSOR_ELEMENTS:
+    if math.prod(filter(None, map(int, shape))) > limits.TENSOR_ELEMENTS:
         cause = f"a tensor of {shape_text(shape)} is over the limit of {limits.TENSOR_ELEMENTS:,} values"
         raise Error(cause, "Check the layer's sizes and the input shape")
 

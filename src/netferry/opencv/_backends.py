@@ -36,7 +36,8 @@ class Backend:
 
     def open(self, prepared: Network, nbytes: int) -> Runner:
         threads = max(cv2.getNumThreads(), 1)
-        run = RunOptions(threads=min(threads, _SMALL_THREADS) if nbytes < _SMALL_BYTES else threads, fast=True)
+        threads = min(threads, _SMALL_THREADS) if nbytes < _SMALL_BYTES else threads
+        run = RunOptions(threads=threads, fast=True, quick_start=not self.providers)
         if self.options.for_ == "openvino":
             return OpenVino(onnx.serialize(prepared, self.options), run)
         return onnx.run_in_memory(prepared, self.options, run, self.providers)

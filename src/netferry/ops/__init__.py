@@ -79,7 +79,7 @@ from netferry.ops.quantization import Dequantize, FakeQuantize, QuantizeDequanti
 from netferry.ops.reductions import Reduce, ReduceMax, ReduceMean, ReduceSum, TopK
 from netferry.ops.resampling import Bilinear, ChannelShuffle, DepthToSpace, SpaceToDepth, Upsample, map_shape, patches
 from netferry.ops.sequences import Range, Sizes, cell_grid
-from netferry.ops.ssd import DetectionOutput, PriorBox
+from netferry.ops.ssd import DetectionOutput, PriorBox, aspect_ratios
 from netferry.ops.suppression import BOXES, DETECTIONS, SCORES, Suppress, best_detections
 from netferry.ops.windows import Window
 
@@ -163,6 +163,7 @@ __all__ = [
     "Upsample",
     "Window",
     "along_channels",
+    "aspect_ratios",
     "average_over_channels",
     "best_detections",
     "broadcast_shapes",
@@ -170,7 +171,8 @@ __all__ = [
     "cell_grid",
     "concat",
     "equal",
-    "flatten", "flops",
+    "flatten",
+    "flops",
     "full",
     "map_shape",
     "maximum",

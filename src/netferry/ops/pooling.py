@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from netferry.errors import require
-from netferry.ir import Array, Node, Op, Shape
+from netferry.ir import LOWEST, Array, Node, Op, Shape
 from netferry.ops.layout import full
 from netferry.ops.windows import Window
 
@@ -40,7 +40,7 @@ class MaxPool(Pool):
 
 
 def _lowest(itemsize: int) -> float:
-    return float(np.finfo(np.float16).min if itemsize == 2 else np.finfo(np.float32).min)
+    return float(np.finfo(np.float16).min) if itemsize == 2 else LOWEST
 
 
 @dataclass(frozen=True)

@@ -100,8 +100,10 @@ class FakeQuantize(Op):
         shape = self.infer(x, *bounds)
         if len(values) < 4 or shape != x.shape or not all(shape):
             return self._as_arithmetic(x, *bounds)
+        require(all(np.isfinite(value).all() for value in values), "its quantiser's range holds NaN or infinite values")
         values = [value.reshape((1,) * (x.rank - value.ndim) + value.shape) for value in values]
-        if weights := x.weights:
+        if x.weights:
+            weights = x.weights.finite()
             floats = Weights.computed(shape, lambda: self._quietly(weights.read(), *values), x.dtype)
             return self._as_integers(weights, *values) or constant(floats)
         return self._as_round_trip(x, *values) or self._as_arithmetic(x, *bounds)
@@ -145,6 +147,7 @@ class FakeQuantize(Op):
         def integers() -> Array:
             with np.errstate(all="ignore"):
                 steps = self._steps(weights.read(), low, high) * stride
+            require(np.isfinite(steps).all(), "a quantiser's range overflows float32", "The file is damaged")
             return np.where(out_low == out_high, grid.zero, steps) - grid.shift
 
         stored = constant(Weights.computed(weights.shape, integers, grid.dtype))

@@ -1,13 +1,27 @@
 """SSD's prior boxes and its detection layer."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from netferry.errors import Error, require
-from netferry.ir import INDEX, Array, Node, Op, Shape, Weights, constant, evaluate_nodes, is_open, shape_text, smaller
+from netferry.ir import (
+    INDEX,
+    LOWEST,
+    Array,
+    Node,
+    Op,
+    Shape,
+    Weights,
+    constant,
+    evaluate_nodes,
+    is_open,
+    shape_text,
+    smaller,
+)
 from netferry.ops.activations import Clip
 from netferry.ops.arithmetic import Exp, require_one_type
 from netferry.ops.layout import Broadcast, GatherAlong, concat, reshape, take, transpose
@@ -16,7 +30,18 @@ from netferry.ops.resampling import map_shape
 from netferry.ops.sequences import Sizes, cell_grid
 from netferry.ops.suppression import Suppress, detection_rows
 
-_LOWEST = float(np.finfo(np.float32).min)
+_MOST_RATIOS = 256
+
+
+def aspect_ratios(given: Sequence[float], flip: bool) -> tuple[float, ...]:
+    """SSD's list: without 1 or repeats and, with `flip`, each followed by its reciprocal."""
+    require(len(given) <= _MOST_RATIOS, f"it has more than {_MOST_RATIOS} aspect ratios")
+    require(all(ratio > 0 for ratio in given), "its aspect ratios must be positive")
+    ratios = [1.0]
+    for ratio in given:
+        if all(abs(ratio - known) >= 1e-6 for known in ratios):
+            ratios += [ratio, 1 / ratio] if flip else [ratio]
+    return tuple(ratios[1:])
 
 
 @dataclass(frozen=True)
@@ -91,7 +116,7 @@ class DetectionOutput(Op):
 
     coding: Literal["CORNER", "CENTER_SIZE", "CORNER_SIZE"]
     iou_threshold: float
-    score_threshold: float = _LOWEST
+    score_threshold: float = LOWEST
     background: int = 0  # -1 for none.
     top_k: int = -1  # Per class, before suppression. -1 for all.
     keep_top_k: int = -1  # Per image, after it.

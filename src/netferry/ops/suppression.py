@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from netferry.errors import Error, require
-from netferry.ir import BOOL, INDEX, Array, DType, Node, Op, OutputMeaning, Shape, constant, is_open, shape_text
+from netferry.ir import BOOL, INDEX, LOWEST, Array, DType, Node, Op, OutputMeaning, Shape, constant, is_open, shape_text
 from netferry.ops.arithmetic import cast, require_one_type, select
 from netferry.ops.layout import Broadcast, Gather, GatherAlong, Pad, concat, flatten, reshape, transpose
 from netferry.ops.reductions import TopK
@@ -79,13 +79,12 @@ def detection_rows(boxes: Node, scores: Node, kept: Node, labels: Sequence[int],
     class has its own.
     """
     images, _, count = scores.shape
-    lowest = float(np.finfo(np.float32).min)
-    ranked = flatten(select(kept, scores, lowest))
+    ranked = flatten(select(kept, scores, LOWEST))
     if is_open(count) or ranked.shape[1] < rows:
-        ranked = Pad((0, 0), (0, rows), lowest)(ranked)
+        ranked = Pad((0, 0), (0, rows), LOWEST)(ranked)
     best = TopK(rows, 1)(ranked)
     score = reshape(GatherAlong(1)(ranked, best), images, rows, 1)
-    found = score > lowest
+    found = score > LOWEST
     best, per_class = reshape(best, images, rows, 1) * cast(found, INDEX), Sizes((count,), INDEX)()
     position = best / per_class
     box = best - position * per_class if boxes.shape[1] == count else best

@@ -6,14 +6,11 @@ class. The state is each box's worst overlap with a kept one, or else one of two
 
 from functools import partial
 
-import numpy as np
-
 from netferry import ops
-from netferry.ir import FLOAT, INDEX, Context, Node, constant
+from netferry.ir import FLOAT, INDEX, LOWEST, Context, Node, constant
 from netferry.ops.loop import Repeat
 
 _TOO_WEAK, _KEPT = 1e30, 2e30
-_NO_SCORE = float(np.finfo(np.float32).min)  # Finite, as the ReduceMax of some runtimes starts from here.
 
 
 def _overlaps(best: Node, *planes: Node) -> Node:
@@ -29,9 +26,9 @@ def _trip(
     eta: float, _: Node, worst: Node, threshold: Node, room: Node, scores: Node, places: Node, *planes: Node
 ) -> list[Node]:
     out = worst > threshold
-    waiting = ops.select(out, _NO_SCORE, scores)
+    waiting = ops.select(out, LOWEST, scores)
     # Places are negated indices, so the largest is the first of a tie.
-    place = ops.ReduceMax((2,))(ops.select(ops.equal(waiting, ops.ReduceMax((2,))(waiting)), places, _NO_SCORE))
+    place = ops.ReduceMax((2,))(ops.select(ops.equal(waiting, ops.ReduceMax((2,))(waiting)), places, LOWEST))
     overlaps = _overlaps(ops.cast(-place, INDEX), *planes)
     worst = ops.select(out, worst, ops.select(ops.equal(places, place), _KEPT, ops.maximum(worst, overlaps)))
     if eta < 1:

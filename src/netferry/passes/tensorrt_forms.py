@@ -83,7 +83,7 @@ def fill_in_dilation(node: Node, context: Context) -> Node | None:
     def spread() -> Any:
         assert stored
         values = np.zeros(shape, kernel.dtype)
-        values[(..., *(slice(None, None, step) for step in op.window.dilations))] = stored.read()
+        values[tuple(slice(None, None, step) for step in (1, 1, *op.window.dilations))] = stored.read()
         return values
 
     window = replace(op.window, kernel=op.window.spans, dilations=(1,) * op.window.rank)

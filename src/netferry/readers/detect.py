@@ -3,7 +3,6 @@
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from netferry.errors import Error
 from netferry.formats.files import File, decode
@@ -21,10 +20,6 @@ class ModelFiles:
     format: str
     model: File
     weights: File | None = None
-
-    @property
-    def paths(self) -> list[Path]:
-        return [file.path for file in (self.model, self.weights) if file and file.path]
 
     def require_weights(self) -> File:
         if self.weights is None:

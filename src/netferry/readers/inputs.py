@@ -1,4 +1,4 @@
-"""What every reader does at a network's edges: declaring inputs, and marking a layer's result."""
+"""What every reader does at a network's edges: inputs, a layer's result, and what an output is."""
 
 import difflib
 from collections.abc import Iterable, Mapping, Sized
@@ -8,9 +8,11 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, at, here, require
-from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, open_axis
+from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, OutputMeaning, open_axis
 from netferry.options import ReadOptions
 from netferry.readers import preprocessing
+
+CLASSES = OutputMeaning("classes", "[image, class] probabilities")
 
 
 @dataclass(frozen=True)
@@ -86,3 +88,12 @@ def _shape(name: str, declared: tuple[int | str, ...] | None, given: tuple[int, 
 def own(node: Node) -> Node:
     """The node, or a copy if another layer made it: each layer's tap carries that layer's stamp."""
     return node if node.source == here() else ops.Identity()(node)
+
+
+def meaning_of(node: Node) -> OutputMeaning:
+    """What an output is, going by the op that makes it."""
+    if isinstance(node.op, ops.Softmax) and node.op.axis == 1 and all(size == 1 for size in node.shape[2:]):
+        return CLASSES
+    while isinstance(node.op, ops.Identity | ops.Reshape | ops.Cast) and node.shape[-1:] == (7,):
+        node = node.inputs[0]
+    return ops.DETECTIONS if isinstance(node.op, ops.DetectionOutput) else OutputMeaning()

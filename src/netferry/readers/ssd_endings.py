@@ -39,8 +39,9 @@ def endings(heads: Sequence[Node], options: ReadOptions) -> dict[str, tuple[Node
         scores = own(ops.concat(all_scores, 1))
     has_background = 0 <= background < classes
     if options.head == "boxes":
-        layout = ops.SCORES.layout + f", where class {background} is the background" * has_background
-        return {"boxes": (boxes, ops.BOXES), "scores": (scores, replace(ops.SCORES, layout=layout))}
+        layout = f"{ops.SCORES.layout}, where class {background} is the background"
+        meaning = replace(ops.SCORES, layout=layout, background=background) if has_background else ops.SCORES
+        return {"boxes": (boxes, ops.BOXES), "scores": (scores, meaning)}
     with at(replace(source, layer="detections")):
         scores = scores * (np.arange(classes) != background) if has_background else scores
         limits = options.score_threshold, options.iou_threshold, options.max_detections

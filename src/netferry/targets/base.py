@@ -42,6 +42,7 @@ class RunOptions:
     expose: Sequence[str] = ()
     threads: int | None = None
     fast: bool = False  # Let the runtime trade the file's exact float meaning for speed, as it does by default.
+    quick_start: bool = False  # Skip the runtime's own clean-up passes, which ours have made idle.
     oracle_path: Path | None = None  # A Python that has the runtime, where ours cannot.
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from netferry.errors import Error, Obstacles
-from netferry.ir import Constant, Context, Input, Network, Node, Op, Rule, rewrite
+from netferry.ir import Constant, Context, Input, Network, Node, Op, Rule, only_where, rewrite
 from netferry.options import WriteOptions
 from netferry.passes.fold_constants import fold_constants
 
@@ -51,7 +52,10 @@ class Table:
             self._own.setdefault(op, []).append(_Entry(None, when, needs))
 
     def _entries(self, op: type[Op]) -> list[_Entry]:
-        return [*self._own.get(op, ()), *(entry for base in self._bases for entry in base._entries(op))]
+        entries = self._own.get(op, [])
+        for base in self._bases:
+            entries = entries + base._entries(op)
+        return entries
 
     def _decide(self, node: Node, options: WriteOptions) -> tuple[Emitter | None, str]:
         needs = ""
@@ -89,21 +93,18 @@ def legalize(
     table does not accept.
     """
 
-    def unless_legal(rule: Rule) -> Rule:
-        def guarded(node: Node, context: Context) -> Node | None:
-            return None if table.accepts(node, options) else rule(node, context)
-
-        guarded.__name__, guarded.__doc__ = rule.__name__, rule.__doc__
-        return guarded
+    @cache
+    def is_illegal(node: Node) -> bool:
+        return not table.accepts(node, options)
 
     def lower(node: Node, context: Context) -> Node | None:
         return node.op.lower(*node.inputs)
 
     lower.__doc__ = f"Spelt {{op}} with simpler operators, as {name} lacks it or this form of it."
-    network = rewrite(network, fold_constants, *map(unless_legal, [*spellings, lower]))
+    network = rewrite(network, fold_constants, *(only_where(is_illegal, rule) for rule in [*spellings, lower]))
     obstacles: dict[object, Error] = {}
     for node in network.nodes:
-        if not table.accepts(node, options):
+        if is_illegal(node):
             needs = table.needs(node, options)
             cause = f"{name} cannot express its {node.op.name}" + (f", which needs {needs}" if needs else "")
             obstacles.setdefault(node.source, Error(cause, cure(node), node.source))

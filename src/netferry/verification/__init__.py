@@ -136,11 +136,10 @@ def check(
 ) -> Verification:
     """`prepared` is what `convert` has just written to the path, or None for a file from elsewhere."""
     with ExitStack() as stack:
-        kept = [path, *(file.path for file in (loaded.files.model, loaded.files.weights) if file and file.path)]
         if options.report:
             html = options.report.suffix.lower() in (".html", ".htm")
             require(html, f"--report cannot be {options.report}", "End it in .html")
-            staging = stack.enter_context(staged(options.report, kept))
+            staging = stack.enter_context(staged(options.report))
         checking, findings = _Check(loaded, prepared is not None, path, writing, options), []
         for finding in checking.findings():
             findings.append(finding)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from netferry import ops
 from netferry.errors import Obstacles, Source, at, require, warn
 from netferry.ir import InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
@@ -12,7 +11,7 @@ from netferry.readers.caffe.layer import Ranges
 from netferry.readers.caffe.store import Store
 from netferry.readers.caffe.structure import Entry, Keys, Outline, outline, without
 from netferry.readers.detect import ModelFiles
-from netferry.readers.inputs import Declared, declare_inputs
+from netferry.readers.inputs import Declared, declare_inputs, meaning_of
 from netferry.readers.ssd_endings import RAW_MEANINGS, endings
 
 _Outputs = dict[str, tuple[Node, OutputMeaning]]
@@ -53,7 +52,7 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
     for name, key in _unread(layers, heads, latest).items():
         if blobs.has(key):
             node = blobs.value(key)
-            outputs[names.unique(name)] = node, _meaning(node)
+            outputs[names.unique(name)] = node, meaning_of(node)
     input_layers = {f"input_layer:{name}": entry.name for name, entry in net.feeders.items() if entry.type == "Input"}
     network = Network(
         inputs,
@@ -127,11 +126,3 @@ def _unread(layers: list[Entry], heads: list[Entry], latest: Mapping[str, str]) 
     unused = {top: key for key, top in written.items() if latest[top] == key and key not in used}
     heard = {top: key for top, key in unused.items() if key not in silenced}
     return heard if heard or heads else unused
-
-
-def _meaning(node: Node) -> OutputMeaning:
-    if isinstance(node.op, ops.DetectionOutput):
-        return ops.DETECTIONS
-    if isinstance(node.op, ops.Softmax) and node.op.axis == 1 and all(size == 1 for size in node.shape[2:]):
-        return OutputMeaning("classes", "[image, class] probabilities")
-    return OutputMeaning()

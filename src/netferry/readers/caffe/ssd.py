@@ -9,17 +9,6 @@ from netferry.ir import Node
 from netferry.readers.caffe.fields import Fields
 from netferry.readers.caffe.layer import Layer
 
-_MAX_RATIOS = 256
-
-
-def _ratios(params: Fields) -> tuple[float, ...]:
-    ratios, given, flip = [1.0], params.positives("aspect_ratio"), params.flag("flip", True)
-    require(len(given) <= _MAX_RATIOS, f"it has more than {_MAX_RATIOS} aspect ratios")
-    for ratio in given:
-        if all(abs(ratio - known) >= 1e-6 for known in ratios):
-            ratios += [ratio, 1 / ratio] if flip else [ratio]
-    return tuple(ratios[1:])
-
 
 def _pair(params: Fields, both: str, stem: str) -> tuple[float, float] | None:
     if not params.has(f"{stem}_h", f"{stem}_w"):
@@ -38,7 +27,7 @@ def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
     op = ops.PriorBox(
         min_sizes=least,
         max_sizes=most,
-        ratios=_ratios(params),
+        ratios=ops.aspect_ratios(params.positives("aspect_ratio"), params.flag("flip", True)),
         image_size=size and (int(size[0]), int(size[1])),
         steps=_pair(params, "step", "step"),
         offset=params.number("offset", 0.5),

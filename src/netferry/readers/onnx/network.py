@@ -7,10 +7,10 @@ from onnx import GraphProto, NodeProto, defs, helper
 
 from netferry import ops
 from netferry.errors import Error, Obstacles, Source, at, here, require
-from netferry.ir import HALF, Network, Node, OutputMeaning
+from netferry.ir import HALF, Network, Node
 from netferry.options import ReadOptions
 from netferry.readers.detect import ModelFiles
-from netferry.readers.inputs import declare_inputs, own, unknown_name
+from netferry.readers.inputs import declare_inputs, meaning_of, own, unknown_name
 from netferry.readers.onnx import elementwise, layers, layout, openvino_domain, ports, quantization, resize, tensors
 from netferry.readers.onnx.call import LIFTERS, Call, Carry, Loose, Scope
 from netferry.readers.onnx.carry import carry
@@ -41,7 +41,7 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
         raise Error(f"--head {options.head} adds the output {name!r}, and that name is taken", "Use --head none")
     outputs = {name: node for name, (node, _) in ended.items()}
     outputs |= {name: walk.output(tensor, declared.get(tensor)) for name, tensor in wanted.items()}
-    meanings = {name: _meaning(node) for name, node in outputs.items()} | ports.output_meanings(model)
+    meanings = {name: meaning_of(node) for name, node in outputs.items()} | ports.output_meanings(model)
     meanings |= fed | {name: meaning for name, (_, meaning) in ended.items()}
     taps = {name: node for name, node in walk.taps.items() if not (heads and isinstance(node.op, ops.DetectionOutput))}
     taps |= {name: outputs[name] for name in ended}
@@ -60,14 +60,6 @@ def _heads(graph: GraphProto, options: ReadOptions) -> tuple[list[NodeProto], li
         if is_head or behind.intersection(names_read(node)):
             behind.update(node.output)
     return heads, [name for name in outputs if name not in behind]
-
-
-def _meaning(node: Node) -> OutputMeaning:
-    if isinstance(node.op, ops.Softmax) and node.op.axis == 1 and all(size == 1 for size in node.shape[2:]):
-        return OutputMeaning("classes", "[image, class] probabilities")
-    while isinstance(node.op, ops.Identity | ops.Reshape | ops.Cast) and node.shape[-1:] == (7,):
-        node = node.inputs[0]
-    return ops.DETECTIONS if isinstance(node.op, ops.DetectionOutput) else OutputMeaning()
 
 
 class _Walk:

@@ -37,16 +37,11 @@ def _variances(given: _Settings) -> tuple[float, ...]:
 
 
 def _prior_box(given: _Settings, features: Node, image: Node) -> Node:
-    ratios = [1.0]
-    for ratio in given["aspect_ratio"]:
-        require(ratio > 0, "its aspect ratios must be positive")
-        if all(abs(ratio - other) >= 1e-6 for other in ratios):
-            ratios += [ratio, 1 / ratio] if given["flip"] else [ratio]
     step = given["step"]
     op = ops.PriorBox(
         min_sizes=given["min_size"],
         max_sizes=given["max_size"],
-        ratios=tuple(ratios[1:]),
+        ratios=ops.aspect_ratios(given["aspect_ratio"], given["flip"]),
         max_last=not given["min_max_aspect_ratios_order"],
         steps=(step, step) if step else None,
         offset=given["offset"] if step else 0.5,

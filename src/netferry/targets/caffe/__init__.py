@@ -5,7 +5,7 @@ from pathlib import Path
 
 from netferry.errors import Error
 from netferry.formats.files import File
-from netferry.ir import FLOAT, Context, Network, Node, Rule, rewrite
+from netferry.ir import FLOAT, Context, Network, Node, only_where, rewrite
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.identities import merge_reshapes
@@ -17,18 +17,9 @@ from netferry.targets.caffe.originals import SSD, handed_through
 from netferry.targets.caffe.runner import PyCaffe, layer_types, recorded
 from netferry.targets.legalize import legalize
 
-
-def _on_floats(rule: Rule) -> Rule:
-    """Whatever makes other types is an obstacle already."""
-
-    def guarded(node: Node, context: Context) -> Node | None:
-        return rule(node, context) if node.dtype == FLOAT else None
-
-    guarded.__name__, guarded.__doc__ = rule.__name__, rule.__doc__
-    return guarded
-
-
-_SPELLINGS = [_on_floats(rule) for rule in (*spell_arithmetic.RULES, *spell_windows.RULES, *spell_layout.RULES)]
+_RULES = (*spell_arithmetic.RULES, *spell_windows.RULES, *spell_layout.RULES)
+# Whatever makes other types is an obstacle already.
+_SPELLINGS = [only_where(lambda node: node.dtype == FLOAT, rule) for rule in _RULES]
 
 
 def _cure(node: Node) -> str:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from netferry import progress
 from netferry.errors import require
-from netferry.formats.protobuf_stream import Deferred, Piece, nested, size_of, stream, varint
+from netferry.formats.protobuf_stream import Deferred, Piece, nested, save, size_of, stream, varint
 from netferry.ir import Network, Shape, Weights
 from netferry.options import WriteOptions
 from netferry.targets.base import Metadata
@@ -82,10 +81,7 @@ def write(network: Network, table: Table, path: Path, options: WriteOptions, met
     pieces = [*nested(_NAME, _encoded(_NET_NAME)), *(piece for layer in net.layers for piece in _stored(layer))]
     size = size_of(pieces)
     require(size <= MODEL_BYTES, f"a caffemodel cannot hold {size:,} bytes, only 2 GB", "Convert to ONNX instead")
-    with weights_path(path).open("wb") as file, progress.bar("Writing", size) as update:
-        for chunk in stream(pieces):
-            file.write(chunk)
-            update(file.tell())
+    save(weights_path(path), stream(pieces), size)
     lines = [*_fields({"name": _quoted(_NET_NAME), **_declared(net.inputs), "layer": [*map(_described, net.layers)]})]
     lines += [f"# {key}: {value}" for key, value in metadata().items()]
     path.write_bytes("".join(f"{line}\n" for line in lines).encode())

@@ -1,17 +1,19 @@
 """The ONNX graph under construction: what an emitter is handed."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import NodeProto, TensorProto, ValueInfoProto, helper
+from onnx import AttributeProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from netferry.ir import INDEX, DType, Input, Names, Network, Node, Size, Weights, is_open, spell
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 
 
+@cache
 def element_type(dtype: DType) -> int:
     return int(helper.np_dtype_to_tensor_dtype(dtype))
 
@@ -19,6 +21,13 @@ def element_type(dtype: DType) -> int:
 def port(name: str, node: Node) -> ValueInfoProto:
     shape = [repr(size) if isinstance(size, Size) else int(size) for size in node.shape]
     return helper.make_tensor_value_info(name, element_type(node.dtype), shape)
+
+
+def _attribute(name: str, value: Any) -> AttributeProto:
+    # The library's way is slow at telling a list's type, and these are most of a network's attributes.
+    if type(value) is tuple and set(map(type, value)) == {int}:
+        return AttributeProto(name=name, ints=value, type=AttributeProto.INTS)
+    return helper.make_attribute(name, value)
 
 
 class Graph:
@@ -64,7 +73,11 @@ class Graph:
     def add_many(self, op_type: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
         """A node with several outputs. `domain=` names a custom domain."""
         outputs = [self.fresh(op_type) for _ in range(count)]
-        self.nodes.append(helper.make_node(op_type, inputs, outputs, outputs[0], **attributes))
+        node = NodeProto(
+            op_type=op_type, input=inputs, output=outputs, name=outputs[0], domain=attributes.pop("domain", None)
+        )
+        node.attribute.extend(_attribute(key, value) for key, value in sorted(attributes.items()) if value is not None)
+        self.nodes.append(node)
         return outputs
 
     def add(self, op_type: str, *inputs: str, **attributes: Any) -> str:
@@ -107,8 +120,8 @@ class Graph:
 
 
 def _names_read(node: NodeProto) -> list[str]:
-    inner = [name for attribute in node.attribute for each in attribute.g.node for name in _names_read(each)]
-    return [*node.input, *inner]
+    graphs = (attribute.g for attribute in node.attribute if attribute.type == AttributeProto.GRAPH)
+    return [*node.input, *(name for graph in graphs for each in graph.node for name in _names_read(each))]
 
 
 def tensor_header(name: str, weights: Weights) -> TensorProto:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Node
+from netferry.ir import FLOAT, LOWEST, Node
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.graph import Graph
@@ -37,7 +37,7 @@ def unsigned_quantizer(g: Graph, op: ops.QuantizeDequantize, x: str, scale: str,
 def quantizer(g: Graph, op: ops.Dequantize | ops.QuantizeDequantize, x: str, scale: str, zero: str) -> str:
     if isinstance(op, ops.QuantizeDequantize):
         if _tempts_the_optimizer(g.node.inputs[0]):
-            x = g.add("Max", x, g.constant(np.finfo(FLOAT).min))
+            x = g.add("Max", x, g.constant(LOWEST))
         x = g.add("QuantizeLinear", x, scale, zero, axis=op.axis)
     return g.add("DequantizeLinear", x, scale, zero, axis=op.axis)
 

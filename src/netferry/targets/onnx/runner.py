@@ -12,6 +12,11 @@ from netferry.targets.base import RunOptions, Slot
 from netferry.targets.reporting import reporting
 
 _TYPES = {"float": "float32", "double": "float64"}
+# A network that comes straight from our passes has nothing left for these, and they take a sixth of its start.
+_DONE_ALREADY = (
+    "ConstantSharing", "CommonSubexpressionElimination", "MatMulAddFusion", "ReshapeFusion", "TransposeOptimizer",
+    "Level1_RuleBasedTransformer", "GatherSliceToSplitFusion", "GatherToSliceFusion",
+)  # fmt: skip
 
 
 def exposing(path: Path, names: Sequence[str]) -> bytes:
@@ -39,7 +44,8 @@ class OnnxRuntime:
         settings.intra_op_num_threads = options.threads or 0
         # Spinning threads would take the processor from whatever runs next.
         settings.add_session_config_entry("session.force_spinning_stop", "1")
-        inexact = [] if options.fast else ["WeightBiasQuantization"]  # It rounds a float bias to integers.
+        skipped = [] if options.fast else ["WeightBiasQuantization"]  # It rounds a float bias to integers.
+        skipped += _DONE_ALREADY if options.quick_start else ()
         if not options.fast:  # Without VNNI its int8 kernels would saturate.
             settings.add_session_config_entry("session.x64quantprecision", "1")
         with reporting(self.runtime, "load", self._file):
@@ -48,12 +54,13 @@ class OnnxRuntime:
                 settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
                 model = exposing(model, options.expose)
             values = [
-                ort.OrtValue.ortvalue_from_numpy(np.require(array, None, "CA")) for array in (weights or {}).values()
+                ort.OrtValue.ortvalue_from_numpy(np.require(array, None, ("C", "A")))
+                for array in (weights or {}).values()
             ]
             if weights:
                 settings.add_external_initializers(list(weights), values)
             self._session = ort.InferenceSession(
-                model, settings, [*providers, "CPUExecutionProvider"], disabled_optimizers=inexact
+                model, settings, [*providers, "CPUExecutionProvider"], disabled_optimizers=skipped
             )
         self._session.disable_fallback()  # It would load the model again, without those weights.
         self.inputs = {port.name: _slot(port.shape, port.type) for port in self._session.get_inputs()}

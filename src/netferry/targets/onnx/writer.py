@@ -1,12 +1,12 @@
 """Writes an ONNX file as a stream: the graph through the library, the weights straight from their source."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
-from netferry import __version__, progress
-from netferry.formats.protobuf_stream import Bytes, Deferred, Piece, nested, size_of, stream
+from netferry import __version__
+from netferry.formats.protobuf_stream import Bytes, Deferred, Piece, nested, save, size_of, stream
 from netferry.ir import Array, Network, Weights
 from netferry.options import WriteOptions
 from netferry.targets.base import Metadata
@@ -78,20 +78,13 @@ def in_memory(network: Network, table: Table, options: WriteOptions) -> tuple[by
     return b"".join(stream(_model(network, graph, fields))), large
 
 
-def _save(path: Path, chunks: Iterable[Bytes], size: int) -> None:
-    with path.open("wb") as file, progress.bar("Writing", size) as update:
-        for chunk in chunks:
-            file.write(chunk)
-            update(file.tell())
-
-
 def write(network: Network, table: Table, path: Path, options: WriteOptions, metadata: Metadata) -> None:
     graph = Graph(network, table, options)
     pieces = _inline_model(network, graph)
     if size_of(pieces) > SINGLE_FILE_BYTES:
         companion = path.with_name(path.name + ".data")
         fields, data = _external(graph.initializers, companion.name)
-        _save(companion, stream(data), size_of(data))
+        save(companion, stream(data), size_of(data))
         pieces = _model(network, graph, fields)
 
     def chunks() -> Iterator[Bytes]:
@@ -100,4 +93,4 @@ def write(network: Network, table: Table, path: Path, options: WriteOptions, met
         helper.set_model_props(tail, dict(metadata()))
         yield tail.SerializeToString()
 
-    _save(path, chunks(), size_of(pieces))
+    save(path, chunks(), size_of(pieces))

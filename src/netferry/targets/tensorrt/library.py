@@ -11,7 +11,7 @@ from netferry.runtimes import NotRunnable
 
 PACKAGES = {"tensorrt": "TensorRT", "tensorrt_rtx": "TensorRT for RTX"}
 _OLDEST = {"tensorrt": 10, "tensorrt_rtx": 1}
-_CURE = "Install one with: pip install 'netferry[tensorrt]', or pip install tensorrt-rtx, which builds without a GPU"
+_CURE = "Install one with: pip install tensorrt cuda-bindings, or pip install tensorrt-rtx, which builds without a GPU"
 
 
 class Library:

@@ -26,7 +26,7 @@ def _panel(trial: Trial, title: str, results: Mapping[str, Array], options: Read
     picture = picture.resize(
         (max(picture.width * _SIDE // max(picture.size), 1), max(picture.height * _SIDE // max(picture.size), 1))
     )
-    found = predictions.interpret(results, {name: network.output_meaning(name).kind for name in results}, options)
+    found = predictions.interpret(results, network.meanings, options)
     boxes = [
         (each.label, f"{each.name}: {each.score:.2f}", fitted.to_picture(np.array(each.box), picture).tolist())
         for each in found.detections or ()
