@@ -17,10 +17,9 @@ BAD_CFGS = {
     "no layers key": (conv() + "[route]\n", ["net.cfg:11", "no `layers`"]),
     "recurrent first": ("[nonsense]\n[gru]\n", ["net.cfg:6", "recurrent"]),
     "filters": (conv(9) + "[yolo]\nclasses=3\n", ["net.cfg:12", "filters=8"]),
-    "mask": (yolo(more="mask=1,2\n"), ["`mask`", "0..1"]),
     "zero": (conv(0), ["net.cfg:6", "`filters` is 0"]),
     "groups": (conv(more="groups=2\n"), ["net.cfg:11", "3 input channels"]),
-    "huge": (conv(2_000_000_000), ["over the limit"]),
+    "huge": (conv(2_000_000_000), ["the limit of"]),
     "dontload": (conv(more="dontload=1\n"), ["net.cfg:11", "changes the results"]),
     "coordconv": (conv(more="coordconv=1\n"), ["changes the results"]),
     "mixed dialects": (conv() + "[l2norm]\n[sam]\nfrom=0\n", ["[sam]", "pjreddie dialect"]),
@@ -28,6 +27,9 @@ BAD_CFGS = {
     "tree outside": ("[softmax]\ntree=../tree\n", ["net.cfg:6", "leaves the model's folder"]),
     "tree missing": ("[softmax]\ntree=data/9k.tree\n", ["data/9k.tree", "missing"]),
     "shortcut sizes": (conv() + conv(stride=2) + "[shortcut]\nfrom=0\n", ["16x16 and 32x32", "pjreddie"]),
+    "only padding": ("[maxpool]\nsize=2\npadding=3\n", ["net.cfg:7", "nothing but padding"]),
+    "reverse reorg3d": (conv() + "[reorg3d]\nstride=2\nreverse=1\n", ["net.cfg:13", "a multiple of 16"]),
+    "depth": ("[maxpool]\nmaxpool_depth=1\nout_channels=4\n", ["net.cfg:7", "3 channels cannot be pooled"]),
     "header": ("[conv\n", ["net.cfg:5", "not a section's header"]),
 }
 

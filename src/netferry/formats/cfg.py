@@ -36,7 +36,7 @@ def atof(text: str) -> float:
 
 
 def parse(file: File) -> list[Section]:
-    """Blanks are deleted everywhere, and the first of two equal keys wins."""
+    """Blanks are deleted everywhere, and the first of two equal keys wins. One without a value does not count."""
     sections: list[Section] = []
     for number, line in enumerate(file.text().translate(_BLANKS).split("\n"), 1):
         if not line or line[0] in "#;":
@@ -52,5 +52,6 @@ def parse(file: File) -> list[Section]:
             if not sections:
                 raise file.error("a key stands before the first section", "Begin the file with [net]", number)
             key, _, value = line.partition("=")
-            sections[-1].entries.setdefault(key, Entry(value, number))
+            if value:
+                sections[-1].entries.setdefault(key, Entry(value, number))
     return sections

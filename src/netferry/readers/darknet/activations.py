@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from netferry import ops
-from netferry.errors import warn
 from netferry.ir import Node
 from netferry.readers.darknet.layer import Layer
 
@@ -72,6 +71,5 @@ def activate(layer: Layer, x: Node, default: str) -> Node:
             cure = "Darknet has no comments after a value. Remove it, and write `relu` if it was trained with this file"
         raise layer.error("activation", f"unknown activation {name!r}, which Darknet ran as relu", cure)
     if layer.kind not in _ONLY_IN.get(name, (layer.kind,)):
-        cause = f"Darknet does not compute {name} in [{layer.section.name}]; it is converted as written"
-        warn(cause, source=layer.source_of("activation"))
+        layer.doubt("activation", f"Darknet does not compute {name} in [{layer.section.name}]")
     return known[name](x)

@@ -73,19 +73,17 @@ def _require_channels(layer: Layer, given: int, wanted: int, why: str) -> None:
 
 
 def _anchors(layer: Layer, x: Node, entries: int, classes: int, masked: bool) -> Array:
-    """[A, 2]: the widths and heights that this head uses. Darknet takes a missing one as 0.5."""
+    """[A, 2]: this head's widths and heights. Darknet takes a missing one as 0.5, and one beyond `num` is NaN here."""
     total, given = layer.count("num"), layer.numbers("anchors")
     mask = [int(np.clip(index, -1, total)) for index in layer.numbers("mask")] if masked else []
     count = len(mask) or total
     _require_channels(layer, x.shape[1], count * (entries + classes), f"{count} anchors and {classes} classes")
-    if not all(0 <= index < total for index in mask):
-        raise layer.error("mask", f"`mask` picks an anchor outside 0..{total - 1}", "Check `num`")
-    values = np.append(np.clip(given, -3e38, 3e38), 0.5)
-    return np.asarray(values[np.minimum(2 * np.array(mask or range(total))[:, None] + [0, 1], len(given))])
+    picked, values = np.array(mask or range(total))[:, None], np.append(np.clip(given, -3e38, 3e38), 0.5)
+    return np.where((picked >= 0) & (picked < total), values[np.clip(2 * picked + [0, 1], 0, len(given))], np.nan)
 
 
 def _anchors_text(anchors: Array) -> str:
-    return " ".join(f"{width:g}x{height:g}" for width, height in anchors)
+    return " ".join("unknown" if np.isnan(width) else f"{width:g}x{height:g}" for width, height in anchors)
 
 
 def _channels(per_anchor: Array, anchors: int) -> Array:
@@ -118,6 +116,9 @@ def yolo(layer: Layer) -> Head:
         buffer = buffer * (1 + moved) - moved / 2
 
     def decode() -> Decoded:
+        if np.isnan(anchors).any():  # Only boxes need anchors, so Darknet's buffer is right all the same.
+            cause = f"`mask` picks an anchor outside 0..{layer.count('num') - 1}, so Darknet's boxes are rubbish"
+            raise layer.error("mask", cause, "Set `num` to the number of anchors, or use --head native")
         cells = _cells(x, count)
         squash: Callable[[Node], Node] = (lambda part: part) if squared else ops.Sigmoid()
         offsets, raw_sizes = squash(cells[..., : 2 * step : step]), cells[..., 2 * step : objectness : step]
@@ -139,9 +140,10 @@ def yolo(layer: Layer) -> Head:
 
 
 def region(layer: Layer) -> Head:
-    layer.refuse("background")
-    if layer.integer("coords", 4) != 4 or layer.alexeyab("classfix") == -1:
-        raise layer.error("coords", "[region] is supported with coords=4 and without classfix=-1 only")
+    if layer.pjreddie:
+        layer.refuse("background")
+    if layer.integer("coords", 4) != 4:
+        raise layer.error("coords", "[region] is supported with coords=4 only")
     x, classes = layer.input, layer.count("classes", 20)
     n, _, h, w = x.shape
     anchors = _anchors(layer, x, 5, classes, masked=False)
@@ -158,6 +160,8 @@ def region(layer: Layer) -> Head:
     buffer = ops.reshape(buffer, n, h, w, x.shape[1])
 
     def decode() -> Decoded:
+        if layer.alexeyab("classfix") == -1:
+            raise layer.error("classfix", "`classfix=-1` changes the scores and is not supported", "Use --head native")
         scores = (times_ancestors(labels, parents) if parents else labels) * confidence
         return Decoded(_points(offsets, h, w), ops.Exp()(raw_sizes) * (anchors / _extent(h, w)), confidence, scores)
 

@@ -20,8 +20,23 @@ _NORMALIZATIONS: dict[str, Callable[[Array], Array] | None] = {
 }
 
 
+def mark_joined(layers: list[Layer]) -> None:
+    """Of a shortcut's several sources, Darknet marks only the first."""
+    for layer in layers:
+        indices = layer.indices("layers") if layer.kind == "route" else []
+        if layer.kind in ("shortcut", "sam", "scale_channels"):
+            indices = [layer.index - 1, *layer.indices("from")[:1]]
+        for index in indices:
+            if 0 <= index < layer.index:
+                layers[index].joined = True
+
+
 def _sources(layer: Layer, key: str) -> list[Node]:
-    return [as_map(earlier.output) for earlier in layer.references(key)]
+    sources = layer.references(key)
+    for earlier in sources:
+        if earlier.shrunk:
+            layer.doubt(key, f"Darknet takes {earlier.name} to have its size from before antialiasing")
+    return [as_map(earlier.output) for earlier in sources]
 
 
 def _require_one_size(layer: Layer, key: str, maps: list[Node], cure: str = _SIZE_CURE) -> None:

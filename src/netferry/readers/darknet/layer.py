@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from netferry import limits, ops
-from netferry.errors import Error, Source, here, require
+from netferry.errors import Error, Source, here, require, warn
 from netferry.formats import cfg
 from netferry.formats.files import File
 from netferry.ir import Node, Weights
@@ -24,6 +24,8 @@ class Layer:
     output: Node = field(init=False)
     stored: list[Weights] = field(default_factory=list)
     asked: set[str] = field(default_factory=set)
+    joined: bool = False  # Whether a later route, shortcut or product reads it.
+    shrunk: bool = False  # Whether antialiasing made it smaller than Darknet records it.
 
     @property
     def name(self) -> str:
@@ -44,6 +46,11 @@ class Layer:
         require(x.shape[1] <= limits.CHANNELS, f"its input's channels are over the limit of {limits.CHANNELS:,}")
         return x
 
+    @property
+    def passed_on(self) -> Node:
+        """The previous layer's result, for a layer that keeps its shape. Only [connected] calls a vector a map."""
+        return self.input if self.index and self.layers[self.index - 1].kind == "connected" else self.previous
+
     def source_of(self, key: str) -> Source:
         entry = self.section.entries.get(key)
         return replace(here(), line=entry.line) if entry else here()
@@ -51,10 +58,14 @@ class Layer:
     def error(self, key: str, cause: str, cure: str = "") -> Error:
         return Error(cause, cure, self.source_of(key))
 
+    def doubt(self, key: str, fault: str) -> None:
+        """The cfg's meaning is plain, but Darknet computes something else, in training too."""
+        warn(f"{fault}; it is converted as written", source=self.source_of(key))
+
     def text(self, key: str, default: str = "") -> str:
         self.asked.add(key)
         entry = self.section.entries.get(key)
-        return entry.value if entry and entry.value else default
+        return entry.value if entry else default
 
     def integer(self, key: str, default: int = 0) -> int:
         return cfg.atoi(self.text(key)) if self.text(key) else default

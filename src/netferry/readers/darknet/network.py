@@ -8,7 +8,7 @@ from netferry.formats import cfg
 from netferry.formats.files import File
 from netferry.ir import InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
-from netferry.readers.darknet import sections
+from netferry.readers.darknet import joins, sections
 from netferry.readers.darknet.heads import Head
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.store import Store
@@ -68,6 +68,7 @@ def _layers(file: File, dialect: str | None) -> tuple[Layer, list[Layer]]:
     recurrent = [layer for layer in layers if layer.kind in sections.RECURRENT]
     if obstacles := [error for layer in recurrent or layers if (error := _obstacle(layer))]:
         raise Obstacles(obstacles)
+    joins.mark_joined(layers)
     return net, layers
 
 

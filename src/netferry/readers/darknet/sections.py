@@ -32,10 +32,11 @@ LAYERS: dict[str, Callable[[Layer], Node | heads.Head]] = {
     "Gaussian_yolo": heads.yolo,
     "region": heads.region,
     "detection": heads.detection,
-    "activation": lambda layer: activate(layer, layer.previous, "linear"),
-    "logistic": lambda layer: ops.Sigmoid()(layer.previous),
-    "l2norm": lambda layer: ops.L2Normalize((1,))(layer.previous),
-    **dict.fromkeys(("dropout", "empty", "cost", "contrastive"), lambda layer: layer.previous),
+    "activation": lambda layer: activate(layer, layer.passed_on, "linear"),
+    "logistic": lambda layer: ops.Sigmoid()(layer.passed_on),
+    "l2norm": lambda layer: ops.L2Normalize((1,))(layer.passed_on),
+    **dict.fromkeys(("dropout", "empty"), lambda layer: layer.passed_on),
+    **dict.fromkeys(("cost", "contrastive"), lambda layer: layer.previous),
 }
 ALIASES = {
     "network": "net",
@@ -72,10 +73,10 @@ _NET_KEYS = """
     max_epochs max_ratio min_crop min_ratio mixup momentum mosaic mosaic_bound notruth optimized_memory policy power
     random resize_step saturation scale scales seen seq_scales sequential_subdivisions sgdr_cycle sgdr_mult step steps
     subdivisions time_steps track try_fix_nan unsupervised use_cuda_graph weights_reject_freq width
-    workspace_size_limit_MB
+    badlabels_rejection_percentage num_sigmas_reject_badlabels show_receptive_field workspace_size_limit_MB
 """
 _TRAINING_KEYS = """
-    absolute assisted_excitation beta_nms bias_match binary burnin_update class_scale classfix cls_normalizer
+    absolute assisted_excitation beta_nms bias_match burnin_update class_scale classfix cls_normalizer
     coord_scale counters_per_class delta_normalizer dets_for_show dets_for_track dont_update dontsave dot
     embedding_layer focal_loss forced grad_centr ignore_thresh iou_loss iou_normalizer iou_thresh iou_thresh_kind jitter
     log map mask_scale max max_delta mean nms_kind nms_threshold noloss noobject_scale obj_normalizer object_scale

@@ -53,11 +53,12 @@ def times_ancestors(x: Node, parents: list[int]) -> Node:
 
 
 def softmax(layer: Layer) -> Node:
-    layer.refuse("spatial")
+    layer.asked.add("spatial")  # It acts on a tree only.
     x, groups, temperature = ops.flatten(layer.previous), layer.count("groups"), layer.number("temperature", 1)
     if x.shape[1] % groups or not temperature:
         raise layer.error("groups", f"{x.shape[1]} values have no softmax in {groups} groups at {temperature} degrees")
     x = x if temperature == 1 else x / temperature
     if parents := read_tree(layer, x.shape[1]):
+        layer.refuse("spatial")
         return softmax_among_siblings(x, parents)
     return ops.Softmax(1)(x) if groups == 1 else ops.flatten(ops.Softmax(2)(ops.reshape(x, x.shape[0], groups, -1)))

@@ -13,29 +13,42 @@ def strides(layer: Layer, default: int) -> tuple[int, int]:
     return (y if y > 0 else stride, x if x > 0 else stride)
 
 
-def blur(x: Node, antialiasing: int, steps: tuple[int, int]) -> Node:
+def blur(layer: Layer, x: Node, antialiasing: int, steps: tuple[int, int]) -> Node:
     """An antialiased layer runs at stride 1, and this then applies its stride."""
     if not antialiasing:
         return x
     taps, pad = (np.array([0.5, 0.5]), 0) if antialiasing == 2 else (np.array([0.25, 0.5, 0.25]), 1)
     shape = (x.shape[1], 1, len(taps), len(taps))
     kernel = Weights.computed(shape, lambda: np.broadcast_to(np.outer(taps, taps), shape))
-    return ops.Conv(ops.Window(shape[2:], steps, (pad, pad), (pad, pad), (1, 1)), x.shape[1])(x, constant(kernel))
+    y = ops.Conv(ops.Window(shape[2:], steps, (pad, pad), (pad, pad), (1, 1)), x.shape[1])(x, constant(kernel))
+    layer.shrunk = y.shape != x.shape
+    return y
 
 
 def _pool_window(layer: Layer, steps: tuple[int, int]) -> ops.Window:
     size = layer.count("size", layer.count("stride"))
     total = layer.integer("padding", size - 1)
-    return ops.Window((size, size), steps, (total // 2,) * 2, (total - total // 2,) * 2, (1, 1))
+    window = ops.Window((size, size), steps, (total // 2,) * 2, (total - total // 2,) * 2, (1, 1))
+    axes = zip(window.positions(layer.input.shape), steps, layer.input.shape[2:], strict=True)
+    if total // 2 >= size or any((count - 1) * step - total // 2 >= extent for count, step, extent in axes):
+        cause = "some of its windows hold nothing but padding, where Darknet gives rubbish"
+        raise layer.error("padding", cause, "Make `padding`, which counts both sides, smaller")
+    return window
 
 
 def maxpool(layer: Layer) -> Node:
     layer.refuse("maxpool_zero_nonmax")
     x, steps, antialiasing = layer.input, strides(layer, 1), layer.alexeyab("antialiasing")
-    window = _pool_window(layer, (1, 1) if antialiasing else steps)
-    outputs = layer.count("out_channels")
-    y = _max_over_channels(x, outputs) if layer.alexeyab("maxpool_depth") else ops.MaxPool(window)(x)
-    return blur(y, antialiasing, steps)
+    layer.asked.update(("size", "padding", "out_channels"))  # Each kind of pooling has no use for the other's.
+    if layer.alexeyab("maxpool_depth"):
+        if (outputs := layer.count("out_channels")) > x.shape[1]:
+            raise layer.error("out_channels", f"{x.shape[1]} channels cannot be pooled into {outputs}")
+        y = _max_over_channels(x, outputs)
+        if antialiasing:
+            layer.doubt("antialiasing", "Darknet leaves out the blur after maxpool_depth")
+    else:
+        y = ops.MaxPool(_pool_window(layer, (1, 1) if antialiasing else steps))(x)
+    return blur(layer, y, antialiasing, steps)
 
 
 def _max_over_channels(x: Node, outputs: int) -> Node:
@@ -57,29 +70,41 @@ def avgpool(layer: Layer) -> Node:
 def upsample(layer: Layer) -> Node:
     stride, scale = layer.integer("stride", 2), layer.number("scale", 1)
     if stride < 0:
+        if any(size % stride for size in layer.input.shape[2:]):
+            layer.doubt("stride", f"Darknet scrambles a map that is not divisible into blocks of {-stride}")
         return ops.AveragePool(ops.Window.square(-stride, -stride))(layer.input) * (scale * stride * stride)
     y = ops.Upsample((stride, stride))(layer.input)
     return y if scale == 1 else y * scale
 
 
 def reorg3d(layer: Layer) -> Node:
-    return (ops.DepthToSpace if layer.integer("reverse") else ops.SpaceToDepth)(layer.count("stride"))(layer.input)
+    x, stride = layer.input, layer.count("stride")
+    to_depth, to_space = ops.SpaceToDepth(stride), ops.DepthToSpace(stride)
+    if not layer.integer("reverse"):
+        return to_depth(x)
+    # A slip of its own: the buffer is shuffled as if it had the result's shape already.
+    if x.shape[1] % stride**4:
+        cause = f"Darknet miscomputes a reverse [reorg3d] unless its channels are a multiple of {stride**4}"
+        raise layer.error("reverse", cause, "[reorg] with reverse=1 is the plain depth-to-space")
+    larger = to_space.infer(x)
+    return ops.reshape(to_space(ops.reshape(x, *larger)), *larger)
 
 
 def reorg(layer: Layer) -> Node:
     x, stride, reverse = layer.input, layer.count("stride"), layer.integer("reverse")
-    n, c, h, w = x.shape
+    to_depth, to_space = ops.SpaceToDepth(stride), ops.DepthToSpace(stride)
     if layer.pjreddie and layer.integer("flatten"):
-        if stride > 1 or reverse or layer.integer("extra"):
-            raise layer.error("flatten", "`flatten` is not supported together with `stride`, `reverse` or `extra`")
-        return ops.reshape(ops.transpose(x, 0, 2, 3, 1), n, c, h, w)
+        if layer.integer("extra"):
+            raise layer.error("flatten", "Darknet miscomputes `flatten` together with `extra`")
+        n, c, h, w = x.shape
+        y = ops.transpose(ops.reshape(x, n, h, w, c), 0, 3, 1, 2) if reverse else ops.transpose(x, 0, 2, 3, 1)
+        return ops.reshape(y, *(to_space if reverse else to_depth).infer(x))
     if layer.pjreddie and layer.integer("extra"):
         return ops.Pad((0, 0), (0, layer.count("extra")))(ops.flatten(x))
     if reverse:
-        return ops.DepthToSpace(stride)(x)
+        return to_space(x)
     # YOLOv2's famous slip: it shuffles the buffer as if it were the larger map that `reverse` would make.
-    larger, smaller = ops.DepthToSpace(stride).infer(x), ops.SpaceToDepth(stride).infer(x)
-    return ops.reshape(ops.SpaceToDepth(stride)(ops.reshape(x, *larger)), *smaller)
+    return ops.reshape(to_depth(ops.reshape(x, *to_space.infer(x))), *to_depth.infer(x))
 
 
 def crop(layer: Layer) -> Node:
@@ -94,6 +119,11 @@ def crop(layer: Layer) -> Node:
 def normalization(layer: Layer) -> Node:
     x, size = layer.input, layer.count("size", 5)
     squares = x * x
-    # Darknet starts its running sum one channel short, so that channel is missing from every window.
-    total = ops.average_over_channels(squares, size) * size - squares[:, size // 2 : size // 2 + 1]
+    total = ops.average_over_channels(squares, size) * size
+    if (
+        size // 2 < x.shape[1]
+    ):  # Darknet starts its running sum one short, so this channel is missing from every window.
+        total = total - squares[:, size // 2 : size // 2 + 1]
+    elif size // 2 > x.shape[1]:
+        layer.doubt("size", f"Darknet reads past its {x.shape[1]} channels with a `size` of {size}")
     return x * (total * layer.number("alpha", 1e-4) + layer.number("kappa", 1)) ** -layer.number("beta", 0.75)

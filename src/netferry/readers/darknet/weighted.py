@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Array, Node, Weights, constant, shape_text
+from netferry.errors import warn
+from netferry.ir import Array, Node, Weights, constant, same, shape_text
 from netferry.readers.darknet.activations import activate
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.spatial import blur, strides
@@ -41,15 +42,13 @@ def _binarized(rows: Array, which: slice) -> Array:
     return np.asarray(np.where(rows > 0, magnitude, -magnitude))
 
 
-def _is_read_by_name(layer: Layer) -> bool:
-    """Whether a later layer joins this one with another, which makes Darknet keep a binary layer's activation."""
-    for later in layer.layers[layer.index + 1 :]:
-        if later.kind == "route" and layer.index in later.indices("layers"):
-            return True
-        joined = (later.index - 1, *later.indices("from")[:1])
-        if later.kind in ("shortcut", "sam", "scale_channels") and layer.index in joined:
-            return True
-    return False
+def _require_room(layer: Layer, key: str, window: ops.Window, growth: int, cure: str) -> None:
+    """Darknet sizes its buffer as if the map grew by `growth`, whatever the window really gives."""
+    shape = layer.input.shape
+    room = tuple((size + growth) // stride + 1 for size, stride in zip(shape[2:], window.strides, strict=True))
+    if not same(room, given := window.positions(shape)):
+        cause = f"Darknet miscomputes this `{key}`: it makes room for {shape_text(room)} and fills {shape_text(given)}"
+        raise layer.error(key, cause, cure)
 
 
 def _convolution_weights(layer: Layer, shape: tuple[int, ...]) -> list[Weights]:
@@ -80,21 +79,25 @@ def convolutional(layer: Layer) -> Node:
 
     dilation, padding, steps = layer.alexeyab("dilation", 1), _padding(layer, size), strides(layer, 1)
     dilation = 1 if size == 1 else dilation
-    if dilation > 1 and (xnor or 2 * padding != size - 1):
-        raise layer.error("dilation", "Darknet miscomputes a dilation with xnor, an even size or without pad=1")
     antialiasing = layer.alexeyab("antialiasing")
     pads = (padding * dilation,) * 2
     window = ops.Window((size, size), (1, 1) if antialiasing else steps, pads, pads, (dilation, dilation))
+    if dilation > 1:
+        if xnor:
+            raise layer.error("dilation", "Darknet miscomputes a dilation with xnor")
+        _require_room(layer, "dilation", window, 2 * padding - size, "Use an odd size with pad=1")
+    if layer.integer("binary") and not xnor:
+        cause = "`binary` is ignored, as on Darknet's CPU. On a GPU it binarises the kernel, so the results differ"
+        warn(cause, source=layer.source_of("binary"))
     if xnor:
         x, kernel = ops.select(x > 0, 1, -1), kernel.map_rows(_binarized)
-        # AlexeyAB's bit-packed code, which takes equal strides only, has no way to hold a zero.
-        if not layer.pjreddie and len(set(window.strides)) == 1:
+        if not layer.pjreddie:  # AlexeyAB's bit-packed code has no way to hold a zero.
             x, window = window.pad(x, -1), window.unpadded()
     y = _apply(layer, ops.Conv(window, groups), x, kernel, *vectors)
     activated = activate(layer, y, "logistic")
-    if layer.alexeyab("bin_output") and xnor and not _is_read_by_name(layer):
+    if layer.alexeyab("bin_output") and xnor and not layer.joined:
         activated = y
-    return blur(activated, antialiasing, steps)
+    return blur(layer, activated, antialiasing, steps)
 
 
 def deconvolutional(layer: Layer) -> Node:
@@ -117,15 +120,15 @@ def connected(layer: Layer) -> Node:
 def batchnorm(layer: Layer) -> Node:
     channels = layer.previous.shape[1]
     shift = Weights.filled((channels,), 0) if layer.pjreddie else layer.take(channels)
-    return _normalize(layer, layer.previous, shift, *(layer.take(channels) for _ in range(3)))
+    return _normalize(layer, layer.passed_on, shift, *(layer.take(channels) for _ in range(3)))
 
 
 def local(layer: Layer) -> Node:
     """A convolution with its own kernel at each position."""
     x, filters, size, pad = layer.input, layer.count("filters"), layer.count("size"), layer.integer("pad")
-    if pad and (pad, size) != (1, 3):
-        raise layer.error("pad", "Darknet miscomputes a padded [local] layer unless size=3 and pad=1")
-    patches = ops.patches(x, ops.Window.square(size, layer.count("stride"), pad))
+    window = ops.Window.square(size, layer.count("stride"), pad)
+    _require_room(layer, "pad", window, -1 if pad else -size, "Use size=3 with pad=1")
+    patches = ops.patches(x, window)
     images, depth, height, width = patches.shape
     bias = layer.take(filters, height, width)
     kernels = layer.take(height * width, filters, depth)
