@@ -6,7 +6,7 @@ The optional stages are imported when they are used, which keeps a plain convers
 from dataclasses import replace
 from pathlib import Path
 
-from netferry import describe, dynamic, sources, targets
+from netferry import describe, dynamic, ops, sources, targets
 from netferry.errors import Error, collecting_warnings, warn
 from netferry.formats.files import File, files_read
 from netferry.ir import Network
@@ -41,6 +41,13 @@ def _runtime(target: Target, options: WriteOptions) -> str:
     return options.for_ or {"onnx": "onnxruntime"}.get(target.name, target.name)
 
 
+def _advice(source: Network, target: Target, options: WriteOptions) -> list[str]:
+    slow = sorted({node.op.name for node in source.nodes if isinstance(node.op, ops.Mish | ops.LRN)})
+    if target.name != "onnx" or options.for_ or options.tune or not slow:
+        return []
+    return [f"ONNX Runtime computes {' and '.join(slow)} slowly: if that is where this will run, add --for onnxruntime"]
+
+
 def _with_quantizers(loaded: Loaded, target: Target, options: WriteOptions) -> Loaded:
     if not options.quantizers:
         return loaded
@@ -67,12 +74,13 @@ def convert(
     writing: WriteOptions,
     checking: CheckOptions | None,
 ) -> Conversion:
-    target, notes = targets.for_path(output), []
+    target = targets.for_path(output)
     target.check(writing)
     with collecting_warnings() as warnings, files_read():
         files = sources.locate(model, weights)
         checksums = describe.start_checksums(files)
         source = sources.read(files, reading)
+        notes = _advice(source.network, target, writing)
         with staged(output) as staging:
             if writing.tune:
                 from netferry import tuning

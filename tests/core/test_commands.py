@@ -70,6 +70,12 @@ def test_the_summary_states_the_ports_and_its_lines_run(name, flags, package, tm
     assert [tuple(outputs[index].shape) for index in range(2)] == [(1, 200, 4), (1, 200, 3)]
 
 
+def test_a_network_that_onnx_runtime_runs_slowly_gets_advice(tmp_path):
+    cfg = write_model(tmp_path, NET + conv(activation="mish"))
+    assert "--for onnxruntime" in library.convert(cfg, output=tmp_path / "m.onnx").notes[0]
+    assert library.convert(cfg, output=tmp_path / "m.onnx", for_="onnxruntime").notes == ()
+
+
 def test_quiet_prints_nothing(tmp_path, capsys):
     assert netferry("convert", SHAPES, "-o", tmp_path / "m.onnx", "--quiet") == 0
     assert capsys.readouterr() == ("", "")

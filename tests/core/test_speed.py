@@ -122,5 +122,5 @@ def test_tuning_keeps_a_winner_only_if_the_outputs_hold(drift, tmp_path, monkeyp
     )
     monkeypatch.setattr(tuning, "_DRIFT", tuning._DRIFT * drift)
     cfg = write_model(tmp_path, NET + conv(128) + conv(128))
-    assert netferry.convert(cfg, output=tmp_path / "m.onnx", tune=True).verification
+    assert netferry.convert(cfg, output=tmp_path / "m.onnx", tune=True, dynamic="batch").verification
     assert any(node.op_type == "MatMul" for node in onnx.load(tmp_path / "m.onnx").graph.node) == bool(drift)

@@ -126,3 +126,12 @@ def test_integer_weights_and_biases_stay_as_they_are(tmp_path):
     assert_converts(source)
     assert sorted(operators(tmp_path / "converted.onnx")) == sorted(operators(source))
     assert stored_types(tmp_path / "converted.onnx") == {"int8"}
+
+
+@pytest.mark.parametrize(("weight", "high"), [(np.nan, 1), (0.5, np.inf)])
+def test_nan_never_becomes_an_integer(weight, high, tmp_path):
+    body = f"q = {CUSTOM}.FakeQuantize<levels=255>(w, a, b, a, c) y = Add(q, x)"
+    values = {"w": np.full(4, weight), "a": -1, "b": high, "c": 1}
+    source = write(tmp_path, body, "float[4] x", **{name: np.float32(value) for name, value in values.items()})
+    with pytest.raises(netferry.Error, match="NaN or infinite"):
+        convert(source)

@@ -58,6 +58,12 @@ def test_weights_are_found_under_any_name(model, weights, tmp_path):
     np.testing.assert_equal(results(folder / model), results(SHAPES))
 
 
+def test_damaged_text_is_named_as_such(tmp_path):
+    (tmp_path / "net.cfg").write_text(SHAPES.read_text().replace("filters=24", "filters=\0\0"))
+    with pytest.raises(netferry.Error, match=r"net\.cfg:17: the text holds the control character 0x00"):
+        netferry.load(tmp_path / "net.cfg")
+
+
 def runtime_for(suffix):
     programs.module(
         {"onnx": "onnxruntime", "caffe": "numpy", "tensorrt": "tensorrt_rtx"}.get(SUFFIXES[suffix], SUFFIXES[suffix])

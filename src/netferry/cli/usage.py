@@ -28,10 +28,13 @@ _LINES = {
         "outputs = model(*map(torch.from_numpy, {feeds}.values()))",
     ),
     "tensorrt": (
-        "from polygraphy.backend.common import BytesFromPath",
-        "from polygraphy.backend.trt import EngineFromBytes, TrtRunner",
-        "with TrtRunner(EngineFromBytes(BytesFromPath({path}))) as runner:",
-        "    outputs = runner.infer({feeds})",
+        "import torch, tensorrt as trt  # Or tensorrt_rtx, if that built it.",
+        'engine = trt.Runtime(trt.Logger()).deserialize_cuda_engine(open({path}, "rb").read())',
+        "context = engine.create_execution_context()",
+        "inputs = {{name: torch.from_numpy(array).cuda() for name, array in {feeds}.items()}}",
+        "assert all(context.set_input_shape(name, tuple(tensor.shape)) for name, tensor in inputs.items())",
+        'outputs = [torch.empty(tuple(context.get_tensor_shape(name)), device="cuda") for name in {outputs}]',
+        "context.execute_v2([tensor.data_ptr() for tensor in [*inputs.values(), *outputs]])",
     ),
 }
 

@@ -20,6 +20,7 @@ from netferry.errors import Error, Source
 
 _BOMS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _HEAD_BYTES = 2**16
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")  # Characters that no text holds.
 _IMPOSTORS = (
     (
         r"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype\s+html|html|head|body|error)",
@@ -141,7 +142,7 @@ class File:
         return self.read(0, min(self.size, _HEAD_BYTES))
 
     def is_text(self) -> bool:
-        return not re.search(r"[\x00-\x08\x0e-\x19]", decode(self.head()))
+        return not CONTROL.search(decode(self.head()))
 
     def text(self) -> str:
         if self.size > limits.TEXT_BYTES:

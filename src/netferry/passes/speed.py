@@ -18,12 +18,12 @@ _ALWAYS: dict[str, tuple[Rule, ...]] = {
     "onnxruntime": (*_FEWER_COPIES, mish_through_sigmoid, lrn_through_convolution, power_through_logarithm),
     "openvino": _FEWER_COPIES,
 }
-_WORTH_THE_START = 2e10  # FLOPs. Below this, transforming the kernels would weigh on the time to load.
+_WORTH_THE_START = 5e9  # FLOPs. Below this, transforming the kernels would weigh on the time to load.
 
 
 def signature(node: Node) -> Hashable:
-    """Convolutions that share this take the same time."""
-    return tuple(map(int, node.inputs[0].shape + node.shape))
+    """Convolutions of one network that share this take the same time. The batch stays out, as it may be open."""
+    return node.inputs[0].shape[1:] + node.shape[1:]
 
 
 def tiling(tile: int, separate: bool, runtime: str | None) -> Tiling:
@@ -32,7 +32,7 @@ def tiling(tile: int, separate: bool, runtime: str | None) -> Tiling:
 
 def _wins_clearly(node: Node) -> bool:
     """For when there is no time to measure: many channels, and enough tiles to pay for reading the larger kernel."""
-    return winograd.saving(node, 4) >= 2.9 and math.prod(winograd.tile_counts(node, 4)) >= 49
+    return winograd.saving(node, 4) >= 2.7 and math.prod(winograd.tile_counts(node, 4)) >= 49
 
 
 def accelerate(network: Network, options: WriteOptions, runtime: str | None) -> Network:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from netferry.errors import Error
-from netferry.formats.files import File, decode
+from netferry.formats.files import CONTROL, File, decode
 
 # How a model's text gives itself away, comments aside, and the suffixes that its weights usually have.
 _TEXT_FORMATS = {
@@ -38,9 +38,18 @@ def format_of(file: File) -> str | None:
     """The format of a model's description, or None for anything else, weights included."""
     if _is_onnx(file.head()):
         return "onnx"
-    if not file.is_text():
-        return None
-    text = re.sub(r"(?m)^[ \t]*[#;].*", "", decode(file.read(0, min(file.size, 2**20))))
+    return _text_format(decode(file.read(0, min(file.size, 2**20)))) if file.is_text() else None
+
+
+def _refuse_damaged_text(file: File) -> None:
+    text = decode(file.head())
+    if (stray := CONTROL.search(text)) and "\n" in (start := text[: stray.start()]).strip() and _text_format(start):
+        cause = f"the text holds the control character {ord(stray[0]):#04x}, so it is damaged"
+        raise file.error(cause, "Delete that character, or get the file again", start.count("\n") + 1)
+
+
+def _text_format(text: str) -> str | None:
+    text = re.sub(r"(?m)^[ \t]*[#;].*", "", text)
     text = re.sub(r"\s{2,}", lambda blank: "\n" if "\n" in blank[0] else " ", text)
     return next((name for name, (sign, _) in _TEXT_FORMATS.items() if re.search(sign, text, re.MULTILINE)), None)
 
@@ -65,6 +74,8 @@ def locate(first: File, second: File | None = None) -> ModelFiles:
         file.refuse_impostor()
     formats = [format_of(file) for file in files]
     if not any(formats):
+        for file in files:
+            _refuse_damaged_text(file)
         cause = "this is not a Darknet cfg, a Caffe prototxt, a fast-reid config or an ONNX model"
         culprit = next((file for file in files if file.is_text()), first)
         raise culprit.error(cause, "Give the model's description as well as its weights")
