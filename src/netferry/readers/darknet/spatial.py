@@ -120,9 +120,8 @@ def normalization(layer: Layer) -> Node:
     x, size = layer.input, layer.count("size", 5)
     squares = x * x
     total = ops.average_over_channels(squares, size) * size
-    if (
-        size // 2 < x.shape[1]
-    ):  # Darknet starts its running sum one short, so this channel is missing from every window.
+    # Darknet starts its running sum one short, so this channel is missing from every window.
+    if size // 2 < x.shape[1]:
         total = total - squares[:, size // 2 : size // 2 + 1]
     elif size // 2 > x.shape[1]:
         layer.doubt("size", f"Darknet reads past its {x.shape[1]} channels with a `size` of {size}")
