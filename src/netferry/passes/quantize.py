@@ -81,8 +81,11 @@ def quantize(
             if node in chosen.layers:
                 inputs[1:] = _quantized_weights(node, parameters(chosen.tensors[node.inputs[0]])[0], integer_bias)
             seen[node] = exact[node] = node.op(*inputs) if inputs else node
-            if node in chosen.tensors:
-                step, zero = parameters(chosen.tensors[node])
+        if node in chosen.tensors:
+            # An input is no layer, so its quantiser belongs to the first layer that reads it.
+            owner = node if node.inputs else next(user for user in network.nodes if node in user.inputs)
+            step, zero = parameters(chosen.tensors[node])
+            with at(owner.source):
                 seen[node] = ops.QuantizeDequantize()(exact[node], constant(step, FLOAT), constant(zero))
     records = dict.fromkeys(
         Rewrite("quantize", "Computed in int8.", node.source) for node in exact if node in chosen.layers

@@ -84,9 +84,18 @@ def max_pool(g: Graph, op: ops.MaxPool, x: str) -> str:
     return g.add("MaxPool", x, **_window(op.window))
 
 
-@emits(ops.AveragePool, when=lambda op, node, options: op.pads_within_kernel)
+def _counts_padding(op: ops.AveragePool) -> bool:
+    return op.count_padding or not op.window.is_padded
+
+
+def _averages_safely(op: ops.AveragePool, node: Node, options: WriteOptions) -> bool:
+    """Older releases of ONNX Runtime merge a Pad into the pool after it, and then count all padding or none."""
+    return op.pads_within_kernel and (_counts_padding(op) or not isinstance(node.inputs[0].op, ops.Pad))
+
+
+@emits(ops.AveragePool, when=_averages_safely)
 def average_pool(g: Graph, op: ops.AveragePool, x: str) -> str:
-    return g.add("AveragePool", x, **_window(op.window), count_include_pad=int(op.count_padding))
+    return g.add("AveragePool", x, **_window(op.window), count_include_pad=int(_counts_padding(op)))
 
 
 @emits(ops.ReduceMean, ops.ReduceMax, when=lambda op, node, options: op.is_global_pool(node.inputs[0]))

@@ -35,11 +35,18 @@ def unsigned_quantizer(g: Graph, op: ops.QuantizeDequantize, x: str, scale: str,
 
 @QUANTIZATION.emits(ops.Dequantize, ops.QuantizeDequantize, when=_is_standard)
 def quantizer(g: Graph, op: ops.Dequantize | ops.QuantizeDequantize, x: str, scale: str, zero: str) -> str:
-    if isinstance(op, ops.QuantizeDequantize):
-        if _tempts_the_optimizer(g.node.inputs[0]):
-            x = g.add("Max", x, g.constant(LOWEST))
-        x = g.add("QuantizeLinear", x, scale, zero, axis=op.axis)
-    return g.add("DequantizeLinear", x, scale, zero, axis=op.axis)
+    if isinstance(op, ops.Dequantize):
+        return g.add("DequantizeLinear", x, scale, zero, axis=op.axis)
+    # Older releases of ONNX Runtime fuse per-channel quantisers into operators that take one scale, and then fail.
+    per_channel = op.axis is not None
+    if per_channel or _tempts_the_optimizer(g.node.inputs[0]):
+        x = _hidden(g, x)
+    y = g.add("DequantizeLinear", g.add("QuantizeLinear", x, scale, zero, axis=op.axis), scale, zero, axis=op.axis)
+    return _hidden(g, y) if per_channel else y
+
+
+def _hidden(g: Graph, x: str) -> str:
+    return g.add("Max", x, g.constant(LOWEST))
 
 
 def _tempts_the_optimizer(x: Node) -> bool:
