@@ -151,7 +151,10 @@ class Cost:
             parts.append(
                 f"had a cosine with the float model of {np.mean(self.cosines):.4f} (lowest {min(self.cosines):.4f})"
             )
-        return f"On {self.pictures} pictures held apart from calibration, int8 " + " and ".join(parts)
+        return (
+            f"On {self.pictures} picture{'s' * (self.pictures > 1)} held apart from calibration, int8 "
+            + " and ".join(parts)
+        )
 
 
 def _is_among(found: Detection, others: Sequence[Detection]) -> bool:

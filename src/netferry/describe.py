@@ -1,12 +1,15 @@
 """What a network takes and gives, as results and as an artefact's metadata."""
 
 import os
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from netferry import records
+from netferry.formats.files import File
 from netferry.ir import Network, Node, Size
 from netferry.options import Group, ReadOptions, WriteOptions, gather
 from netferry.readers import ModelFiles
@@ -42,13 +45,23 @@ def output_ports(network: Network) -> tuple[Port, ...]:
     return tuple(ports)
 
 
-def start_checksums(files: ModelFiles) -> Callable[[], list[dict[str, str]]]:
-    """Hashes the sources in the background. The function that it gives waits for their names and checksums."""
+def start_checksums(files: ModelFiles, read: Iterable[Path]) -> Callable[[], list[dict[str, str]]]:
+    """Hashes the model, its weights and whatever else was read for them, in the background.
+
+    The function that it gives waits for their names and checksums.
+    """
     sources = [file for file in (files.model, files.weights) if file]
-    pool = ThreadPoolExecutor(1)
-    pending = {file: pool.submit(file.sha256) for file in sources}
-    pool.shutdown(wait=False)
-    return lambda: [{"name": os.path.basename(file.name), "sha256": job.result()} for file, job in pending.items()]
+    sources += map(File.at, sorted(set(read) - {file.path for file in sources}, key=lambda path: (path.name, path)))
+    done: Future[list[dict[str, str]]] = Future()
+
+    def work() -> None:
+        try:
+            done.set_result([{"name": os.path.basename(file.name), "sha256": file.sha256()} for file in sources])
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()  # A conversion that fails does not wait for it.
+    return done.result
 
 
 def _chosen(options: ReadOptions | WriteOptions) -> dict[str, object]:

@@ -76,10 +76,10 @@ def convert(
 ) -> Conversion:
     target = targets.for_path(output)
     target.check(writing)
-    with collecting_warnings() as warnings, files_read():
+    with collecting_warnings() as warnings, files_read() as read:
         files = sources.locate(model, weights)
-        checksums = describe.start_checksums(files)
         source = sources.read(files, reading)
+        checksums = describe.start_checksums(files, read)
         notes = _advice(source.network, target, writing)
         with staged(output) as staging:
             if writing.tune:

@@ -9,6 +9,7 @@ import onnx
 import netferry
 from netferry.targets.onnx import writer
 
+from support.cases import case
 from support.darknet import SHAPES
 
 
@@ -25,6 +26,14 @@ def test_the_metadata_tells_the_sources_and_how_to_use_the_model(tmp_path):
     boxes, scores = json.loads(entries["netferry.outputs"])
     assert (boxes["kind"], scores["kind"]) == ("boxes", "scores")
     assert "x1, y1, x2, y2" in boxes["layout"]
+
+
+def test_every_file_that_shaped_the_network_is_listed(tmp_path):
+    found = case("darknet/layer-softmax-tree")
+    netferry.convert(*found.files, tmp_path / "m.onnx", verify=False)
+    entries = {entry.key: entry.value for entry in onnx.load(tmp_path / "m.onnx").metadata_props}
+    names = [file["name"] for file in json.loads(entries["netferry.source"])["files"]]
+    assert names == [*(file.name for file in found.files), next(found.folder.rglob("*.tree")).name]
 
 
 def test_the_same_input_gives_the_same_bytes_wherever_it_lies(tmp_path):

@@ -69,6 +69,21 @@ def test_every_reader_and_target(name, suffix, package, tmp_path):
     assert_baked(found.files, tmp_path / f"m{suffix}", options, shape)
 
 
+@pytest.mark.parametrize("name", ["darknet/layer-route", "caffe/layer-v1"])
+def test_the_caffe_target_in_real_caffe(name, tmp_path):
+    options = {"mean": MEAN, "std": STD, "scale": 0.5, "swap_rb": True, "layout": "nhwc"}
+    result = netferry.convert(
+        *case(name).files, tmp_path / "m.prototxt", oracle_path=programs.caffe_python(), **options
+    )
+    assert result.verification and "Caffe" in result.verification.summary
+
+
+def test_the_tensorrt_target_builds_it(tmp_path):
+    programs.module("tensorrt_rtx", "tensorrt-rtx")
+    result = netferry.convert(SHAPES, output=tmp_path / "m.engine", **OPTIONS[-1])
+    assert (result.inputs[0].dtype, result.files[0].stat().st_size > 250_000) == ("uint8", True)
+
+
 def test_open_sizes_follow_the_axes_to_their_new_places(tmp_path):
     assert_baked([SHAPES], tmp_path / "m.onnx", {"layout": "nhwc", "scale": 1 / 255}, (2, 3, 64, 96), dynamic="size")
 

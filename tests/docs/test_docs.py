@@ -91,7 +91,8 @@ def test_a_recipe(arguments, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", PAGES)
 def test_the_links_lead_somewhere(name):
-    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", PAGES[name].read_text(encoding="utf-8")):
+    prose = re.sub(r"(?ms)^```.*?^```", "", PAGES[name].read_text(encoding="utf-8"))
+    for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', prose):
         path, _, anchor = link.partition("#")
         target = PAGES[name].parent / path if path else PAGES[name]
         assert target.exists(), link

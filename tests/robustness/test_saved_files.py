@@ -2,7 +2,9 @@
 
 import codecs
 import json
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -56,6 +58,11 @@ def test_weights_are_found_under_any_name(model, weights, tmp_path):
     shutil.copy(SHAPES, folder / model)
     shutil.copy(SHAPES.with_suffix(".weights"), folder / weights)
     np.testing.assert_equal(results(folder / model), results(SHAPES))
+
+
+def test_a_file_name_in_latin_1(tmp_path):
+    programs.need(sys.platform == "linux", "a file system that takes any bytes", "run on Linux")
+    assert command("convert", SHAPES, "-o", tmp_path / os.fsdecode(b"mod\xe8le.onnx")) == 0
 
 
 def test_damaged_text_is_named_as_such(tmp_path):

@@ -76,5 +76,8 @@ class Target:
             cause = "--tune times optimised float32 models in ONNX Runtime or OpenVINO"
             require(timeable and options.optimize, cause, "Leave it out, or else --for, --precision and --no-optimize")
         require(options.max_batch is None or self.name == "tensorrt", "--max-batch applies to TensorRT engines only")
+        if options.opset != WriteOptions.opset:
+            require(self.name == "onnx", f"--opset does not apply to the {self.name} target", "Leave it out")
+            require(options.opset >= 13 or options.precision != "int8", "int8 weights need --opset 13 or later")
         paired = (options.precision == "int8") == (options.calibrate is not None)
         require(paired, "--precision int8 and --calibrate DIR go together", "Give both, with a folder of images")

@@ -53,6 +53,8 @@ class OnnxRuntime:
                 folder = str(model.absolute().parent)
                 settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
                 model = exposing(model, options.expose)
+            if isinstance(model, Path) and not str(model).isprintable():  # It takes no name that is not valid UTF-8.
+                model = model.read_bytes()
             values = [
                 ort.OrtValue.ortvalue_from_numpy(np.require(array, None, ("C", "A")))
                 for array in (weights or {}).values()
