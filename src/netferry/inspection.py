@@ -75,10 +75,7 @@ def _layers(network: Network) -> tuple[Layer, ...]:
 
 
 def _changes(network: Network) -> tuple[Change, ...]:
-    by_reason: dict[str, dict[str, None]] = {}
-    for rewrite in network.rewrites:
-        by_reason.setdefault(rewrite.reason, {})[rewrite.source.layer] = None
-    return tuple(Change(reason=reason, layers=tuple(layers)) for reason, layers in by_reason.items())
+    return tuple(Change(reason=reason, layers=layers) for reason, layers in network.rewritten_layers.items())
 
 
 def inspect(

@@ -9,6 +9,11 @@ from fuzz.parsers import PARSERS, attempt
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_bad_escape_in_a_pickle_is_damage():
+    assert not attempt("checkpoint", b"\x80\x02ctorch\\g\nSize\n.", None)
+
+
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", PARSERS)
 def test_damaged_files(name):
     chance, seeds = random.Random(0), PARSERS[name][0]()

@@ -1,6 +1,7 @@
 """NumPy's .npy files, from people we do not know."""
 
 import math
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -13,18 +14,23 @@ def is_npy(file: File) -> bool:
     return file.head().startswith(npy_format.MAGIC_PREFIX)
 
 
+def read_array(stream: IO[bytes], most_bytes: int) -> NDArray[Any]:
+    """Raises `ValueError` for anything but plain numbers. Not `numpy.load`, which allocates what a header claims."""
+    try:
+        older = npy_format.read_magic(stream) == (1, 0)
+        read_header = npy_format.read_array_header_1_0 if older else npy_format.read_array_header_2_0
+        shape, fortran, dtype = read_header(stream)
+    except Exception as error:  # The header is Python text, and NumPy lets its parsers' many errors through.
+        raise ValueError from error
+    size = math.prod(shape) * dtype.itemsize
+    if dtype.kind not in "fiub" or min(shape, default=0) < 0 or size > most_bytes:
+        raise ValueError
+    return np.frombuffer(stream.read(size), dtype).reshape(shape, order="F" if fortran else "C")
+
+
 def read_npy(file: File) -> NDArray[np.float32]:
-    """Numbers only: never a pickle, and never more than the file holds, whatever its header claims."""
-    with file.open() as stream:
+    with file.open() as stream, np.errstate(over="ignore"):
         try:
-            older = npy_format.read_magic(stream) == (1, 0)
-            shape, fortran, dtype = (npy_format.read_array_header_1_0 if older else npy_format.read_array_header_2_0)(
-                stream
-            )
-        except Exception as error:  # The header is Python text, and NumPy lets its parsers' many errors through.
-            raise file.error("this is not a .npy file", "Save the array with numpy.save") from error
-        start = stream.tell()
-    if dtype.kind not in "fiub" or min(shape, default=1) < 1 or len(shape) > 32:
-        raise file.error("this .npy file does not hold an array of plain numbers")
-    values = np.frombuffer(file.read(start, math.prod(shape) * dtype.itemsize), dtype)
-    return np.ascontiguousarray(values.reshape(shape, order="F" if fortran else "C"), np.float32).reshape(shape)
+            return read_array(stream, file.size).astype(np.float32, order="C")
+        except ValueError:
+            raise file.error("this is not a whole .npy file of plain numbers", "Save it with numpy.save") from None

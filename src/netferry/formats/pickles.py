@@ -6,6 +6,7 @@ and hashes keys of any depth.
 
 import io
 import pickletools
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -122,10 +123,12 @@ def load(stream: io.BytesIO, allowed: Collection[str]) -> tuple[Any, list[Refere
     """The next pickle in the stream, and every reference in it. It may name only the `allowed` globals."""
     machine = _Machine(allowed)
     try:
-        for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
-            if count > STEPS:
-                raise Error(f"its pickle is over the limit of {STEPS:,} steps", "Save the state_dict() by itself")
-            machine.step(opcode.name, argument)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")  # Python only warns of a bad escape in a name.
+            for count, (opcode, argument, _) in enumerate(pickletools.genops(stream)):
+                if count > STEPS:
+                    raise Error(f"its pickle is over the limit of {STEPS:,} steps", "Save the state_dict() by itself")
+                machine.step(opcode.name, argument)
         return machine.stack.pop(), machine.references
-    except (ValueError, LookupError, OverflowError):
+    except (ValueError, LookupError, OverflowError, Warning):
         raise Error(f"the file is truncated or damaged: its pickle breaks at byte {stream.tell():,}", _AGAIN) from None

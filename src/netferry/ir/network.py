@@ -80,6 +80,14 @@ class Network:
     def uses(self) -> Counter[Node]:
         return Counter([*self.outputs.values(), *(used for node in self.nodes for used in node.inputs)])
 
+    @property
+    def rewritten_layers(self) -> dict[str, tuple[str, ...]]:
+        """For each reason, the layers that were rewritten for it."""
+        layers: dict[str, dict[str, None]] = {}
+        for rewrite in self.rewrites:
+            layers.setdefault(rewrite.reason, {})[rewrite.source.layer] = None
+        return {reason: tuple(names) for reason, names in layers.items()}
+
     def input_meaning(self, name: str) -> InputMeaning:
         op = self.inputs[name].op
         assert isinstance(op, Input)

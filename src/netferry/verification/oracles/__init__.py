@@ -11,6 +11,7 @@ from netferry import ops
 from netferry.errors import Error, require
 from netferry.ir import Array, Context, Network, Node, evaluate_nodes, rewrite
 from netferry.options import CheckOptions
+from netferry.readers import preprocessing
 from netferry.sources import Loaded
 from netferry.targets.base import RunOptions
 from netferry.verification.artefact import layer_names, shaped
@@ -30,7 +31,7 @@ class Testimony:
 def original_inputs(network: Network) -> dict[str, Node]:
     """The inputs as the source framework takes them, after any preprocessing that is baked in."""
     named = {**network.taps, **network.aliases}
-    return {name: named.get(f"preprocessed:{name}", node) for name, node in network.inputs.items()}
+    return {name: named.get(preprocessing.TAP.format(name), node) for name, node in network.inputs.items()}
 
 
 def _darknet(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:

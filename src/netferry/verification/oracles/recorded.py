@@ -11,24 +11,22 @@ import numpy as np
 
 from netferry import limits
 from netferry.formats.files import File
+from netferry.formats.npy import read_array
 from netferry.ir import Array, Network, Node, shape_text
 
 FORMAT_VERSION = 1
-_HEADERS = {(1, 0): np.lib.format.read_array_header_1_0, (2, 0): np.lib.format.read_array_header_2_0}
 
 
 def _arrays(file: File) -> dict[str, Array]:
-    """Not through `numpy.load`, which allocates what a header claims before it has seen the data."""
     arrays = {}
     with file.open() as stream, zipfile.ZipFile(stream) as archive:
         for member in archive.infolist():
+            name = member.filename.removesuffix(".npy")
             with archive.open(member) as data:
-                shape, fortran, dtype = _HEADERS[np.lib.format.read_magic(data)](data)
-                count, name = math.prod(shape), member.filename.removesuffix(".npy")
-                if dtype.kind not in "biuf" or not 0 <= count <= limits.TENSOR_ELEMENTS:
-                    raise file.error(f"{name!r} is not an array of numbers, or too large", "Record plain arrays")
-                flat = np.frombuffer(data.read(count * dtype.itemsize), dtype)
-                arrays[name] = flat.reshape(shape, order="F" if fortran else "C")
+                try:
+                    arrays[name] = read_array(data, min(member.file_size, 4 * limits.TENSOR_ELEMENTS))
+                except ValueError:
+                    raise file.error(f"{name!r} is not an array of numbers, or not whole", "Record it again") from None
     return arrays
 
 
@@ -38,7 +36,7 @@ class Recording:
         self._file.refuse_impostor()
         try:
             self._arrays = _arrays(self._file)
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, SyntaxError, ValueError):
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError):
             raise self._file.error("this is not a whole .npz file", "Write it with numpy.savez") from None
         version = self._arrays.pop("format_version", np.array(FORMAT_VERSION)).tolist()
         if version != FORMAT_VERSION:

@@ -56,11 +56,8 @@ def _port(role: str, port: Port) -> list[object]:
 def _rewrites(prepared: Network | None) -> Markup:
     if prepared is None:
         return tag("p", "The file was written earlier. The report of netferry convert lists the rewrites.")
-    layers: dict[str, dict[str, None]] = {}
-    for each in prepared.rewrites:
-        layers.setdefault(each.reason, {})[each.source.layer] = None
     rows = []
-    for reason, names in layers.items():
+    for reason, names in prepared.rewritten_layers.items():
         listed = ", ".join(names)
         rows.append(
             [reason, listed if len(names) <= _NAMED else tag("details", tag("summary", f"{len(names)} layers"), listed)]
