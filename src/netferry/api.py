@@ -8,11 +8,35 @@ from numpy.typing import ArrayLike
 
 from netferry import describe, pipeline, sources
 from netferry.errors import Error, collecting_warnings, require
-from netferry.ir import Array, evaluate, shape_text
-from netferry.options import CheckOptions, InputShapes, Numbers, PathLike, ReadOptions, WriteOptions, gather
+from netferry.ir import Array, DType, evaluate, shape_text
+from netferry.options import (
+    CheckOptions,
+    InputShapes,
+    Numbers,
+    PathLike,
+    ReadOptions,
+    WriteOptions,
+    checked,
+    checked_path,
+    gather,
+    warn_of_idle_limits,
+)
 from netferry.results import Conversion, Port, Verification
 
 Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
+
+
+def _feed(name: str, given: ArrayLike, dtype: DType) -> Array:
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        array = np.asarray(None)
+    require(array.dtype.kind in "buif", f"the input {name!r} is not an array of real numbers")
+    if dtype.kind != "f":
+        with np.errstate(invalid="ignore"):
+            exact = np.array_equal(array.astype(dtype), array)
+        require(exact, f"the input {name!r} is {dtype}, which cannot hold the values given", "Round and clip them")
+    return array
 
 
 class Model:
@@ -31,7 +55,7 @@ class Model:
         names = [port.name for port in self.inputs]
         given = inputs if isinstance(inputs, Mapping) else {names[0]: inputs}
         require(set(given) == set(names), f"the model's inputs are {', '.join(names)}", "Give an array for each")
-        feeds = {name: np.asarray(given[name]) for name in names}
+        feeds = {port.name: _feed(port.name, given[port.name], np.dtype(port.dtype)) for port in self.inputs}
         network = self._loaded.fitting({name: array.shape for name, array in feeds.items()})
         for name, node in network.inputs.items():
             if feeds[name].shape != node.shape:
@@ -64,6 +88,7 @@ def load(
     """Read a model, without converting it."""
     options = gather(ReadOptions, locals())
     with collecting_warnings() as warnings:
+        warn_of_idle_limits(options)
         return Model(sources.load(model, weights, options), warnings)
 
 
@@ -109,12 +134,13 @@ def convert(
     given = locals()
     if output is None:
         raise Error("there is no output file", 'Name one, as in output="model.onnx"')
+    path, verify = Path(checked_path(output, "the output")), checked("verify", verify)
     checking = gather(CheckOptions, given)
     require(
         verify or checking == CheckOptions(), "verification is turned off, and its options were given", "Drop either"
     )
     reading, writing = gather(ReadOptions, given), gather(WriteOptions, given)
-    return pipeline.convert(model, weights, Path(output), reading, writing, checking if verify else None)
+    return pipeline.convert(model, weights, path, reading, writing, checking if verify else None)
 
 
 def verify(
@@ -151,4 +177,6 @@ def verify(
     if converted is None:
         raise Error("there is no file to verify", 'Name one, as in converted="model.onnx"')
     reading, writing, checking = gather(ReadOptions, given), gather(WriteOptions, given), gather(CheckOptions, given)
-    return pipeline.verify(model, weights, Path(converted), reading, writing, checking)
+    return pipeline.verify(
+        model, weights, Path(checked_path(converted, "the file to verify")), reading, writing, checking
+    )

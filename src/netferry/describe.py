@@ -11,7 +11,7 @@ from typing import Any
 from netferry import records
 from netferry.formats.files import File
 from netferry.ir import Network, Node, Size
-from netferry.options import Group, ReadOptions, WriteOptions, gather
+from netferry.options import Group, ReadOptions, WriteOptions, changed, gather
 from netferry.readers import ModelFiles
 from netferry.results import Port
 from netferry.sources import Loaded
@@ -66,9 +66,11 @@ def start_checksums(files: ModelFiles, read: Iterable[Path]) -> Callable[[], lis
 
 def _chosen(options: ReadOptions | WriteOptions) -> dict[str, object]:
     """The options that are not at their defaults. Paths stay out, as they belong to one machine."""
-    defaults = vars(type(options)())
-    chosen = {name: value for name, value in vars(options).items() if value != defaults[name]}
-    return {name: value for name, value in chosen.items() if name in _RECORDED and not isinstance(value, os.PathLike)}
+    return {
+        name: value
+        for name, value in changed(options).items()
+        if name in _RECORDED and not isinstance(value, os.PathLike)
+    }
 
 
 def metadata(loaded: Loaded, writing: WriteOptions, checksums: list[dict[str, str]]) -> dict[str, str]:
@@ -96,6 +98,4 @@ def completed(options: Group, recorded: Mapping[str, str]) -> Group:
         for name in {*_RECORDED, "quantizers"} & entry.keys()
         if name != "mean" or isinstance(entry[name], list)
     }
-    defaults = vars(type(options)())
-    given = {name: value for name, value in vars(options).items() if value != defaults[name]}
-    return replace(gather(type(options), known), **given)
+    return replace(gather(type(options), known), **changed(options))

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from netferry import describe, ops, pipeline, sources, targets
-from netferry.errors import collecting_warnings
+from netferry.errors import collecting_warnings, require
 from netferry.ir import Network, Node, reachable
-from netferry.options import PathLike, ReadOptions, WriteOptions
+from netferry.options import PathLike, ReadOptions, WriteOptions, changed, warn_of_idle_limits
 from netferry.results import Port
 from netferry.targets.legalize import Illegal
 
@@ -81,7 +81,11 @@ def _changes(network: Network) -> tuple[Change, ...]:
 def inspect(
     model: PathLike, weights: PathLike | None, to: str | None, reading: ReadOptions, writing: WriteOptions
 ) -> Inspection:
+    require(to or not changed(writing), "the writing options need a target", "Add one, as in --to onnx")
+    cure = "Inspect it without --precision, or convert it with --calibrate"
+    require(writing.precision != "int8", "int8 depends on pictures, which inspect does not take", cure)
     with collecting_warnings() as warnings:
+        warn_of_idle_limits(reading)
         loaded = sources.load(model, weights, replace(reading, weightless=True))
         network, layers = loaded.network, _layers(loaded.network)
         parameters = sum(layer.parameters for layer in layers)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from netferry.errors import Error, require
+from netferry.errors import Error, require, warn
 
 PathLike = str | os.PathLike[str]
 ShapeLike = str | Sequence[int]
@@ -25,6 +25,7 @@ CHOICES = {
     "for_": ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm", "legacy"),
     "precision": ("fp32", "fp16", "int8"),
 }
+SUPPRESSION = ("score_threshold", "iou_threshold", "max_detections")
 _RANGES = {
     "score_threshold": (0, 1),
     "iou_threshold": (0, 1),
@@ -90,10 +91,32 @@ def _shape(value: ShapeLike) -> tuple[int, ...]:
     return shape
 
 
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value
+
+
+def _path_text(value: Any) -> str:
+    text = _text(os.fspath(value))
+    if not text or "\0" in text:
+        raise ValueError
+    return text
+
+
+def _path(value: Any) -> Path:
+    return Path(_path_text(value))
+
+
+def _switch(value: Any) -> bool:
+    """Not by truth, or the text "false" would turn it on."""
+    return {False: False, True: True}[value]
+
+
 def _named(value: Any) -> list[tuple[str, Any]]:
     """A mapping, "NAME=VALUE" or a list of those, as pairs."""
     if isinstance(value, Mapping):
-        return list(value.items())
+        return [(_text(name), item) for name, item in value.items()]
     return [item.rpartition("=")[::2] for item in ([value] if isinstance(value, str) else value)]
 
 
@@ -133,11 +156,11 @@ def _mean(value: Any) -> tuple[float, ...] | Path:
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(str.strip, value.split(",")) if isinstance(value, str) else value))
+    return tuple(dict.fromkeys(map(str.strip, value.split(",")) if isinstance(value, str) else map(_text, value)))
 
 
 def _paths(value: Any) -> tuple[Path, ...]:
-    return tuple(map(Path, [value] if isinstance(value, str | os.PathLike) else value))
+    return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value))
 
 
 def _quantizers(value: Any) -> Quantizers:
@@ -152,11 +175,12 @@ _PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "outputs": (_names, "layer names, as A,B"),
     "blob": (_blobs, "LAYER=FILE.npy"),
     "mean": (_mean, "numbers such as 104,117,123, or a .binaryproto file that exists"),
-    "against": (os.fspath, "a framework's name or a .npz file"),
+    "against": (_path_text, "a framework's name or a .npz file"),
     "quantizers": (_quantizers, "a file whose metadata is whole"),
     "image": (_paths, "image files"),
     **dict.fromkeys(("std", "scale"), (_numbers, "one number, or one per channel as A,B,C")),
-    **dict.fromkeys(("calibrate", "oracle_path", "report"), (Path, "a path")),
+    **dict.fromkeys(("calibrate", "oracle_path", "report"), (_path, "a path")),
+    **dict.fromkeys(("l2_normalize", "swap_rb", "optimize", "tune", "verify"), (_switch, "True or False")),
     **dict.fromkeys(("score_threshold", "iou_threshold", "tolerance"), (float, "a number")),
     **dict.fromkeys(("max_detections", "max_batch", "opset"), (operator.index, "a whole number")),
 }
@@ -166,18 +190,38 @@ def flag(name: str) -> str:
     return "--" + name.rstrip("_").replace("_", "-")
 
 
-def _checked(name: str, value: Any) -> Any:
+def checked_path(value: Any, what: str) -> str:
+    """A path that is an argument and not an option, as it was spelt."""
+    try:
+        return _path_text(value)
+    except (ValueError, TypeError):
+        raise Error(f"{what} cannot be {value!r}", "Give a file's path") from None
+
+
+def checked(name: str, value: Any) -> Any:
     if name in _PARSERS:
         parse, wanted = _PARSERS[name]
         try:
             value = parse(value)
-        except (ValueError, TypeError, AttributeError, ZeroDivisionError):
+        except (ValueError, TypeError, AttributeError, KeyError, ArithmeticError):
             raise Error(f"{flag(name)} cannot be {value!r}", f"Give {wanted}") from None
-    if name in CHOICES and value not in CHOICES[name]:
+    if name in CHOICES and not (isinstance(value, str) and value in CHOICES[name]):
         raise Error(f"{flag(name)} cannot be {value!r}", f"Choose from {', '.join(CHOICES[name])}")
     if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
         raise Error(f"{flag(name)} cannot be {value}", "Give a number from {} to {}".format(*_RANGES[name]))
     return value
+
+
+def changed(options: ReadOptions | WriteOptions) -> dict[str, Any]:
+    """The options that are not at their defaults."""
+    defaults = vars(type(options)())
+    return {name: value for name, value in vars(options).items() if value != defaults[name]}
+
+
+def warn_of_idle_limits(options: ReadOptions) -> None:
+    idle = [flag(name) for name in changed(options) if name in SUPPRESSION]
+    if idle and options.head != "nms":
+        warn(f"without --head nms there is no use for {' or '.join(idle)}", "Add it, if the model is to suppress boxes")
 
 
 Group = TypeVar("Group", ReadOptions, WriteOptions, CheckOptions)
@@ -186,4 +230,4 @@ Group = TypeVar("Group", ReadOptions, WriteOptions, CheckOptions)
 def gather(group: type[Group], given: Mapping[str, Any]) -> Group:
     """A group's options out of keyword arguments or parsed flags. None means the default."""
     names = [item.name for item in fields(group) if given.get(item.name) is not None]
-    return group(**{name: _checked(name, given[name]) for name in names})
+    return group(**{name: checked(name, given[name]) for name in names})

@@ -3,14 +3,15 @@
 The optional stages are imported when they are used, which keeps a plain conversion close to the cost of a copy.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from netferry import describe, dynamic, ops, sources, targets
-from netferry.errors import Error, collecting_warnings, warn
+from netferry import describe, dynamic, ops, records, sources, targets
+from netferry.errors import Error, collecting_warnings, reworded, warn
 from netferry.formats.files import File, files_read
 from netferry.ir import Network
-from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions
+from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, changed, flag, warn_of_idle_limits
 from netferry.results import Conversion, Mismatch, Verification
 from netferry.runtimes import NotRunnable
 from netferry.sources import Loaded
@@ -79,6 +80,7 @@ def convert(
     with collecting_warnings() as warnings, files_read() as read:
         files = sources.locate(model, weights)
         source = sources.read(files, reading)
+        warn_of_idle_limits(reading)
         checksums = describe.start_checksums(files, read)
         notes = _advice(source.network, target, writing)
         with staged(output) as staging:
@@ -118,6 +120,14 @@ def convert(
     )
 
 
+def _other_sources(recorded: Mapping[str, str], read: Iterable[Path]) -> tuple[str, ...]:
+    """A note of the files that an artefact was made from and that were not read now."""
+    given = {File.at(path).sha256() for path in list(read)}
+    names = ", ".join(name for checksum, name in records.source_files(recorded).items() if checksum not in given)
+    cure = "Give the same model and weights, and repeat --blob or a --mean image"
+    return (f"It was converted from {names}, and no file given has that content. {cure}",) if names else ()
+
+
 def verify(
     model: PathLike,
     weights: PathLike | None,
@@ -128,10 +138,20 @@ def verify(
 ) -> Verification:
     from netferry import verification
 
-    with collecting_warnings(), files_read():
+    with collecting_warnings(), files_read() as read:
         File.at(converted).refuse_impostor()
         target = targets.for_path(converted)
         recorded = target.recorded(converted)
+        files, asked = sources.locate(model, weights), changed(reading)
         reading, writing = describe.completed(reading, recorded), describe.completed(writing, recorded)
-        loaded = _with_quantizers(sources.load(model, weights, reading), target, writing)
-        return verification.check(loaded, None, converted, writing, checking)
+        target.check_consumer(writing.for_)
+        try:
+            source = sources.read(files, reading)
+        except Error as error:
+            if added := [flag(name) for name in changed(reading) if name not in asked]:
+                raise reworded(error, context=f"with the {', '.join(added)} that {converted.name} records, ") from None
+            raise
+        verdict = verification.check(_with_quantizers(source, target, writing), None, converted, writing, checking)
+        if verdict.status == "mismatch":
+            verdict = replace(verdict, notes=(*verdict.notes, *_other_sources(recorded, read)))
+        return verdict

@@ -68,6 +68,14 @@ def output_meanings(recorded: Mapping[str, str]) -> dict[str, OutputMeaning]:
     }
 
 
+def source_files(recorded: Mapping[str, str]) -> dict[str, str]:
+    """The names of the files that it was made from, by their SHA-256."""
+    match entry(recorded, "source"):
+        case {"files": list() as files}:
+            return {str(file.get("sha256")): str(file.get("name")) for file in files if isinstance(file, dict)}
+    return {}
+
+
 def input_shape(recorded: Mapping[str, str], name: str) -> Shape | None:
     """The shape at which an input was read, open axes included."""
     with suppress(KeyError, Error):

@@ -11,14 +11,16 @@ from PIL.Image import Image
 from netferry import describe, images, records, sources, targets
 from netferry.errors import Error, Source, at, require, warn
 from netferry.formats.files import File
-from netferry.ir import Array, InputMeaning, Network, OutputMeaning, Shape
-from netferry.options import PathLike, ReadOptions, WriteOptions
+from netferry.ir import Array, Input, InputMeaning, Network, OutputMeaning, Shape, shape_text
+from netferry.options import SUPPRESSION, PathLike, ReadOptions, WriteOptions, changed, flag
 from netferry.predictions import Prediction, interpret
 from netferry.readers import preprocessing
+from netferry.readers.inputs import unknown_name
 from netferry.targets import onnx
-from netferry.targets.base import Runner, RunOptions
+from netferry.targets.base import Runner, RunOptions, Slot
 
 Ran = tuple[images.Fitted, dict[str, Array]]
+_WHILE_RUNNING = ("input_shape", *SUPPRESSION)  # The options that do not change the network.
 
 
 @dataclass(frozen=True)
@@ -59,58 +61,100 @@ def of_network(network: Network, options: WriteOptions) -> Runnable:
     return Runnable(runner, network.inputs[name].shape, network.input_meaning(name), network.meanings)
 
 
-def _of_source(
-    model: PathLike, weights: PathLike | None, options: ReadOptions, recorded: Mapping[str, str]
-) -> Runnable:
+def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Runnable:
     loaded = sources.load(model, weights, options)
     network, name = loaded.network, only_input(list(loaded.network.inputs))
     if network.inputs[name].shape[:1] > (1,):
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.
             single = replace(options, input_shape={name: (1, *network.inputs[name].shape[1:])})
             network = network if preprocessing.is_wanted(options) else sources.read(loaded.files, single).network
-    runnable = of_network(network, WriteOptions(for_="onnxruntime"))
-    return _as_recorded(runnable, recorded)
+    return of_network(network, WriteOptions(for_="onnxruntime"))
 
 
-def _as_recorded(runnable: Runnable, recorded: Mapping[str, str]) -> Runnable:
-    meaning = next(iter(records.input_meanings(recorded).values()), runnable.meaning)
-    return replace(runnable, meaning=meaning, meanings={**runnable.meanings, **records.output_meanings(recorded)})
+def _as_recorded(runnable: Runnable, recorded: Mapping[str, str], options: ReadOptions) -> Runnable:
+    meaning = next(iter(records.input_meanings(recorded).values()), None)
+    if meaning and preprocessing.is_wanted(options):
+        meaning = preprocessing.raw_meaning(meaning, options)
+    meanings = {} if options.l2_normalize else records.output_meanings(recorded)
+    return replace(runnable, meaning=meaning or runnable.meaning, meanings={**runnable.meanings, **meanings})
 
 
-def _of_artefact(path: Path, options: ReadOptions, recorded: Mapping[str, str]) -> Runnable:
-    cure = "Run the source model with them, or convert it again"
-    changed = preprocessing.is_wanted(options) or options.outputs or options.head or options.l2_normalize
-    require(not changed, "a finished artefact cannot take options that change the network", cure)
-    consumer = describe.completed(WriteOptions(), recorded).for_
-    runner = targets.for_path(path).open(path, RunOptions(consumer, fast=True))
-    name = only_input(list(runner.inputs))
-    declared = runner.inputs[name].shape
-    given = next(iter(options.input_shape.values()), None) or records.input_shape(recorded, name)
+def _shape_to_run(name: str, slot: Slot, options: ReadOptions, recorded: Mapping[str, str]) -> Shape:
+    for other in options.input_shape.keys() - {"", name}:
+        raise unknown_name("--input-shape", other, "input", [name])
+    declared = slot.shape
+    if given := next(iter(options.input_shape.values()), None):
+        if len(given) == 4 and describe.completed(ReadOptions(), recorded).layout == "nhwc":
+            given = (given[0], *given[2:], given[1])
+        fits = len(given) == len(declared) and all(a in (None, b) for a, b in zip(declared, given, strict=True))
+        cause = f"its input is {shape_text([size or '?' for size in declared])}, which cannot be {shape_text(given)}"
+        require(fits, cause, "Convert it again with that --input-shape, or with --dynamic size")
+    given = given or records.input_shape(recorded, name)
     if given is None or len(given) != len(declared):
         require(None not in declared[1:], "its input's size is open", "Give one, as in --input-shape 1x3x416x416")
         given = tuple(size or 1 for size in declared)
     shape = tuple(size or other for size, other in zip(declared, given, strict=True))
+    return Input(name, shape)().shape  # A node checks its size against the limits.
+
+
+def _of_artefact(path: Path, weights: PathLike | None, options: ReadOptions, recorded: Mapping[str, str]) -> Runnable:
+    if flags := [flag(name) for name in changed(options) if name not in _WHILE_RUNNING]:
+        cause = f"a finished artefact cannot take {', '.join(flags)}"
+        raise Error(cause, "Run the source model with that, or convert it again")
+    if weights is not None:
+        own = [path.with_suffix(suffix) for suffix in (".bin", ".safetensors", f"{path.suffix}.data")]
+        File.at(weights)
+        cause = f"an artefact finds its own weights, and cannot take {weights}"
+        require(any(file.exists() and file.samefile(weights) for file in own), cause, "Leave that out")
+    target, consumer = targets.for_path(path), describe.completed(WriteOptions(), recorded).for_
+    target.check_consumer(consumer)
+    runner = target.open(path, RunOptions(consumer, fast=True))
+    name = only_input(list(runner.inputs))
+    shape = _shape_to_run(name, runner.inputs[name], options, recorded)
     last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
-    return _as_recorded(Runnable(runner, shape, InputMeaning("NHWC" if last else "NCHW"), {}), recorded)
+    return Runnable(runner, shape, InputMeaning("NHWC" if last else "NCHW"), {})
+
+
+def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOptions:
+    """Without the options that an artefact was converted with: people repeat them, and they must not apply twice."""
+    baked = describe.completed(ReadOptions(), recorded)
+    if isinstance(options.mean, Path) and File.at(options.mean).sha256() in records.source_files(recorded):
+        baked = replace(baked, mean=options.mean)
+    given = changed(options)
+    fresh = ReadOptions(**{key: given[key] for key in given if key in _WHILE_RUNNING or given[key] != vars(baked)[key]})
+    twice = preprocessing.is_wanted(fresh) and preprocessing.is_wanted(baked)
+    require(not twice, "it has other preprocessing baked in already", "Leave that out, or convert it again")
+    return fresh
+
+
+def _target_of(path: PathLike) -> str | None:
+    return targets.SUFFIXES.get(Path(path).suffix.lower())
 
 
 def load(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Runnable:
-    path = Path(model)
+    if weights is not None and _target_of(weights) and not _target_of(model):
+        model, weights = weights, model
+    path, target = Path(model), _target_of(model)
     File.at(path).refuse_impostor()
-    target = targets.SUFFIXES.get(path.suffix.lower())
     recorded = targets.named(target).recorded(path) if target else {}
-    # Caffe and ONNX files are sources too, and reading them needs no runtime of theirs.
-    is_source = target in (None, "caffe") or (target == "onnx" and (not recorded or preprocessing.is_wanted(options)))
     with at(Source(str(model))):
-        if is_source:
-            runnable = _of_source(model, weights, options, {} if preprocessing.is_wanted(options) else recorded)
+        options = _still_to_apply(options, recorded)
+        # Caffe and ONNX files are sources too, and reading them needs no runtime of theirs.
+        if target in (None, "caffe") or (target == "onnx" and (not recorded or preprocessing.is_wanted(options))):
+            runnable = _of_source(model, weights, options)
         else:
-            runnable = _of_artefact(path, options, recorded)
+            runnable = _of_artefact(path, weights, options, recorded)
+        runnable = _as_recorded(runnable, recorded, options)
         if runnable.meaning.range is None:
             cause = (
                 f"it does not say how its input is normalised, and is fed {runnable.meaning.channels or 'RGB'} 0..255"
             )
-            warn(cause, "Give the --mean, --std and --scale that it was trained with")
+            verb = "Give" if target in (None, "caffe", "onnx") else "Convert it with"
+            warn(cause, f"{verb} the --mean, --std and --scale that it was trained with")
+        suppresses = options.head != "nms" and any(each.kind == "detections" for each in runnable.meanings.values())
+        usual = ReadOptions.iou_threshold, describe.completed(ReadOptions(), recorded).iou_threshold
+        if suppresses and options.iou_threshold not in usual:
+            warn("it suppresses boxes itself, so --iou-threshold has no effect", "Run the source with --head nms")
     return runnable
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from netferry import dynamic, readers
 from netferry.formats.files import File
 from netferry.ir import Network, Shape, is_open
-from netferry.options import PathLike, ReadOptions
+from netferry.options import PathLike, ReadOptions, checked_path
 from netferry.readers import ModelFiles
 
 
@@ -39,7 +39,8 @@ class Loaded:
 
 
 def locate(model: PathLike, weights: PathLike | None) -> ModelFiles:
-    return readers.locate(File.at(model), None if weights is None else File.at(weights))
+    first = File.at(checked_path(model, "the model"))
+    return readers.locate(first, None if weights is None else File.at(checked_path(weights, "the weights")))
 
 
 def read(files: ModelFiles, options: ReadOptions) -> Loaded:

@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -31,7 +30,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     shown = progress.visible.set(sys.stderr.isatty() and not given.quiet)
     try:
         passed = importlib.import_module(f"{__name__}.{given.command}").run(given)
-        sys.stdout.flush()
         return 0 if passed else EXIT_DIFFERS
     except Error as error:
         print(f"error: {error}", file=sys.stderr)
@@ -42,9 +40,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return EXIT_INTERRUPTED
-    except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     finally:
         progress.visible.reset(shown)
         logging.getLogger("netferry").removeHandler(handler)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
@@ -38,10 +39,11 @@ def as_json(result: Any) -> str:
 
 
 def show(given: Namespace, result: Any, lines: Iterable[str]) -> None:
-    if given.json:
-        print(as_json(result))
-    elif not given.quiet:
-        print("\n".join(map(printable, lines)))
+    try:
+        if given.json or not given.quiet:
+            print(as_json(result) if given.json else "\n".join(map(printable, lines)), flush=True)
+    except BrokenPipeError:  # As after `| head`, which must not change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again at exit.
 
 
 def table_lines(rows: Sequence[Sequence[object]], left: int) -> list[str]:

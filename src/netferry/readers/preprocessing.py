@@ -81,7 +81,7 @@ def apply(x: Node, options: ReadOptions) -> Node:
     with np.errstate(all="ignore"):
         gain, shift = np.array([scale / std, -mean / std], np.float32)
     if not np.isfinite([gain, shift]).all():
-        raise Error("--std is zero, or too small beside --scale and --mean")
+        raise Error("--std is zero, or --scale or --mean divided by it is too large for float32")
     # The swap comes last, next to the first convolution, into which it always folds.
     if rescales(options):
         x = ops.Affine()(x, constant(gain[order]), constant(shift[order]))

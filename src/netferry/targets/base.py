@@ -62,14 +62,16 @@ class Target:
     # The metadata that `write` recorded, without loading the artefact in a runtime. Empty for another tool's file.
     recorded: Callable[[Path], Mapping[str, str]] = lambda path: {}
 
+    def _require_among(self, flag: str, value: str | None, allowed: tuple[str, ...]) -> None:
+        cure = f"Choose from {', '.join(allowed)}" if allowed else "Leave it out"
+        require(value in (None, *allowed), f"{flag} {value} does not apply to the {self.name} target", cure)
+
+    def check_consumer(self, consumer: str | None) -> None:
+        self._require_among("--for", consumer, self.consumers)
+
     def check(self, options: WriteOptions) -> None:
-        for flag, value, allowed in (
-            ("--for", options.for_, (None, *self.consumers)),
-            ("--precision", options.precision, self.precisions),
-        ):
-            others = ", ".join(filter(None, allowed))
-            cure = f"Choose from {others}" if others else "Leave it out"
-            require(value in allowed, f"{flag} {value} does not apply to the {self.name} target", cure)
+        self.check_consumer(options.for_)
+        self._require_among("--precision", options.precision, self.precisions)
         require(self.tunable or not options.tune, f"--tune does not apply to the {self.name} target", "Leave it out")
         if options.tune:
             timeable = options.for_ in (None, "onnxruntime", "openvino") and options.precision == "fp32"

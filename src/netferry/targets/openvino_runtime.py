@@ -27,7 +27,7 @@ class OpenVino:
         with reporting(self.runtime, "load", self._file):
             core = openvino.Core()
             core.set_property({"ENABLE_MMAP": False})  # Windows cannot rename a mapped file.
-            graph = core.read_model(model)
+            graph = _read(core, model)
             self.inputs = {_input_name(port): _slot(port) for port in graph.inputs}
             self._outputs = _output_names(graph, options)
             self._request = core.compile_model(graph, "CPU", settings).create_infer_request()
@@ -36,6 +36,16 @@ class OpenVino:
         with reporting(self.runtime, "run", self._file):
             results = self._request.infer([np.asarray(feeds[name], order="C") for name in self.inputs])
         return {name: results[index] for name, index in self._outputs.items()}
+
+
+def _read(core: Any, model: Path | bytes) -> Any:
+    try:
+        return core.read_model(model)
+    except RuntimeError as error:
+        if isinstance(model, Path) and "bin file" in str(error):
+            cause = f"its weights in {model.with_suffix('.bin').name} are missing, truncated or another model's"
+            raise RuntimeError(f"{cause}. Put the .bin that was written with it beside it") from error
+        raise
 
 
 def _own_name(port: Any, node_name: str) -> str:

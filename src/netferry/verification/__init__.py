@@ -69,6 +69,8 @@ class _Check:
         shapes = [[node.shape for node in each.network.inputs.values()] for each in (before, self.loaded)]
         if shapes[0] != shapes[1]:
             self.notes.append(f"The source was read at the file's own size, {', '.join(map(shape_text, shapes[1]))}")
+        if before.second and not self.loaded.second:
+            self.notes.append("The file fixes a size that is open in the source, so no second size was tried")
         if self._precision == "int8":
             suited = self._options.image or self._options.tolerance is not None
             cause = "noise lies outside the ranges that an int8 file was calibrated for"

@@ -211,6 +211,8 @@ def against_source(
             closer = artefact.witness(trial, untouched, want, within={source.layer for source in fault.span})
             fault = (Walk(trial, closer, precision).fault() if closer.unnamed else None) or fault
         finding.convict(fault, limit)
+    elif not want.keys() <= finding.got.keys():
+        finding.notes.append("It lacks an output of the source. Check --head and --outputs")
     elif not agreed and not standard.strict and _is_rounding(finding, finding.got, witness, precision):
         finding.excuse()
     elif not agreed and not _agree(trial, finding.got, witness, standard.tolerance):
