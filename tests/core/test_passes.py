@@ -78,6 +78,15 @@ def test_a_shift_folds_forwards_only_without_padding(pad, left):
     assert_equivalent(before, simplify(before))
 
 
+@pytest.mark.parametrize(("kernel", "bias"), [(1e30, 0), (1, 1e30)])
+def test_a_fold_never_overflows_in_silence(kernel, bias):
+    def build(m, x):
+        return ops.Conv(Window.square(1))(x, ops.full((2, 4, 1, 1), kernel, x), ops.full((2,), bias, x)) * 1e20
+
+    with pytest.raises(Error, match="overflows"):
+        simplify(network_of(build)).outputs["y"].inputs[1].weights.read()
+
+
 def test_a_shared_convolution_is_not_computed_twice():
     before = network_of(lambda m, x: m.batch_norm(y := m.conv(x, 4, Window.square(1))) + y)
     assert count(simplify(before)) == {"Conv": 1, "Affine": 1, "Add": 1}

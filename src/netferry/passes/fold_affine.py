@@ -5,12 +5,14 @@ before a layer:  W (a x + c) + b    =  (W a) x + (W c + b),  exact only where no
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from netferry import ops
-from netferry.errors import require
-from netferry.ir import Array, Context, Node, Weights, constant, is_open, same
+from netferry.errors import Error, Source, here, require
+from netferry.ir import Array, Context, DType, Node, Weights, constant, is_open, same
 
 
 def _values(nodes: tuple[Node, ...]) -> list[Array] | None:
@@ -19,8 +21,23 @@ def _values(nodes: tuple[Node, ...]) -> list[Array] | None:
     return [part.read().astype(np.float64) for part in weights] if len(weights) == len(nodes) else None
 
 
+@contextmanager
+def _refusing_overflow(source: Source) -> Iterator[None]:
+    try:
+        with np.errstate(over="raise"):
+            yield
+    except FloatingPointError:
+        cure = "Training diverged or the file is damaged: use an earlier snapshot"
+        raise Error("its weights are so large that folding them overflows", cure, source) from None
+
+
+def _narrowed(values: Array, dtype: DType) -> Node:
+    with _refusing_overflow(here()):
+        return constant(values.astype(dtype), dtype)
+
+
 def _affine(x: Node, scale: Array, shift: Array) -> Node:
-    return ops.Affine()(x, constant(scale, x.dtype), constant(shift, x.dtype))
+    return ops.Affine()(x, _narrowed(scale, x.dtype), _narrowed(shift, x.dtype))
 
 
 def _scale_and_shift(node: Node) -> list[Array] | None:
@@ -82,11 +99,12 @@ def _scaled(kernel: Weights, scale: Array, groups: int | None = None) -> Weights
     factors = scale.astype(kernel.dtype).reshape(-1, 1)
     if groups is not None:
         factors = factors.reshape(groups, -1)
-    per_factor = kernel.shape[0] // len(factors)
+    per_factor, source = kernel.shape[0] // len(factors), here()
 
     def scale_rows(rows: Array, which: slice) -> Array:
         chosen = factors[np.arange(which.start, which.stop) // per_factor]
-        return np.asarray(rows * chosen.reshape(*chosen.shape, *[1] * (rows.ndim - 2)))
+        with _refusing_overflow(source):
+            return np.asarray(rows * chosen.reshape(*chosen.shape, *[1] * (rows.ndim - 2)))
 
     return kernel.map_rows(scale_rows)
 
@@ -113,7 +131,7 @@ def _fold_backwards(layer: Node, scale: Array, shift: Array) -> Node:
     assert kernel.weights
     if (scale != 1).any():
         kernel = constant(_scaled(kernel.weights, scale, layer.op.groups if isinstance(layer.op, ops.Deconv) else None))
-    return layer.op(x, kernel, constant(_bias(layer) * scale + shift, layer.dtype))
+    return layer.op(x, kernel, _narrowed(_bias(layer) * scale + shift, layer.dtype))
 
 
 def _fold_forwards(layer: Node, scale: Array, shift: Array) -> Node | None:
@@ -127,5 +145,5 @@ def _fold_forwards(layer: Node, scale: Array, shift: Array) -> Node | None:
         shifted = _scaled(kernel, shift, groups)
         rows = (np.frombuffer(block, kernel.dtype.newbyteorder("<")) for block in shifted.blocks())
         sums = [block.reshape(-1, kernel.size // kernel.shape[0]).sum(1, np.float64) for block in rows]
-        bias = (constant(_bias(layer) + np.concatenate(sums), layer.dtype),)
+        bias = (_narrowed(_bias(layer) + np.concatenate(sums), layer.dtype),)
     return op(x, constant(_scaled(kernel, scale, groups)), *bias)
