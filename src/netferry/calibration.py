@@ -1,5 +1,6 @@
 """Int8 from pictures: ONNX Runtime's quantiser finds the ranges, and some pictures are kept to judge them."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
@@ -41,7 +42,7 @@ _ONNX_RUNTIME = _Style(False, True)
 
 def split(folder: Path) -> tuple[list[Path], list[Path]]:
     """The pictures to calibrate on, and those held apart."""
-    if not folder.is_dir():
+    if not os.path.isdir(folder):
         raise Error("--calibrate needs a folder of pictures", "Check the path", Source(str(folder)))
     paths = images.find([folder])
     if len(paths) < 2:

@@ -1,6 +1,7 @@
 """Pictures in and out: loading, fitting to a network's input as its framework does, and drawing boxes."""
 
 import colorsys
+import os
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,10 +22,14 @@ def find(paths: Iterable[Path]) -> list[Path]:
     """Files as they are, and each folder's pictures by name."""
     found: list[Path] = []
     for path in paths:
-        if not path.is_dir():
+        if not os.path.isdir(path):
             found.append(path)
             continue
-        inside = [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+        try:
+            listed = sorted(path.iterdir())
+        except OSError as error:
+            raise Error(f"cannot be read ({error.strerror})", "Check its permissions", Source(str(path))) from None
+        inside = [file for file in listed if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
         if not inside:
             raise Error("this folder holds no pictures", f"They end in {', '.join(SUFFIXES)}", Source(str(path)))
         found += inside

@@ -212,7 +212,7 @@ def checked(name: str, value: Any) -> Any:
     return value
 
 
-def changed(options: ReadOptions | WriteOptions) -> dict[str, Any]:
+def changed(options: ReadOptions | WriteOptions | CheckOptions) -> dict[str, Any]:
     """The options that are not at their defaults."""
     defaults = vars(type(options)())
     return {name: value for name, value in vars(options).items() if value != defaults[name]}

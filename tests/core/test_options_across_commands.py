@@ -169,3 +169,26 @@ def test_a_model_runs_only_values_that_its_input_can_hold():
     for bad, message in ((pixels + 100, "cannot hold"), (pixels / 255, "cannot hold"), ([[1], [1, 2]], "real numbers")):
         with pytest.raises(library.Error, match=message):
             model.run(bad)
+
+
+def test_an_output_that_changes_an_input_gets_its_own_name(tmp_path):
+    text = 'input: "x" input_shape { dim: 1 dim: 3 dim: 2 dim: 2 } layer { type: "Sigmoid" bottom: "x" top: "y" }'
+    (tmp_path / "net.prototxt").write_text(text)
+    options = {"outputs": "x", "mean": 3}
+    assert library.convert("net.prototxt", output="m.onnx", **options).verification
+    results = library.load("net.prototxt", **options).run(np.zeros((1, 3, 2, 2)))
+    assert list(results) == ["x_1"] and (results["x_1"] == -3).all()
+
+
+@pytest.mark.parametrize(("made", "asked"), [("boxes", "nms"), ("boxes", "none"), ("nms", "boxes")])
+def test_a_finished_head_cannot_be_changed(made, asked):
+    convert("m.onnx", "--head", made)
+    assert library.load("m.onnx", head=made).outputs == library.load("m.onnx").outputs
+    with pytest.raises(library.Error, match=f"cannot become --head {asked}"):
+        library.load("m.onnx", head=asked)
+
+
+def test_a_picture_that_cannot_be_looked_at_is_not_blamed_on_the_output(capsys):
+    for command in (("run",), ("convert", "-o", "m.onnx")):
+        assert netferry(*command, SHAPES, "--image", "p" * 300) == 2
+        assert "pp: cannot be read" in capsys.readouterr().err

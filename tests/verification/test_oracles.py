@@ -76,6 +76,7 @@ def test_a_crash_of_darknet_is_an_error_not_ours(tmp_path):
         ("layer-embed", ()),
         ("layer-v1", ("--mean", "1,2,3", "--swap-rb")),
         ("layer-v1", ("--outputs", "conv")),
+        ("layer-v1", ("--outputs", "data,conv", "--mean", "3")),
     ],
 )
 def test_caffe_agrees(name, reading, tmp_path, capsys):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from netferry import ops
 from netferry.errors import Error, Source, at, require, warn
-from netferry.ir import Input, Network, OutputMeaning, reachable
+from netferry.ir import Input, Names, Network, OutputMeaning, reachable
 from netferry.options import ReadOptions
 from netferry.readers import preprocessing
 from netferry.readers.detect import ModelFiles, locate
@@ -28,6 +28,8 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
         network = _with_true_inputs(replace(network, facts={**network.facts, "format": files.format}))
         if files.format == "fastreid" and preprocessing.rescales(options):
             warn("a fast-reid model takes 0..255 and normalises that itself", "Check that it is not normalised twice")
+        if files.format == "onnx":
+            _require_head(network, options.head)
         if options.outputs:
             network = _cut(network, options.outputs)
         require(network.outputs, "the network has no outputs")
@@ -46,12 +48,24 @@ def _with_true_inputs(network: Network) -> Network:
     return replace(network, inputs=inputs, taps={**taps, **network.taps})
 
 
+def _require_head(network: Network, head: str | None) -> None:
+    """In an ONNX file that netferry wrote, a head is plain operators, which `--head` cannot take apart."""
+    kinds = {network.output_meaning(name).kind for name in network.outputs} & {"boxes", "detections"}
+    wanted = {"none": set(), "boxes": {"boxes"}, "nms": {"detections"}}.get(head or "", kinds)
+    require(
+        kinds <= wanted, f"its head is finished, and cannot become --head {head}", "Convert the model that it came from"
+    )
+
+
 def _cut(network: Network, names: tuple[str, ...]) -> Network:
     named = {**network.taps, **network.aliases, **network.outputs}
     for name in names:
         if name not in named:
             raise unknown_name("--outputs", name, "layer", named)
-    return replace(network, outputs={name: named[name] for name in names})
+    # A blob that was changed in place, or preprocessed, cannot share its name with the input.
+    taken = Names(replace(network, outputs={name: named[name] for name in names}))
+    clashing = {name for name in names if network.inputs.get(name, named[name]) is not named[name]}
+    return replace(network, outputs={taken.fresh(name) if name in clashing else name: named[name] for name in names})
 
 
 def _l2_normalized(network: Network) -> Network:

@@ -49,9 +49,8 @@ def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Tes
     runner = PyCaffe(model, weights.path if weights else None, path or Path(sys.executable), names)
     tensors = runner.run(feeds)
     # Asked for an inner name it gives the layer, whereas --outputs takes the blob as later layers leave it.
-    blobs = {
-        name for name in loaded.options.outputs if loaded.network.taps.get(name) is not loaded.network.outputs[name]
-    }
+    cut = loaded.network.outputs if loaded.options.outputs else {}
+    blobs = {name for name, node in cut.items() if loaded.network.taps.get(name) is not node}
     return Testimony(
         runner.runtime, {name: tensors[name] for name in tensors.keys() - (blobs & {*loaded.network.taps})}
     )

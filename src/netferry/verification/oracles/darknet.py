@@ -22,7 +22,7 @@ _SILENT = ("cost", "contrastive")  # Their buffers hold losses, not what they pa
 def _library(given: Path | None) -> str:
     folders = [given] if given else map(Path, _PACKAGED)
     candidates = [*([given] if given else []), *(folder / name for folder in folders for name in _FILES)]
-    found = next((os.fspath(path.absolute()) for path in candidates if path.is_file()), None)
+    found = next((os.fspath(path.absolute()) for path in candidates if os.path.isfile(path)), None)
     found = found or (None if given else ctypes.util.find_library("darknet"))
     if not found:
         cause = f"there is no libdarknet at {given}" if given else "libdarknet was not found"
