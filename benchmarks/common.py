@@ -1,5 +1,6 @@
 """What the benchmarks share. They take their networks from the conformance suite, as the tests do."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -11,6 +12,8 @@ ROOT = Path(__file__).resolve().parents[1]
 os.environ["PYTHONPATH"] = str(ROOT / "tests")
 sys.path.insert(0, str(ROOT / "tests"))
 NETFERRY = [sys.executable, "-m", "netferry"]
+# As pip does. Under PYTHONDONTWRITEBYTECODE a checkout would be compiled anew by every timed process.
+compileall.compile_dir(ROOT / "src", quiet=1)
 
 
 def case_files(name: str) -> list[str]:

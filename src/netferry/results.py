@@ -71,9 +71,9 @@ class Conversion:
 
 
 class Mismatch(Error):
-    """`convert` found that the numbers differ, and wrote nothing."""
+    """`convert` found that the numbers differ, and did not write the model."""
 
     def __init__(self, verification: Verification) -> None:
-        super().__init__(verification.summary, "Nothing was written")
+        super().__init__(verification.summary, "The model was not written")
         self.verification = verification
         self.args = (verification,)
