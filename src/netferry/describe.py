@@ -1,14 +1,12 @@
 """What a network takes and gives, as results and as an artefact's metadata."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from netferry import records
+from netferry import checksums, records
 from netferry.formats.files import File
 from netferry.ir import Network, Node, Size
 from netferry.options import Group, ReadOptions, WriteOptions, changed, gather
@@ -52,16 +50,8 @@ def start_checksums(files: ModelFiles, read: Iterable[Path]) -> Callable[[], lis
     """
     sources = [file for file in (files.model, files.weights) if file]
     sources += map(File.at, sorted(set(read) - {file.path for file in sources}, key=lambda path: (path.name, path)))
-    done: Future[list[dict[str, str]]] = Future()
-
-    def work() -> None:
-        try:
-            done.set_result([{"name": os.path.basename(file.name), "sha256": file.sha256()} for file in sources])
-        except Exception as error:
-            done.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()  # A conversion that fails does not wait for it.
-    return done.result
+    started = [(os.path.basename(file.name), checksums.start(file.path)) for file in sources if file.path]
+    return lambda: [{"name": name, "sha256": checksum()} for name, checksum in started]
 
 
 def _chosen(options: ReadOptions | WriteOptions) -> dict[str, object]:
@@ -73,10 +63,10 @@ def _chosen(options: ReadOptions | WriteOptions) -> dict[str, object]:
     }
 
 
-def metadata(loaded: Loaded, writing: WriteOptions, checksums: list[dict[str, str]]) -> dict[str, str]:
+def metadata(loaded: Loaded, writing: WriteOptions, files: list[dict[str, str]]) -> dict[str, str]:
     network = loaded.network
     entries = {
-        "source": {"format": loaded.files.format, "dialect": network.facts.get("dialect"), "files": checksums},
+        "source": {"format": loaded.files.format, "dialect": network.facts.get("dialect"), "files": files},
         "options": _chosen(loaded.options) | _chosen(writing),
         "inputs": [asdict(port) for port in input_ports(network)],
         "shapes": {name: list(map(int, node.shape)) for name, node in network.inputs.items()},

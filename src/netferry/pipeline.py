@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from netferry import describe, dynamic, ops, records, sources, targets
+from netferry import checksums, describe, dynamic, ops, records, sources, targets
 from netferry.errors import Error, collecting_warnings, reworded, warn
 from netferry.formats.files import File, files_read
 from netferry.ir import Network
@@ -81,7 +81,7 @@ def convert(
         files = sources.locate(model, weights)
         source = sources.read(files, reading)
         warn_of_idle_limits(reading)
-        checksums = describe.start_checksums(files, read)
+        hashed = describe.start_checksums(files, read)
         notes = _advice(source.network, target, writing)
         with staged(output) as staging:
             if writing.tune:
@@ -97,7 +97,7 @@ def convert(
                     writing, quantizers=calibration.calibrate(source.network, pictures, _runtime(target, writing))
                 )
             loaded, prepared = prepare(_with_quantizers(source, target, writing), target, writing)
-            target.write(prepared, staging.path, writing, lambda: describe.metadata(loaded, writing, checksums()))
+            target.write(prepared, staging.path, writing, lambda: describe.metadata(loaded, writing, hashed()))
             verdict = None
             if checking:
                 from netferry import verification
@@ -122,7 +122,7 @@ def convert(
 
 def _other_sources(recorded: Mapping[str, str], read: Iterable[Path]) -> tuple[str, ...]:
     """A note of the files that an artefact was made from and that were not read now."""
-    given = {File.at(path).sha256() for path in list(read)}
+    given = {checksums.of(path) for path in read}
     names = ", ".join(name for checksum, name in records.source_files(recorded).items() if checksum not in given)
     cure = "Give the same model and weights, and repeat --blob or a --mean image"
     return (f"It was converted from {names}, and no file given has that content. {cure}",) if names else ()

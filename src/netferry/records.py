@@ -20,6 +20,12 @@ def written(entries: Mapping[str, object]) -> dict[str, str]:
     return versions | {f"netferry.{key}": json.dumps(value) for key, value in entries.items()}
 
 
+def in_comments(text: str) -> dict[str, str]:
+    """The metadata in a prototxt."""
+    entries = (line[2:].partition(": ") for line in text.split("\n") if line.startswith("# netferry."))
+    return {key: value for key, _, value in entries}
+
+
 def entry(recorded: Mapping[str, str], key: str) -> Any:
     """None if there is none that this release can read."""
     if recorded.get("netferry.metadata_version") == str(VERSION):

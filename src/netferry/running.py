@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL.Image import Image
 
-from netferry import describe, images, records, sources, targets
+from netferry import checksums, describe, images, records, sources, targets
 from netferry.errors import Error, Source, at, require, warn
 from netferry.formats.files import File
 from netferry.ir import Array, Input, InputMeaning, Network, OutputMeaning, Shape, shape_text
@@ -118,7 +118,8 @@ def _of_artefact(path: Path, weights: PathLike | None, options: ReadOptions, rec
 def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOptions:
     """Without the options that an artefact was converted with: people repeat them, and they must not apply twice."""
     baked = describe.completed(ReadOptions(), recorded)
-    if isinstance(options.mean, Path) and File.at(options.mean).sha256() in records.source_files(recorded):
+    mean = options.mean
+    if isinstance(mean, Path) and mean.is_file() and checksums.of(mean) in records.source_files(recorded):
         baked = replace(baked, mean=options.mean)
     given = changed(options)
     fresh = ReadOptions(**{key: given[key] for key in given if key in _WHILE_RUNNING or given[key] != vars(baked)[key]})

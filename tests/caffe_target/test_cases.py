@@ -5,6 +5,7 @@ import re
 import pytest
 from caffe_target.harness import assert_matches_case, in_caffe, kinds, layers, run_case
 
+from netferry import convert
 from netferry.ir import evaluate
 from netferry.options import ReadOptions
 from netferry.sources import load
@@ -138,3 +139,10 @@ def test_the_result_says_how_it_was_verified(name, path, capsys):
     assert "Caffe reader" in capsys.readouterr().out
     assert case(name).convert(path, "--oracle-path", caffe_python(), "--dynamic", "batch") == 0
     assert "Caffe 1.0" in capsys.readouterr().out
+
+
+def test_a_written_prototxt_remembers_its_input_when_it_is_a_source(tmp_path):
+    first = convert(*case("darknet/layer-conv-stride-xy").files, output=tmp_path / "m.prototxt", verify=False)
+    second = convert(tmp_path / "m.prototxt", output=tmp_path / "m.onnx")
+    assert (second.inputs[0].channels, second.inputs[0].range) == ("RGB", (0, 1))
+    assert second.inputs == first.inputs

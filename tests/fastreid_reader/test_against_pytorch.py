@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import netferry
-from netferry import sources, targets
+from netferry import checksums, sources, targets
 from netferry.errors import collecting_warnings
 from netferry.formats import checkpoints
 from netferry.formats.files import File
@@ -164,7 +164,7 @@ def test_real_trained_weights_on_a_photograph(tmp_path):
     programs.need(folder.is_dir(), "the full conformance suite", "set NETFERRY_CONFORMANCE to its cases folder")
     programs.need(published.exists(), "timm's resnet18.a1_in1k", "`.ci/run` downloads it")
     case, weights = Case(folder.name, folder, json.loads((folder / "manual.json").read_text())), tmp_path / "weights"
-    assert File.at(published).sha256() in case.spec["make_weights"]
+    assert checksums.of(published) in case.spec["make_weights"]
     save_file({f"backbone.{k}": v for k, v in load_file(published).items() if not k.startswith("fc.")}, weights)
     netferry.convert(case.model, weights, output=tmp_path / "model.onnx")
     case.check_artefact(tmp_path / "model.onnx")

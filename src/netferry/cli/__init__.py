@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from netferry import progress
+from netferry import checksums, progress
 from netferry.cli.arguments import parser
 from netferry.errors import Error
 
@@ -29,7 +29,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("netferry").addHandler(handler)
     shown = progress.visible.set(sys.stderr.isatty() and not given.quiet)
     try:
-        passed = importlib.import_module(f"{__name__}.{given.command}").run(given)
+        with checksums.head_start([given.model, given.weights] if given.command == "convert" else []):
+            passed = importlib.import_module(f"{__name__}.{given.command}").run(given)
         return 0 if passed else EXIT_DIFFERS
     except Error as error:
         print(f"error: {error}", file=sys.stderr)

@@ -1,7 +1,6 @@
 """A model file on disk or in memory, read in pieces so that its size never becomes ours."""
 
 import codecs
-import hashlib
 import io
 import os
 import re
@@ -174,10 +173,3 @@ class File:
         if not os.path.isfile(target):
             raise Error(f"the file {relative!r} is missing", f"Put it in {folder}, under that path")
         return File.at(target)
-
-    def sha256(self) -> str:
-        digest = hashlib.sha256()
-        with self.open() as stream:
-            while block := stream.read(2**22):
-                digest.update(block)
-        return digest.hexdigest()

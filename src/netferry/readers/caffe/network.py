@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from netferry import records
 from netferry.errors import Obstacles, Source, at, require, warn
 from netferry.ir import InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
@@ -34,7 +35,9 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
     heads = [entry for entry in net.layers if entry.type == "DetectionOutput" and replaced]
     layers = without(net.layers, heads)
     store = Store(net, options)
-    inputs = declare_inputs({name: _declared(net, name, options, ranges) for name in net.inputs}, options)
+    recorded = records.input_meanings(records.in_comments(net.files.model.text()))
+    declared = {name: _declared(net, name, options, ranges, recorded.get(name)) for name in net.inputs}
+    inputs = declare_inputs(declared, options)
     blobs = Blobs(inputs, store, custom)
     for entry in layers:
         blobs.add(entry)
@@ -66,8 +69,10 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
     return network, blobs.ranges
 
 
-def _declared(net: Outline, name: str, options: ReadOptions, ranges: Ranges) -> Declared:
+def _declared(net: Outline, name: str, options: ReadOptions, ranges: Ranges, recorded: InputMeaning | None) -> Declared:
     shape = options.input_shape.get(name) or options.input_shape.get("") or net.inputs[name] or ()
+    if recorded and recorded.layout and len(shape) == 4:  # netferry wrote it, perhaps from a source that takes RGB.
+        return Declared(net.inputs[name], recorded)
     pixels = _pixel_range(net.feeders[name]) if name in net.feeders else None
     if name not in ranges and len(shape) == 4 and shape[1] in (1, 3):
         return Declared(net.inputs[name], InputMeaning("NCHW", "BGR" if shape[1] == 3 else "grey", pixels))

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from netferry import records
 from netferry.errors import Error
 from netferry.formats.files import File
 from netferry.ir import FLOAT, Context, Network, Node, only_where, rewrite
@@ -14,7 +15,7 @@ from netferry.targets.base import Metadata, RunOptions, Target
 from netferry.targets.caffe import spell_arithmetic, spell_layout, spell_windows, writer
 from netferry.targets.caffe.emitters import STOCK
 from netferry.targets.caffe.originals import SSD, handed_through
-from netferry.targets.caffe.runner import PyCaffe, layer_types, recorded
+from netferry.targets.caffe.runner import PyCaffe, layer_types
 from netferry.targets.legalize import legalize
 
 _RULES = (*spell_arithmetic.RULES, *spell_windows.RULES, *spell_layout.RULES)
@@ -68,5 +69,10 @@ def open_in_caffe(path: Path, options: RunOptions) -> PyCaffe:
 
 
 TARGET = Target(
-    "caffe", prepare, write, open_in_caffe, consumers=("legacy",), recorded=lambda path: recorded(File.at(path).text())
+    "caffe",
+    prepare,
+    write,
+    open_in_caffe,
+    consumers=("legacy",),
+    recorded=lambda path: records.in_comments(File.at(path).text()),
 )

@@ -12,16 +12,9 @@ from netferry.formats.files import File
 from netferry.ir import FLOAT, Array
 from netferry.targets.base import Slot
 
-_METADATA_PREFIX = "# netferry."
 _STRINGS_AND_COMMENTS = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""")
 # Caffe would import the module, or write the file, that these name.
 _SIDE_EFFECTS = re.compile("python_param|hdf5_output_param|save_output_param")
-
-
-def recorded(text: str) -> dict[str, str]:
-    """The metadata in a prototxt's comments."""
-    entries = (line[2:].partition(": ") for line in text.split("\n") if line.startswith(_METADATA_PREFIX))
-    return {key: value for key, _, value in entries}
 
 
 def _child(python: Path) -> child.Child:

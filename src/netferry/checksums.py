@@ -1,0 +1,61 @@
+"""SHA-256 of files, in the background.
+
+It is the longest step of a plain conversion. This module needs no NumPy, so it can start while that is imported.
+"""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from netferry.errors import Error, Source
+
+_BLOCK_BYTES = 2**24  # Large, as each block waits its turn for the interpreter's lock.
+_begun: ContextVar[Mapping[Path, Callable[[], str]] | None] = ContextVar("begun", default=None)
+
+
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    try:
+        with path.open("rb", buffering=0) as stream:
+            block = memoryview(bytearray(min(path.stat().st_size, _BLOCK_BYTES)))
+            while count := stream.readinto(block):
+                digest.update(block[:count])
+    except OSError as error:
+        raise Error(f"cannot be read ({error.strerror or error})", source=Source(str(path))) from None
+    return digest.hexdigest()
+
+
+def start(path: Path) -> Callable[[], str]:
+    """Gives a function that waits for the checksum."""
+    if begun := (_begun.get() or {}).get(path.absolute()):
+        return begun
+    done: Future[str] = Future()
+
+    def work() -> None:
+        try:
+            done.set_result(_sha256(path))
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()  # A conversion that fails does not wait for it.
+    return done.result
+
+
+def of(path: Path) -> str:
+    return start(path)()
+
+
+@contextmanager
+def head_start(names: Iterable[str | None]) -> Iterator[None]:
+    """Begins on those that are plain files. Inside the block, `start` finds them under way."""
+    paths = [Path(name).absolute() for name in names if name and os.path.isfile(name)]
+    token = _begun.set({path: start(path) for path in paths})
+    try:
+        yield
+    finally:
+        _begun.reset(token)
