@@ -43,6 +43,8 @@ DETECT = CUSTOM + ".DetectionOutput<nms_threshold=0.5, {}>(x, x, x)"
         (f"y = {CUSTOM}.FakeQuantize(x, x, x, x, x)", {}, "levels is missing"),
         (f"y = {CUSTOM}.FakeQuantize<levels=1>(x, x, x, x, x)", {}, "two levels"),
         (f"y = {CUSTOM}.PriorBox<min_size=[4.0], density=[2.0]>(x, x)", {}, "density"),
+        (f"y = {CUSTOM}.PriorBox<min_size=[4.0], step=8.0, offset=1e38>(x, x)", {}, "overflow float32"),
+        (f"y = {CUSTOM}.PriorBox<min_size=[1e30], aspect_ratio=[1e-30]>(x, x)", {}, "overflow float32"),
         (f"y = {DETECT.format('normalized=0')}", {}, "normalized = 0 is not supported"),
         (f"y = {DETECT.format('decrease_label_id=1')}", {}, "decrease_label_id"),
         (f"y = {CUSTOM}.DetectionOutput<nms_threshold=0.5>(x, x, x, x, x)", {}, "3 inputs"),

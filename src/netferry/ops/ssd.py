@@ -31,6 +31,7 @@ from netferry.ops.sequences import Sizes, cell_grid
 from netferry.ops.suppression import Suppress, detection_rows
 
 _MOST_RATIOS = 256
+_LARGEST_SETTING = 1e12  # A product of two still fits float32.
 
 
 def aspect_ratios(given: Sequence[float], flip: bool) -> tuple[float, ...]:
@@ -80,6 +81,9 @@ class PriorBox(Op):
         positive = (*self.min_sizes, *self.max_sizes, *self.ratios, *(self.image_size or map_shape(image)[2:]))
         require(all(value > 0 for value in positive), "its sizes and aspect ratios must be positive")
         require(len(self.variances) == 4, "it needs four variances")
+        settings = (self.offset, *(self.steps or ()), *self.variances, *(side for box in self.sizes for side in box))
+        if not all(abs(value) < _LARGEST_SETTING for value in settings):
+            raise Error("its boxes would overflow float32", "Check its sizes, ratios, steps, offset and variances")
         _, _, height, width = map_shape(features)
         return (1, 2, height * width * len(self.sizes) * 4)
 
