@@ -120,7 +120,9 @@ def quantized(source: Network, quantizers: Quantizers, runtime: str) -> Network:
     require(len(tensors) == len(quantizers), "the file's quantisers belong to another network", "Give its own source")
     pairs = zip(tensors, quantizers, strict=True)
     parameters = {tensor: (step, np.array(zero).astype(style.dtype)) for tensor, (step, zero) in pairs}
-    return quantize.quantize(network, chosen, parameters.__getitem__, integer_bias=style.layer_outputs)
+    return quantize.quantize(
+        network, chosen, parameters.__getitem__, integer_bias=style.layer_outputs, may_saturate=not style.symmetric
+    )
 
 
 @dataclass

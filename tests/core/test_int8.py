@@ -52,6 +52,8 @@ def test_the_weights_are_integers_and_the_head_is_not(pictures, tmp_path):
         tensor for tensor in onnx.load(tmp_path / "m.onnx").graph.initializer if tensor.dims[2:] in ([3, 3], [1, 1])
     ]
     assert [tensor.data_type for tensor in kernels] == [onnx.TensorProto.INT8] * 6 + [onnx.TensorProto.FLOAT]
+    # Any larger would saturate the integer kernels of processors without VNNI.
+    assert [np.abs(onnx.numpy_helper.to_array(tensor)).max() for tensor in kernels[:6]] == [64] * 6
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,37 @@ def test_integer_weights_and_biases_stay_as_they_are(tmp_path):
     assert stored_types(tmp_path / "converted.onnx") == {"int8"}
 
 
+@pytest.mark.parametrize("axis", ["", "<axis=0>"], ids=["per tensor", "per channel"])
+@pytest.mark.parametrize("activations", [np.uint8(0), np.int8(-128)], ids=["uint8", "int8"])
+@pytest.mark.parametrize(
+    ("layer", "shape", "stored"),
+    [
+        ("t = Conv(p, k, c)", (16, 16, 3, 3), "uint8"),
+        ("t = Conv<group=2>(p, k, c)", (16, 8, 3, 3), "uint8"),
+        ("t = Conv<group=16>(p, k, c)", (16, 1, 3, 3), "int8"),
+        ("t = Conv(p, k)", (16, 16, 3, 3), "int8"),
+        ("f = Flatten<axis=3>(p) t = Gemm<transB=1>(f, k, c)", (16, 16), "uint8"),
+        ("f = Flatten<axis=3>(p) t = Gemm(f, k)", (16, 16), "uint8"),
+        ("t = MatMul(p, k)", (16, 16), "uint8"),
+        ("m = Transpose(k) t = MatMul(p, m)", (16, 16), "uint8"),
+        ("t = MatMul(k, p)", (16, 16), "int8"),
+    ],
+)
+def test_integer_kernels_do_not_saturate(layer, shape, stored, activations, axis, tmp_path):
+    """On x86 without VNNI they would, with int8 weights this large."""
+    body = f"""q = QuantizeLinear(x, s, z) p = DequantizeLinear(q, s, z) k = DequantizeLinear{axis}(w, ws)
+        c = DequantizeLinear{axis}(b, bs) {layer} r = QuantizeLinear(t, ys, z) y = DequantizeLinear(r, ys, z)"""
+    step = np.full(16 if axis else (), 2**-7, np.float32)
+    integers = {"w": np.int8(noise(*shape, low=70, high=127)), "b": np.arange(16, dtype=np.int32), "z": activations}
+    scales = {"s": 2**-8, "ws": step, "bs": step * 2**-8, "ys": np.prod(shape[1:]) / 255}
+    source, feeds = (
+        write(tmp_path, body, "float[1,16,16,16] x", **scales, **integers),
+        {"x": noise(1, 16, 16, 16, low=0.7)},
+    )
+    assert_close(run(out := convert(source), feeds), run(source, feeds, optimized=False))
+    assert stored_types(out) == {stored}
+
+
 @pytest.mark.parametrize(("weight", "high"), [(np.nan, 1), (0.5, np.inf)])
 def test_nan_never_becomes_an_integer(weight, high, tmp_path):
     body = f"q = {CUSTOM}.FakeQuantize<levels=255>(w, a, b, a, c) y = Add(q, x)"

@@ -9,10 +9,17 @@ from netferry.ir import Array, DType, Node, Op, Shape, Weights, constant, shape_
 from netferry.ops.activations import Clip
 from netferry.ops.arithmetic import Round, broadcast_shapes, cast, equal, maximum, minimum, require_one_type, select
 from netferry.ops.layout import check_axes, reshape
+from netferry.ops.linear import Conv
 
 INT8, UINT8 = np.dtype("int8"), np.dtype("uint8")
 _ZERO_POINT_SLACK = 2e-4  # In steps. Ranges are nudged onto zero to float32 accuracy only.
 _TINY = float(np.finfo(np.float32).tiny)
+
+
+def largest_safe_weight(layer: Node) -> int:
+    """Without VNNI, x86 kernels add pairs of uint8 by int8 products in 16 bits. Depthwise ones widen first."""
+    is_depthwise = isinstance(layer.op, Conv) and 1 < layer.op.groups == layer.shape[1] == layer.inputs[0].shape[1]
+    return 128 if is_depthwise else 64
 
 
 @dataclass(frozen=True)

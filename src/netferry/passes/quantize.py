@@ -12,6 +12,7 @@ import numpy as np
 from netferry import ops
 from netferry.errors import at
 from netferry.ir import FLOAT, Array, Network, Node, Rewrite, Weights, constant, reachable
+from netferry.ops.quantization import largest_safe_weight
 
 _LAYERS = ops.Conv | ops.Linear
 _MOVES = ops.MaxPool | ops.Upsample | ops.Slice | ops.Reshape | ops.Transpose | ops.ChannelShuffle
@@ -59,10 +60,11 @@ def _integers(weights: Weights, steps: Array, dtype: str) -> Node:
     return ops.Dequantize(0)(constant(whole), constant(steps), constant(np.zeros(len(steps), dtype)))
 
 
-def _quantized_weights(layer: Node, input_step: float, integer_bias: bool) -> list[Node]:
+def _quantized_weights(layer: Node, input_step: float, integer_bias: bool, may_saturate: bool) -> list[Node]:
     kernel, *stored = (used.weights for used in layer.inputs[1:] if used.weights)
     bias = stored[0] if stored else Weights.filled(kernel.shape[:1], 0)
-    steps = np.abs(kernel.read()).reshape(kernel.shape[0], -1).max(1) / 127
+    largest = min(127, largest_safe_weight(layer)) if may_saturate else 127
+    steps = np.abs(kernel.read()).reshape(kernel.shape[0], -1).max(1) / largest
     # A nearly dead filter keeps a step at which its bias still fits the accumulator.
     steps = np.maximum(steps, np.maximum(np.abs(bias.read()) / input_step / 2**30, 1e-20)).astype(FLOAT)
     biases = [_integers(bias, steps * np.float32(input_step), "int32")] if integer_bias else layer.inputs[2:]
@@ -70,16 +72,22 @@ def _quantized_weights(layer: Node, input_step: float, integer_bias: bool) -> li
 
 
 def quantize(
-    network: Network, chosen: Plan, parameters: Callable[[Node], tuple[float, Array]], *, integer_bias: bool
+    network: Network,
+    chosen: Plan,
+    parameters: Callable[[Node], tuple[float, Array]],
+    *,
+    integer_bias: bool,
+    may_saturate: bool,
 ) -> Network:
-    """`parameters` gives a calibrated tensor's step and zero point."""
+    """`parameters` gives a calibrated tensor's step and zero point. `may_saturate` is for runtimes on the CPU."""
     exact: dict[Node, Node] = {}
     seen: dict[Node, Node] = {}  # What its readers get.
     for node in network.nodes:
         with at(node.source):
             inputs = [seen[used] for used in node.inputs]
             if node in chosen.layers:
-                inputs[1:] = _quantized_weights(node, parameters(chosen.tensors[node.inputs[0]])[0], integer_bias)
+                input_step = parameters(chosen.tensors[node.inputs[0]])[0]
+                inputs[1:] = _quantized_weights(node, input_step, integer_bias, may_saturate)
             seen[node] = exact[node] = node.op(*inputs) if inputs else node
         if node in chosen.tensors:
             # An input is no layer, so its quantiser belongs to the first layer that reads it.

@@ -12,11 +12,11 @@ from netferry.targets.legalize import Table
 from netferry.targets.onnx.carried import CARRIED
 from netferry.targets.onnx.emitters import STANDARD
 from netferry.targets.onnx.loop import LOOP
-from netferry.targets.onnx.quantization import QUANTIZATION
+from netferry.targets.onnx.quantization import QUANTIZATION, unsigned_weights
 from netferry.targets.onnx.suppression import SUPPRESSION
 
 NAMES = ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm")
-PLAIN = Table(STANDARD, SUPPRESSION, LOOP, QUANTIZATION, CARRIED)
+PLAIN = Table(QUANTIZATION, STANDARD, SUPPRESSION, LOOP, CARRIED)
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Consumer:
     # What it accepts: `Table(PLAIN)`, less what it rejects, plus what it spells in its own way.
     table: Table
     # Offered each node that the table does not accept, before the op's own lowering.
-    spellings: Sequence[Rule] = (suppress_in_a_loop,)
+    spellings: Sequence[Rule] = (suppress_in_a_loop, unsigned_weights)
     # Raises `NotRunnable` where the program is missing. ONNX Runtime then stands in, as it does for None.
     runner: Callable[[Path, RunOptions], Runner] | None = None
 

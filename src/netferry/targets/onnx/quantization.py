@@ -3,7 +3,8 @@
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, LOWEST, Node
+from netferry.ir import FLOAT, LOWEST, Context, Node, constant
+from netferry.ops.quantization import UINT8, largest_safe_weight
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.graph import Graph
@@ -11,7 +12,9 @@ from netferry.targets.onnx.graph import Graph
 QUANTIZATION = Table()
 _MOVES = ops.Identity | ops.Reshape | ops.Transpose | ops.Slice | ops.MaxPool | ops.Relu | ops.Clip
 _FUSIBLE = ops.BatchNorm | ops.Affine | ops.Add | ops.Mul
+_PRODUCTS = (ops.Conv, ops.Linear, ops.MatMul)
 _LOOK_BACK = 16
+_ONNX_RUNTIME = (None, "onnxruntime")
 
 
 def _is_standard(op: ops.Dequantize | ops.QuantizeDequantize, node: Node, options: WriteOptions) -> bool:
@@ -22,7 +25,7 @@ def _is_standard(op: ops.Dequantize | ops.QuantizeDequantize, node: Node, option
 def _needs_unsigned(op: ops.QuantizeDequantize, node: Node, options: WriteOptions) -> bool:
     """From opset 21 ONNX Runtime cannot load an int8 quantiser that it has moved across a Reshape."""
     zero = node.inputs[2]
-    affected = options.opset >= 21 and options.for_ in (None, "onnxruntime")
+    affected = options.opset >= 21 and options.for_ in _ONNX_RUNTIME
     return bool(affected and zero.weights and zero.dtype == np.int8 and _is_standard(op, node, options))
 
 
@@ -69,3 +72,33 @@ def _tempts_the_optimizer(x: Node) -> bool:
         else:
             return is_direct and isinstance(x.op, ops.QuantizeDequantize)
     return True
+
+
+def _as_unsigned(kernel: Node, limit: int) -> Node | None:
+    """The same values from uint8, if they come from int8 that passes the limit."""
+    if isinstance(kernel.op, ops.Reshape | ops.Transpose | ops.Slice):
+        moved = _as_unsigned(kernel.inputs[0], limit)
+        return kernel.op(moved) if moved else None
+    if not isinstance(kernel.op, ops.Dequantize) or kernel.inputs[0].dtype != np.int8:
+        return None
+    integers, _, zero = (used.weights for used in kernel.inputs)
+    if not (integers and zero) or np.abs(integers.read(), dtype=np.int16).max() <= limit:
+        return None
+    shifted = [constant(each.map(lambda values: values.astype(np.int16) + 128, UINT8)) for each in (integers, zero)]
+    return kernel.op(shifted[0], kernel.inputs[1], shifted[1])
+
+
+def unsigned_weights(node: Node, context: Context | None = None) -> Node | None:
+    """Stored int8 weights as uint8, as ONNX Runtime's int8 products saturate on processors without VNNI."""
+    if not isinstance(node.op, _PRODUCTS):
+        return None
+    x, kernel, *bias = node.inputs
+    # Any other layer runs in float: see `_tempts_the_optimizer`.
+    runs_in_integers = isinstance(bias[0].op, ops.Dequantize) if bias else not isinstance(node.op, ops.Conv)
+    unsigned = _as_unsigned(kernel, largest_safe_weight(node)) if runs_in_integers else None
+    return node.op(x, unsigned, *bias) if unsigned else None
+
+
+QUANTIZATION.rejects(
+    *_PRODUCTS, when=lambda op, node, options: options.for_ in _ONNX_RUNTIME and unsigned_weights(node)
+)

@@ -46,7 +46,7 @@ class OnnxRuntime:
         settings.add_session_config_entry("session.force_spinning_stop", "1")
         skipped = [] if options.fast else ["WeightBiasQuantization"]  # It rounds a float bias to integers.
         skipped += _DONE_ALREADY if options.quick_start else ()
-        if not options.fast:  # Without VNNI its int8 kernels would saturate.
+        if options.consumer not in (None, "onnxruntime"):  # Another program's int8 weights may saturate its kernels.
             settings.add_session_config_entry("session.x64quantprecision", "1")
         with reporting(self.runtime, "load", self._file):
             if options.expose and isinstance(model, Path):
