@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print."""
 
+import gc
 import importlib
 import logging
 import signal
@@ -16,7 +17,11 @@ EXIT_DIFFERS, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
 def launch() -> int:
     """The process's entry. A polite kill tidies up as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return main()
+    # Imports and networks are many objects that live to the end. Searching them for cycles took an eighth of a run.
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
