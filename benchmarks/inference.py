@@ -90,7 +90,7 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
             child = stack.enter_context(Child(python, Path(__file__).with_name("in_opencv.py"), name))
             loaders[name] = partial(start_afresh, child, drop_in=name != OPENCV, files=paths, blob=blob)
             contestants[name] = partial(child.call, "forward")
-    loading = take_turns(loaders, 5)
+    loading = take_turns(loaders, ROUNDS)
     (folder / "pictures").mkdir()
     for index in range(2):  # The ranges do not change the speed.
         (folder / "pictures" / f"{index}.png").write_bytes((ROOT / "examples" / "shapes.png").read_bytes())
