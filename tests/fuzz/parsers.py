@@ -30,12 +30,16 @@ from support.cases import OWN, select
 _SMALL = 2**20
 
 
+def _is_small(network):
+    return sum(node.weights.size for node in network.nodes if node.weights) < _SMALL
+
+
 def convert(model, weights, **options):
     files = readers.locate(File.holding(model, "model"), None if weights is None else File.holding(weights, "weights"))
     network = sources.read(files, ReadOptions(weightless=weights is None, **options)).network
     # Without weights a model of any size is valid, and writing it would take as long as it is large.
-    if sum(node.weights.size for node in network.nodes if node.weights) < _SMALL:
-        onnx.serialize(onnx.prepare(network, WriteOptions()), WriteOptions())
+    if _is_small(network) and _is_small(prepared := onnx.prepare(network, WriteOptions())):
+        onnx.serialize(prepared, WriteOptions())
 
 
 def checkpoint(data):

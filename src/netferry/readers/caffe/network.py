@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from netferry import records
-from netferry.errors import Obstacles, Source, at, require, warn
+from netferry.errors import Error, Obstacles, Source, at, require, warn
 from netferry.ir import InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
 from netferry.readers.caffe import schema
@@ -34,6 +34,7 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
     replaced = options.head not in (None, "native")
     heads = [entry for entry in net.layers if entry.type == "DetectionOutput" and replaced]
     layers = without(net.layers, heads)
+    _refuse_cascades(net, layers, heads)
     store = Store(net, options)
     recorded = records.input_meanings(records.in_comments(net.files.model.text()))
     declared = {name: _declared(net, name, options, ranges, recorded.get(name)) for name in net.inputs}
@@ -67,6 +68,14 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
         originals=originals,
     )
     return network, blobs.ranges
+
+
+def _refuse_cascades(net: Outline, layers: list[Entry], heads: list[Entry]) -> None:
+    kept = {None, *net.inputs, *(key for entry in layers for key in entry.taps)}
+    for head in heads:
+        if not kept.issuperset(head.reads):
+            cause = "it depends on an earlier DetectionOutput, which --head would replace"
+            raise Error(cause, "Use --head native", head.source)
 
 
 def _declared(net: Outline, name: str, options: ReadOptions, ranges: Ranges, recorded: InputMeaning | None) -> Declared:
