@@ -137,3 +137,15 @@ def test_without_openvino_the_install_command_is_given(tmp_path, monkeypatch):
     with pytest.raises(netferry.Error, match="pip install"):
         netferry.convert(SHAPES, output=tmp_path / "m.xml")
     assert not any(tmp_path.iterdir())
+
+
+def test_a_signal_is_survived_once_runners_are_freed_in_any_order(path):
+    netferry.convert(SHAPES, output=path, verify=False)
+    code = """import pathlib, signal, sys
+from netferry.targets.openvino_runtime import OpenVino, RunOptions
+first, second = (OpenVino(pathlib.Path(sys.argv[1]), RunOptions()) for _ in range(2))
+del first
+del second
+signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGTERM)"""
+    assert subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True).stdout == "handled\n"

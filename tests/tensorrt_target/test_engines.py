@@ -145,9 +145,9 @@ def test_progress_rises_to_the_end(monkeypatch):
     assert 0.8 < shares[-1] <= 1
 
 
-def test_ctrl_c_stops_a_build(monkeypatch):
-    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        pytest.skip("this process does not handle Ctrl-C")
+def test_ctrl_c_stops_a_build(monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     steps = []
     _watching(monkeypatch, lambda share: steps.append(share) or signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):

@@ -1,6 +1,7 @@
 """Runs OpenVINO IR or ONNX in OpenVINO's CPU plugin."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,14 @@ from netferry.errors import printable
 from netferry.ir import Array
 from netferry.targets.base import RunOptions, Slot
 from netferry.targets.reporting import reporting
+
+
+@cache
+def _core() -> Any:
+    """One for the process. Each sets a signal stack, and if two are freed out of order the next signal crashes."""
+    core = runtimes.load("openvino").Core()
+    core.set_property({"ENABLE_MMAP": False})  # Windows cannot rename a mapped file.
+    return core
 
 
 class OpenVino:
@@ -25,12 +34,10 @@ class OpenVino:
         if options.threads:
             settings["INFERENCE_NUM_THREADS"] = options.threads
         with reporting(self.runtime, "load", self._file):
-            core = openvino.Core()
-            core.set_property({"ENABLE_MMAP": False})  # Windows cannot rename a mapped file.
-            graph = _read(core, model)
+            graph = _read(model)
             self.inputs = {_input_name(port): _slot(port) for port in graph.inputs}
             self._outputs = _output_names(graph, options)
-            self._request = core.compile_model(graph, "CPU", settings).create_infer_request()
+            self._request = _core().compile_model(graph, "CPU", settings).create_infer_request()
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         with reporting(self.runtime, "run", self._file):
@@ -38,9 +45,9 @@ class OpenVino:
         return {name: results[index] for name, index in self._outputs.items()}
 
 
-def _read(core: Any, model: Path | bytes) -> Any:
+def _read(model: Path | bytes) -> Any:
     try:
-        return core.read_model(model)
+        return _core().read_model(model)
     except RuntimeError as error:
         if isinstance(model, Path) and "bin file" in str(error):
             cause = f"its weights in {model.with_suffix('.bin').name} are missing, truncated or another model's"
