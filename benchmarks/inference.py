@@ -146,7 +146,7 @@ def main() -> None:
     models = [(Path(given.files[0]).stem, given.files, given.input_shape)] if given.files else usual
     rate, ratios, loads = matrix_rate(), {}, {}
     print(f"Matrix multiplication: {rate / 1e9:.0f} GFLOP/s\n")
-    print_row(["median ms", *COLUMNS, "tuned, share of that rate"], header=True)
+    print_row(["median ms", *COLUMNS, "tuned, share of the matrix rate"], header=True)
     for name, files, shape in models:
         with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
             times, loads[name], work = benchmark(files, shape, Path(folder), stack)
