@@ -159,6 +159,13 @@ def test_integer_kernels_do_not_saturate(layer, shape, stored, activations, axis
     assert stored_types(out) == {stored}
 
 
+def test_weights_are_found_behind_any_number_of_moves(tmp_path):
+    moves = " ".join(f"k{index + 1} = Transpose(k{index})" for index in range(1500))
+    body = f"k0 = DequantizeLinear(w, s) {moves} y = MatMul(x, k1500)"
+    source = write(tmp_path, body, "float[1,8] x", w=np.full((8, 8), 100, np.int8), s=0.01)
+    assert stored_types(convert(source, optimize=False)) == {"uint8"}
+
+
 @pytest.mark.parametrize(("weight", "high"), [(np.nan, 1), (0.5, np.inf)])
 def test_nan_never_becomes_an_integer(weight, high, tmp_path):
     body = f"q = {CUSTOM}.FakeQuantize<levels=255>(w, a, b, a, c) y = Add(q, x)"

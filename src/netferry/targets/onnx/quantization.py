@@ -76,16 +76,20 @@ def _tempts_the_optimizer(x: Node) -> bool:
 
 def _as_unsigned(kernel: Node, limit: int) -> Node | None:
     """The same values from uint8, if they come from int8 that passes the limit."""
-    if isinstance(kernel.op, ops.Reshape | ops.Transpose | ops.Slice):
-        moved = _as_unsigned(kernel.inputs[0], limit)
-        return kernel.op(moved) if moved else None
+    moves = []
+    while isinstance(kernel.op, ops.Reshape | ops.Transpose | ops.Slice):
+        moves.append(kernel.op)
+        kernel = kernel.inputs[0]
     if not isinstance(kernel.op, ops.Dequantize) or kernel.inputs[0].dtype != np.int8:
         return None
     integers, _, zero = (used.weights for used in kernel.inputs)
     if not (integers and zero) or np.abs(integers.read(), dtype=np.int16).max() <= limit:
         return None
     shifted = [constant(each.map(lambda values: values.astype(np.int16) + 128, UINT8)) for each in (integers, zero)]
-    return kernel.op(shifted[0], kernel.inputs[1], shifted[1])
+    kernel = kernel.op(shifted[0], kernel.inputs[1], shifted[1])
+    for move in reversed(moves):
+        kernel = move(kernel)
+    return kernel
 
 
 def unsigned_weights(node: Node, context: Context | None = None) -> Node | None:
