@@ -22,10 +22,11 @@ from typing import Any
 from common import ROOT, case_files, print_row
 
 import netferry
-from netferry import ops, sources, targets
-from netferry.child import Child
+from netferry import ops, targets
 from netferry.ir import Input, Network
 from netferry.options import ReadOptions, WriteOptions, gather
+from netferry.readers import loading
+from netferry.system.child import Child
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
 from netferry.verification import noise
@@ -82,7 +83,7 @@ def matrix_rate() -> float:
 
 def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStack) -> tuple[Times, Times, float]:
     """Seconds per run, seconds to read and run once, and the network's FLOPs."""
-    loaded = sources.load(files[0], files[1] if files[1:] else None, gather(ReadOptions, {"input_shape": shape}))
+    loaded = loading.load(files[0], files[1] if files[1:] else None, gather(ReadOptions, {"input_shape": shape}))
     feeds, contestants, loaders = noise(loaded.network), {}, {}
     if loaded.files.format in ("darknet", "caffe"):
         paths, [blob] = [loaded.files.model.name, loaded.files.require_weights().name], feeds.values()
@@ -90,7 +91,7 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
             child = stack.enter_context(Child(python, Path(__file__).with_name("in_opencv.py"), name))
             loaders[name] = partial(start_afresh, child, drop_in=name != OPENCV, files=paths, blob=blob)
             contestants[name] = partial(child.call, "forward")
-    loading = take_turns(loaders, ROUNDS)
+    starts = take_turns(loaders, ROUNDS)
     (folder / "pictures").mkdir()
     for index in range(2):  # The ranges do not change the speed.
         (folder / "pictures" / f"{index}.png").write_bytes((ROOT / "examples" / "shapes.png").read_bytes())
@@ -105,10 +106,10 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
             consumer = "onnxruntime" if (runtime, form) == ("ORT", "int8") else None
             netferry.convert(*files, output=path, input_shape=shape, verify=False, for_=consumer, **options)
             if form == "tuned":
-                loading[f"{runtime} tuning"] = time.perf_counter() - start
+                starts[f"{runtime} tuning"] = time.perf_counter() - start
             runner = targets.for_path(path).open(path, RunOptions(threads=THREADS, fast=True))
             contestants[f"{runtime} {form}"] = partial(timed, runner, feeds)
-    return take_turns(contestants, ROUNDS), loading, sum(map(ops.flops, loaded.network.nodes))
+    return take_turns(contestants, ROUNDS), starts, sum(map(ops.flops, loaded.network.nodes))
 
 
 def gains(times: Times) -> Times:

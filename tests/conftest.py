@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from netferry import runtimes
+from netferry.system import runtimes
 
 runtimes.silence_telemetry()
 pytest.register_assert_rewrite("support")

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from netferry import describe, pipeline, sources
+from netferry.commands import convert as conversion
 from netferry.errors import Error, collecting_warnings, require
-from netferry.ir import Array, DType, evaluate, shape_text
+from netferry.ir import Array, DType, evaluate, ports, shape_text
 from netferry.options import (
     CheckOptions,
     InputShapes,
@@ -21,6 +21,7 @@ from netferry.options import (
     gather,
     warn_of_idle_limits,
 )
+from netferry.readers import loading
 from netferry.results import Conversion, Port, Verification
 
 Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
@@ -42,11 +43,11 @@ def _feed(name: str, given: ArrayLike, dtype: DType) -> Array:
 class Model:
     """A source model as netferry read it. `load` makes one."""
 
-    def __init__(self, loaded: sources.Loaded, warnings: Sequence[str]) -> None:
+    def __init__(self, loaded: loading.Loaded, warnings: Sequence[str]) -> None:
         self._loaded = loaded
         self.format: str = loaded.files.format
-        self.inputs: tuple[Port, ...] = describe.input_ports(loaded.network)
-        self.outputs: tuple[Port, ...] = describe.output_ports(loaded.network)
+        self.inputs: tuple[Port, ...] = ports.input_ports(loaded.network)
+        self.outputs: tuple[Port, ...] = ports.output_ports(loaded.network)
         self.layers: tuple[str, ...] = tuple(loaded.network.taps)
         self.warnings: tuple[str, ...] = tuple(warnings)
 
@@ -89,7 +90,7 @@ def load(
     options = gather(ReadOptions, locals())
     with collecting_warnings() as warnings:
         warn_of_idle_limits(options)
-        return Model(sources.load(model, weights, options), warnings)
+        return Model(loading.load(model, weights, options), warnings)
 
 
 def convert(
@@ -140,7 +141,7 @@ def convert(
         verify or checking == CheckOptions(), "verification is turned off, and its options were given", "Drop either"
     )
     reading, writing = gather(ReadOptions, given), gather(WriteOptions, given)
-    return pipeline.convert(model, weights, path, reading, writing, checking if verify else None)
+    return conversion.convert(model, weights, path, reading, writing, checking if verify else None)
 
 
 def verify(
@@ -177,6 +178,6 @@ def verify(
     if converted is None:
         raise Error("there is no file to verify", 'Name one, as in converted="model.onnx"')
     reading, writing, checking = gather(ReadOptions, given), gather(WriteOptions, given), gather(CheckOptions, given)
-    return pipeline.verify(
+    return conversion.verify(
         model, weights, Path(checked_path(converted, "the file to verify")), reading, writing, checking
     )

@@ -8,8 +8,9 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from netferry import sources, targets
+from netferry import targets
 from netferry.options import ReadOptions, WriteOptions
+from netferry.readers import loading
 from netferry.targets.legalize import Illegal
 
 from support import caffe_nets
@@ -51,7 +52,7 @@ _MORE = {
 def _described(text):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model").write_text(text)
-        return sources.load(Path(folder, "model"), None, ReadOptions(weightless=True)).network
+        return loading.load(Path(folder, "model"), None, ReadOptions(weightless=True)).network
 
 
 def _networks():

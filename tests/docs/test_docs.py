@@ -64,7 +64,7 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for language, text in blocks(name, "console", "python"):
         if language == "python":
-            silence = "import netferry.runtimes as _; _.silence_telemetry()\n"
+            silence = "import netferry.system.runtimes as _; _.silence_telemetry()\n"
             assert subprocess.run([sys.executable, "-c", silence + text]).returncode == 0, text
         else:
             assert [netferry(*arguments) for arguments in commands(text)] == [0] * text.count("$ "), text

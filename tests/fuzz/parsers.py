@@ -18,11 +18,12 @@ from unittest import mock
 import numpy as np
 import safetensors.numpy
 
-from netferry import readers, sources
+from netferry import readers
 from netferry.errors import Error, collecting_warnings
 from netferry.formats import checkpoints
-from netferry.formats.files import File
 from netferry.options import ReadOptions, WriteOptions
+from netferry.readers import loading
+from netferry.system.files import File
 from netferry.targets import onnx
 
 from support.cases import OWN, select
@@ -36,7 +37,7 @@ def _is_small(network):
 
 def convert(model, weights, **options):
     files = readers.locate(File.holding(model, "model"), None if weights is None else File.holding(weights, "weights"))
-    network = sources.read(files, ReadOptions(weightless=weights is None, **options)).network
+    network = loading.read(files, ReadOptions(weightless=weights is None, **options)).network
     # Without weights a model of any size is valid, and writing it would take as long as it is large.
     if _is_small(network) and _is_small(prepared := onnx.prepare(network, WriteOptions())):
         onnx.serialize(prepared, WriteOptions())

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import netferry
-from netferry import staging
 from netferry.ir import Weights
+from netferry.system import staging
 
 from support.cases import case
 from support.cases import netferry as command

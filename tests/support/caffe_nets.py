@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from netferry import runtimes, sources
 from netferry.formats.protobuf_stream import nested, varint
 from netferry.options import ReadOptions, gather
+from netferry.readers import loading
+from netferry.system import runtimes
 
 
 def field(number, *pieces):
@@ -47,7 +48,7 @@ def write(folder, text, weights=None):
 
 
 def read(path, **options):
-    return sources.load(path, None, gather(ReadOptions, options)).network
+    return loading.load(path, None, gather(ReadOptions, options)).network
 
 
 def with_random_weights(folder, text):

@@ -17,7 +17,7 @@ import pytest
 from netferry import cli, targets
 from netferry.cli.arguments import parser
 from netferry.options import ReadOptions, gather
-from netferry.sources import load
+from netferry.readers.loading import load
 from netferry.targets.base import RunOptions
 
 import casefile

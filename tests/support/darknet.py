@@ -5,7 +5,7 @@ import struct
 import numpy as np
 
 from netferry.options import ReadOptions
-from netferry.sources import load
+from netferry.readers.loading import load
 
 from support.programs import ROOT
 

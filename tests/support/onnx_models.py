@@ -7,7 +7,7 @@ import netferry
 from netferry.ir import evaluate
 from netferry.ops.carried import Carried
 from netferry.options import ReadOptions, gather
-from netferry.sources import load
+from netferry.readers.loading import load
 
 from support.programs import module
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from netferry import runtimes
+from netferry.system import runtimes
 
 ROOT = Path(__file__).resolve().parents[2]
 # Where `.ci/run` keeps the environments that cannot share ours.

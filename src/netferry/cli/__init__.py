@@ -7,9 +7,9 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from netferry import checksums, progress
 from netferry.cli.arguments import parser
 from netferry.errors import Error
+from netferry.system import checksums, progress
 
 EXIT_DIFFERS, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
 

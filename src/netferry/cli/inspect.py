@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from netferry.cli.printing import port_lines, show, table_lines
-from netferry.inspection import Inspection, inspect
+from netferry.commands.inspect import Inspection, inspect
 from netferry.ir import shape_text
 from netferry.options import ReadOptions, WriteOptions, gather
 

@@ -4,14 +4,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from netferry import images, progress, running
 from netferry.cli.printing import as_json, show
+from netferry.commands.run import load, read_names
 from netferry.errors import Error, Source, collecting_warnings
-from netferry.formats.files import files_read
+from netferry.inference import images
+from netferry.inference.predictions import Prediction
 from netferry.ir import shape_text
 from netferry.options import ReadOptions, gather
-from netferry.predictions import Prediction
-from netferry.staging import staged
+from netferry.system import progress
+from netferry.system.files import files_read
+from netferry.system.staging import staged
 
 
 def _lines(prediction: Prediction) -> Iterator[str]:
@@ -40,9 +42,9 @@ def _folder(name: str) -> Path:
 def run(given: Namespace) -> bool:
     options = gather(ReadOptions, vars(given))
     paths = images.find(map(Path, given.image))
-    names = running.read_names(given.names) if given.names else []
+    names = read_names(given.names) if given.names else []
     with collecting_warnings() as warnings:
-        runnable = running.load(given.model, given.weights, options)
+        runnable = load(given.model, given.weights, options)
     predictions: list[Prediction] = []
     written: dict[str, Path] = {}
     for path in progress.track(paths, "Running"):

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from netferry import limits
-from netferry.formats.files import File
 from netferry.formats.wire import BYTES, FIXED32, FIXED64, VARINT, Field, Scanner
+from netferry.system import limits
+from netferry.system.files import File
 
 # The numbers of a layer's name and blobs: in the current layout, in V1, and in the V0 layer inside a V1 one.
 _CURRENT, _V1, _V0 = (1, 7), (4, 6), (1, 50)

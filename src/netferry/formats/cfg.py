@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from netferry import limits
-from netferry.formats.files import File
+from netferry.system import limits
+from netferry.system.files import File
 
 _BLANKS = str.maketrans("", "", " \t\r\xa0\ufeff")
 _INTEGER = re.compile(r"[+-]?\d{1,18}", re.ASCII)

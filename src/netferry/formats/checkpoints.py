@@ -2,8 +2,8 @@
 
 from netferry.errors import Source, at
 from netferry.formats import safetensors, torch_save, wts
-from netferry.formats.files import File
 from netferry.formats.tensors import Tensor
+from netferry.system.files import File
 
 
 def read(file: File) -> dict[str, Tensor]:

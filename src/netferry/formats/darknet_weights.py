@@ -3,7 +3,7 @@
 import struct
 from dataclasses import dataclass
 
-from netferry.formats.files import File
+from netferry.system.files import File
 
 
 @dataclass(frozen=True)

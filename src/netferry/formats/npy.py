@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
-from netferry.formats.files import File
+from netferry.system.files import File
 
 
 def is_npy(file: File) -> bool:

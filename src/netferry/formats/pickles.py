@@ -11,8 +11,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from netferry import limits
 from netferry.errors import Error
+from netferry.system import limits
 
 STEPS = 2_000_000  # ResNeSt-269 with Adam's state takes a fifth of this.
 DICTIONARY = "collections.OrderedDict"

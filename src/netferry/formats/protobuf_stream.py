@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from netferry import progress
+from netferry.system import progress
 
 Bytes = bytes | memoryview
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from netferry import limits
 from netferry.errors import Error
-from netferry.formats.files import File
+from netferry.system import limits
+from netferry.system.files import File
 
 # A word, a string, a comment, or any other character. Lines are cut up one by one, so that this needs no groups.
 _TOKEN = re.compile(r"""[\w.+-]+|"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|\#.*|[^\s\ufeff]""")

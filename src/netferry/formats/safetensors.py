@@ -4,9 +4,9 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 
-from netferry import limits
-from netferry.formats.files import File
 from netferry.formats.tensors import WIDTHS, Tensor, are_counts, contiguous
+from netferry.system import limits
+from netferry.system.files import File
 
 _DTYPES = {
     "F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16",

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netferry import limits
-from netferry.formats.files import File
+from netferry.system import limits
+from netferry.system.files import File
 
 Values = NDArray[Any]
 WIDTHS = {

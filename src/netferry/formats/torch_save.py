@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from netferry import limits
 from netferry.errors import Error, require
 from netferry.formats import pickles
-from netferry.formats.files import File
 from netferry.formats.pickles import Call, Reference
 from netferry.formats.tensors import WIDTHS, Tensor, Values, are_counts, contiguous, is_count
+from netferry.system import limits
+from netferry.system.files import File
 
 _STORAGES = {
     f"{module}.{kind}Storage": dtype

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netferry.errors import Error
-from netferry.formats.files import File
+from netferry.system.files import File
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
 _WIDTHS = {FIXED64: 8, FIXED32: 4}

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from netferry import limits
-from netferry.formats.files import File
 from netferry.formats.tensors import Tensor, Values
+from netferry.system import limits
+from netferry.system.files import File
 
 START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d{1,9})[ \t]*\r?\n")
 _ENTRY = re.compile(rb"\s*(\S+)[ \t]+(\d{1,12})(?:[ \t]+|(?=\s)|\Z)")

@@ -11,9 +11,9 @@ from typing import Any
 
 import yaml
 
-from netferry import limits
 from netferry.errors import Error, Source
-from netferry.formats.files import File
+from netferry.system import limits
+from netferry.system.files import File
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STANDARD = "tag:yaml.org,2002:"

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from netferry import progress
 from netferry.ir.network import Network, reachable
 from netferry.ir.node import Node
 from netferry.ir.weights import FLOAT, Array, DType
+from netferry.system import progress
 
 # Sees each result as it is made, and returns the array to carry on with.
 Observer = Callable[[Node, Array], Array]

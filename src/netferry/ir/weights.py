@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from netferry import limits
 from netferry.errors import Error, here, require
-from netferry.formats.files import File
 from netferry.ir.sizes import Shape, is_open, shape_text
+from netferry.system import limits
+from netferry.system.files import File
 
 Array = NDArray[Any]
 DType = np.dtype[Any]

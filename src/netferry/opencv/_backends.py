@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from netferry import runtimes
 from netferry.errors import warn
 from netferry.ir import Network
 from netferry.opencv._cv import NATIVE, NOT_IMPLEMENTED, cv2, failure
 from netferry.options import WriteOptions
+from netferry.system import runtimes
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
-from netferry.targets.openvino_runtime import OpenVino
+from netferry.targets.shared.openvino_runtime import OpenVino
 
 _ort = runtimes.load("onnxruntime")
 _CUDA = "CUDAExecutionProvider"

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from netferry import runtimes
 from netferry.errors import Error
+from netferry.system import runtimes
 
 cv2 = runtimes.load("cv2")
 MAJOR_VERSION = int(cv2.__version__.partition(".")[0])

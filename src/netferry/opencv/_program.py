@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
-from netferry.dynamic import require_same_graph
 from netferry.errors import Error, require
 from netferry.ir import Array, Input, Network, Node, Shape, evaluate_nodes, reachable, rewrite
+from netferry.ir.open_sizes import require_same_graph
 from netferry.opencv._backends import Backend
 from netferry.opencv._origin import Graph, Origin
 from netferry.opencv._scripted import ScriptedLayer, ScriptedTop

@@ -8,13 +8,13 @@ import numpy as np
 
 from netferry import readers
 from netferry.errors import collecting_warnings
-from netferry.formats.files import File
 from netferry.opencv._caffe import CaffeOrigin
 from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, as_cv_errors, failure
 from netferry.opencv._darknet import DarknetOrigin
 from netferry.opencv._net import Net
 from netferry.opencv._origin import Origin
 from netferry.opencv._program import collector_paused
+from netferry.system.files import File
 
 _ORIGINS: dict[str, Callable[[readers.ModelFiles], Origin]] = {"caffe": CaffeOrigin, "darknet": DarknetOrigin}
 _SUFFIXES = {".caffemodel": "caffe", ".prototxt": "caffe", ".weights": "darknet", ".cfg": "darknet"}

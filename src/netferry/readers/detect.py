@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from netferry.errors import Error
-from netferry.formats.files import CONTROL, File, decode
+from netferry.system.files import CONTROL, File, decode
 
 # How a model's text gives itself away, comments aside, and the suffixes that its weights usually have.
 _TEXT_FORMATS = {

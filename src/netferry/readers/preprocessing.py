@@ -7,10 +7,10 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, require, warn
-from netferry.formats.files import File
 from netferry.formats.npy import is_npy, read_npy
 from netferry.ir import FLOAT, Array, InputMeaning, Node, Shape, constant, is_open, shape_text
 from netferry.options import ReadOptions
+from netferry.system.files import File
 
 TAP = "preprocessed:{}"  # Holds what the source itself takes as that input.
 _SWAPPED = {"RGB": "BGR", "BGR": "RGB"}

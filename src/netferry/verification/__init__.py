@@ -6,14 +6,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from netferry import progress, sources, targets
+from netferry import targets
 from netferry.errors import require
 from netferry.ir import HALF, Network, shape_text
 from netferry.options import CheckOptions, WriteOptions
+from netferry.readers import loading
+from netferry.readers.loading import Loaded
 from netferry.results import Verification
-from netferry.runtimes import NotRunnable
-from netferry.sources import Loaded
-from netferry.staging import staged
+from netferry.system import progress
+from netferry.system.runtimes import NotRunnable
+from netferry.system.staging import staged
 from netferry.targets.base import RunOptions
 from netferry.verification import foreign, inputs, oracles, originals, proof
 from netferry.verification.artefact import Artefact
@@ -128,7 +130,7 @@ class _Check:
             loaded, artefact = self.loaded, self._artefact
             done = [pair for pair in done if pair[0].network is loaded.network]
             if self._quantised:  # The original is not, so it can only vouch for the reading.
-                loaded, artefact = sources.read(loaded.files, loaded.options), None
+                loaded, artefact = loading.read(loaded.files, loaded.options), None
                 done = [(replace(trial, network=loaded.network), None) for trial, _ in done]
             yield from originals.findings(loaded, artefact, done, self._options, self._standard(False))
 

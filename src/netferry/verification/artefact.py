@@ -9,7 +9,7 @@ import numpy as np
 from netferry import targets
 from netferry.errors import Error
 from netferry.ir import Array, Network, Node
-from netferry.runtimes import NotRunnable
+from netferry.system.runtimes import NotRunnable
 from netferry.targets.base import Runner, RunOptions
 from netferry.verification import foreign
 from netferry.verification.inputs import Trial

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from netferry import sources
 from netferry.errors import Error, Source
 from netferry.ir import Array, Network, Node, Shape, is_open, shape_text
-from netferry.sources import Loaded
+from netferry.readers import loading
+from netferry.readers.loading import Loaded
 from netferry.targets.base import Slot
 from netferry.verification.compare import difference
 from netferry.verification.layers import nearest
@@ -113,7 +113,7 @@ def at_its_size(loaded: Loaded, inputs: Mapping[str, Socket], file: str) -> Load
             cause = f"its input {socket.name!r} is {theirs}, and the source's is {shape_text(node.shape)}"
             raise Error(cause, "Give the --input-shape and --layout that it was converted with", Source(file))
         shapes[key] = tuple(size or ours for size, ours in zip(socket.shape, shapes[key], strict=True))
-    return sources.read(loaded.files, replace(loaded.options, input_shape=shapes, dynamic=None))
+    return loading.read(loaded.files, replace(loaded.options, input_shape=shapes, dynamic=None))
 
 
 def _offers(network: Network, results: Mapping[str, Array]) -> bool:
@@ -131,7 +131,7 @@ def endings(loaded: Loaded, results: Mapping[str, Array]) -> list[Loaded]:
     others = []
     for head in ("none", "native", "boxes", "nms"):
         with suppress(Error):
-            others.append(sources.read(loaded.files, replace(loaded.options, head=head)))
+            others.append(loading.read(loaded.files, replace(loaded.options, head=head)))
     return [other for other in others if _offers(other.network, results)]
 
 

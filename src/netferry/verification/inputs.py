@@ -101,7 +101,7 @@ def noisy(network: Network, unknown_range: tuple[float, float] = (-1, 1)) -> Tri
 
 def pictured(network: Network, paths: Sequence[Path]) -> list[Trial]:
     """A trial for each picture. It fills the batch, and any other input keeps its noise."""
-    from netferry import images  # Pillow takes a while to load.
+    from netferry.inference import images  # Pillow takes a while to load.
 
     names = picture_inputs(network)
     require(names, "--image was given, and no input of the network takes a picture", "Leave it out")

@@ -7,7 +7,7 @@ from pathlib import Path
 from netferry.errors import Error, Source, warn
 from netferry.ir import Array, Context, Input, Network, Node, evaluate, rewrite, shape_text
 from netferry.options import CheckOptions
-from netferry.sources import Loaded
+from netferry.readers.loading import Loaded
 from netferry.verification import oracles, proof
 from netferry.verification.artefact import Artefact
 from netferry.verification.inputs import Trial

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from netferry import readers, sources
+from netferry import readers
 from netferry.ir import Array, evaluate_nodes
 from netferry.options import ReadOptions
+from netferry.readers import loading
 from netferry.targets.base import Slot
 
 
@@ -13,7 +14,7 @@ class ReadBack:
     runtime = "The file as netferry's Caffe reader evaluates it"
 
     def __init__(self, path: Path, expose: Sequence[str] = ()) -> None:
-        self._files, self._expose = sources.locate(path, None), expose
+        self._files, self._expose = loading.locate(path, None), expose
         self.network = readers.read(self._files, ReadOptions())
         self.inputs = {name: Slot(node.shape, node.dtype) for name, node in self.network.inputs.items()}
 

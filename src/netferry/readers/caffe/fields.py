@@ -5,9 +5,9 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from netferry import limits
 from netferry.errors import Error, Source, here
 from netferry.formats.prototxt import Message, Scalar
+from netferry.system import limits
 
 T = TypeVar("T")
 _INTEGER = re.compile(r"-?(?:(0[xX][0-9a-fA-F]{1,8})|(0[0-7]{0,11})|([1-9][0-9]{0,9}))")

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from netferry import records
 from netferry.errors import Error, Obstacles, Source, at, require, warn
-from netferry.ir import InputMeaning, Network, Node, OutputMeaning
+from netferry.ir import InputMeaning, Network, Node, OutputMeaning, metadata
 from netferry.options import ReadOptions
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.blobs import Blobs, Custom, warn_of_unread
@@ -12,8 +11,8 @@ from netferry.readers.caffe.layer import Ranges
 from netferry.readers.caffe.store import Store
 from netferry.readers.caffe.structure import Entry, Keys, Outline, outline, without
 from netferry.readers.detect import ModelFiles
+from netferry.readers.heads import RAW_MEANINGS, endings
 from netferry.readers.inputs import Declared, declare_inputs, meaning_of
-from netferry.readers.ssd_endings import RAW_MEANINGS, endings
 
 _Outputs = dict[str, tuple[Node, OutputMeaning]]
 
@@ -36,7 +35,7 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
     layers = without(net.layers, heads)
     _refuse_cascades(net, layers, heads)
     store = Store(net, options)
-    recorded = records.input_meanings(records.in_comments(net.files.model.text()))
+    recorded = metadata.input_meanings(metadata.in_comments(net.files.model.text()))
     declared = {name: _declared(net, name, options, ranges, recorded.get(name)) for name in net.inputs}
     inputs = declare_inputs(declared, options)
     blobs = Blobs(inputs, store, custom)

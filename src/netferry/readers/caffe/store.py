@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from netferry.errors import Error, require, warn
-from netferry.formats.files import File
 from netferry.formats.npy import read_npy
 from netferry.formats.prototxt import Message
 from netferry.ir import FLOAT, Shape, Weights, shape_text
@@ -19,6 +18,7 @@ from netferry.readers.caffe import schema
 from netferry.readers.caffe.fields import Fields
 from netferry.readers.caffe.structure import Entry, Outline
 from netferry.readers.inputs import unknown_name
+from netferry.system.files import File
 
 _OTHER_NETWORK = "The weights belong to another network, or to another input size"
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from netferry import limits
 from netferry.errors import Error, Source, at, require
 from netferry.formats import caffemodel, prototxt
 from netferry.ir import FLOAT, Shape, Weights
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.fields import Fields
 from netferry.readers.detect import ModelFiles
+from netferry.system import limits
 
 
 @dataclass(eq=False)

@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from netferry import limits, ops
+from netferry import ops
 from netferry.errors import Error, Source, here, require, warn
 from netferry.formats import cfg
-from netferry.formats.files import File
 from netferry.ir import Node, Weights
 from netferry.readers.darknet.store import Store
+from netferry.system import limits
+from netferry.system.files import File
 
 
 @dataclass(eq=False)

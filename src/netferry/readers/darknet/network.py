@@ -5,7 +5,6 @@ from dataclasses import replace
 from netferry import ops
 from netferry.errors import Error, Obstacles, Source, at, require, warn
 from netferry.formats import cfg
-from netferry.formats.files import File
 from netferry.ir import InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
 from netferry.readers.darknet import joins, sections
@@ -14,6 +13,7 @@ from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.store import Store
 from netferry.readers.detect import ModelFiles
 from netferry.readers.inputs import Declared, declare_inputs, own
+from netferry.system.files import File
 
 _Outputs = dict[str, tuple[Node, OutputMeaning]]
 

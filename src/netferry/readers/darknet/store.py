@@ -4,8 +4,8 @@ import math
 
 from netferry.errors import Source, here
 from netferry.formats.darknet_weights import Header, read_header
-from netferry.formats.files import File
 from netferry.ir import Weights
+from netferry.system.files import File
 
 
 class Store:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from netferry.errors import Error, Source, warn
-from netferry.formats.files import File
 from netferry.formats.yacs import Config
+from netferry.system.files import File
 
 T = TypeVar("T")
 # Keys that matter only in training, or that repeat what the layers' sizes say.

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from netferry.errors import at, here
 from netferry.formats import checkpoints
-from netferry.formats.files import File
 from netferry.formats.tensors import Tensor
 from netferry.ir import FLOAT, Node, Shape, Weights, constant, shape_text
+from netferry.system.files import File
 
 _HEAD = r"(heads|b\d+_head)"
 _TRAINING_ONLY = re.compile(rf"(.*\.)?num_batches_tracked|{_HEAD}\.(weight|classifier\..*)|(connectors_|margin).*")

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from onnx import AttributeProto, NodeProto, SparseTensorProto, TensorProto, defs, helper
 
 from netferry.errors import Error, Source, require
-from netferry.formats.files import File
 from netferry.ir import Node, Shape, constant, is_open
 from netferry.readers.onnx import tensors
 from netferry.readers.onnx.known import Known
+from netferry.system.files import File
 
 # Takes the call and the node's inputs, an absent one as None, and gives its leading outputs.
 Lifter = Callable[..., Node | Sequence[Node]]

@@ -6,10 +6,11 @@ import math
 import numpy as np
 from onnx import SparseTensorProto, TensorProto
 
-from netferry import limits, ops
+from netferry import ops
 from netferry.errors import require, warn
 from netferry.ir import FLOAT, INDEX, DType, Node, Shape, constant, is_open, larger, same, shape_text, smaller
 from netferry.readers.onnx.call import Call, lift_only, lifts
+from netferry.system import limits
 
 _LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
 _BEYOND = 2**31 - 1  # Exporters write "to the end" as this or more.

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, defs, inliner
 
-from netferry import limits
 from netferry.errors import Error, require
-from netferry.formats.files import File
 from netferry.formats.wire import BYTES, Field, Scanner
 from netferry.readers.onnx.tensors import refer_to_model_file
+from netferry.system import limits
+from netferry.system.files import File
 
 FIRST_OPSET = 9
 _LAZY_BYTES = 2**12

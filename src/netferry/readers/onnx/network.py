@@ -10,12 +10,12 @@ from netferry.errors import Error, Obstacles, Source, at, here, require
 from netferry.ir import HALF, Network, Node
 from netferry.options import ReadOptions
 from netferry.readers.detect import ModelFiles
+from netferry.readers.heads import RAW_MEANINGS, endings
 from netferry.readers.inputs import declare_inputs, meaning_of, own, unknown_name
 from netferry.readers.onnx import elementwise, layers, layout, openvino_domain, ports, quantization, resize, tensors
 from netferry.readers.onnx.call import LIFTERS, Call, Carry, Loose, Scope
 from netferry.readers.onnx.carry import carry
 from netferry.readers.onnx.model import load, names_defined, names_read, nested_nodes, nodes_for, standard_opset
-from netferry.readers.ssd_endings import RAW_MEANINGS, endings
 
 _ENDINGS = ("boxes", "scores", "detections")
 _TABLES = (elementwise, layers, layout, quantization, resize)  # Importing them fills LIFTERS.

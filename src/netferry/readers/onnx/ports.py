@@ -4,9 +4,8 @@ from dataclasses import replace
 
 from onnx import ModelProto, ValueInfoProto
 
-from netferry import records
 from netferry.errors import require, warn
-from netferry.ir import DType, InputMeaning, OutputMeaning
+from netferry.ir import DType, InputMeaning, OutputMeaning, metadata
 from netferry.options import ReadOptions
 from netferry.readers.inputs import Declared
 from netferry.readers.onnx import tensors
@@ -34,7 +33,7 @@ def _shape(port: ValueInfoProto) -> tuple[int | str, ...] | None:
 
 def declared_inputs(model: ModelProto, options: ReadOptions) -> dict[str, Declared]:
     """Old files list their weights as inputs too."""
-    graph, recorded = model.graph, records.input_meanings(_metadata(model))
+    graph, recorded = model.graph, metadata.input_meanings(_metadata(model))
     stored = {tensor.name for tensor in (*graph.initializer, *(sparse.values for sparse in graph.sparse_initializer))}
     declared, batches = {}, set()
     for port in graph.input:
@@ -52,4 +51,4 @@ def declared_inputs(model: ModelProto, options: ReadOptions) -> dict[str, Declar
 
 
 def output_meanings(model: ModelProto) -> dict[str, OutputMeaning]:
-    return records.output_meanings(_metadata(model))
+    return metadata.output_meanings(_metadata(model))

@@ -4,9 +4,9 @@ import numpy as np
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from netferry.errors import Error, Source, here, require, warn
-from netferry.formats.files import File
 from netferry.ir import FLOAT, HALF, Array, DType, Weights, shape_text
 from netferry.ir.weights import check_shape
+from netferry.system.files import File
 
 _PLAIN = ("FLOAT", "FLOAT16", "DOUBLE", "BOOL", *(f"{u}INT{bits}" for u in ("", "U") for bits in (8, 16, 32, 64)))
 _TYPES = {code: np.dtype(helper.tensor_dtype_to_np_dtype(code)) for code in map(TensorProto.DataType.Value, _PLAIN)}

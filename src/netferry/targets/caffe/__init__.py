@@ -3,28 +3,27 @@
 import re
 from pathlib import Path
 
-from netferry import records
 from netferry.errors import Error
-from netferry.formats.files import File
-from netferry.ir import FLOAT, Context, Network, Node, only_where, rewrite
+from netferry.ir import FLOAT, Context, Network, Node, metadata, only_where, rewrite
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.identities import merge_reshapes
-from netferry.runtimes import NotRunnable
+from netferry.system.files import File
+from netferry.system.runtimes import NotRunnable
 from netferry.targets.base import Metadata, RunOptions, Target
-from netferry.targets.caffe import spell_arithmetic, spell_layout, spell_windows, writer
+from netferry.targets.caffe import lower_arithmetic, lower_layout, lower_windows, writer
 from netferry.targets.caffe.emitters import STOCK
 from netferry.targets.caffe.originals import SSD, handed_through
 from netferry.targets.caffe.runner import PyCaffe, layer_types
 from netferry.targets.legalize import legalize
 
-_RULES = (*spell_arithmetic.RULES, *spell_windows.RULES, *spell_layout.RULES)
+_RULES = (*lower_arithmetic.RULES, *lower_windows.RULES, *lower_layout.RULES)
 # Whatever makes other types is an obstacle already.
 _SPELLINGS = [only_where(lambda node: node.dtype == FLOAT, rule) for rule in _RULES]
 
 
 def _cure(node: Node) -> str:
-    if spell_layout.in_head(node.source):
+    if lower_layout.in_head(node.source):
         return "Use --head none, which ends the network before its head and prints what it takes to decode it"
     if "quantize" in node.source.kind.lower():
         return "Caffe has no quantisers: convert the float model, and let the toolchain quantise it"
@@ -74,5 +73,5 @@ TARGET = Target(
     write,
     open_in_caffe,
     consumers=("legacy",),
-    recorded=lambda path: records.in_comments(File.at(path).text()),
+    recorded=lambda path: metadata.in_comments(File.at(path).text()),
 )

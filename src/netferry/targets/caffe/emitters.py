@@ -9,8 +9,8 @@ from netferry import ops
 from netferry.ir import Node, Op, Shape, Weights, is_open, same
 from netferry.options import WriteOptions
 from netferry.targets.caffe import forms
+from netferry.targets.caffe.lower_windows import pools_natively
 from netferry.targets.caffe.net import Net
-from netferry.targets.caffe.spell_windows import pools_natively
 from netferry.targets.legalize import Table
 
 STOCK = Table()

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from netferry import child
 from netferry.errors import Error, Source
-from netferry.formats.files import File
 from netferry.ir import FLOAT, Array
+from netferry.system import child
+from netferry.system.files import File
 from netferry.targets.base import Slot
 
 _STRINGS_AND_COMMENTS = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""")

@@ -7,14 +7,14 @@ from pathlib import Path
 from onnx import ModelProto
 
 from netferry.errors import Error
-from netferry.formats.files import File
 from netferry.formats.wire import Scanner
 from netferry.ir import Network, Node
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.half import to_half
 from netferry.passes.speed import accelerate
-from netferry.runtimes import NotRunnable
+from netferry.system.files import File
+from netferry.system.runtimes import NotRunnable
 from netferry.targets.base import Metadata, Runner, RunOptions, Target
 from netferry.targets.legalize import legalize
 from netferry.targets.onnx import consumers, writer

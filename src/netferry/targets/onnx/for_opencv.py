@@ -7,13 +7,13 @@ from netferry.ir import FLOAT, INDEX, Node, Op
 from netferry.ops.carried import Carried
 from netferry.options import WriteOptions
 from netferry.passes.suppression_loop import suppress_in_a_loop
-from netferry.targets import native_detection
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.consumers import PLAIN, Consumer
 from netferry.targets.onnx.for_openvino import detection_output
 from netferry.targets.onnx.graph import Graph
 from netferry.targets.onnx.other_runners import OpenCv
 from netferry.targets.onnx.suppression import suppress
+from netferry.targets.shared import native_detection
 
 TABLE = Table(PLAIN)
 _LACKS = {"MaxRoiPool", "MeanVarianceNormalization"}

@@ -8,13 +8,13 @@ import numpy as np
 from netferry import ops
 from netferry.ir import FLOAT, Node, same
 from netferry.options import WriteOptions
-from netferry.targets import native_detection
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.consumers import PLAIN, Consumer
 from netferry.targets.onnx.graph import Graph
 from netferry.targets.onnx.suppression import suppress
-from netferry.targets.openvino_faults import DETOURS, FAULTS, quantizes_exactly
-from netferry.targets.openvino_runtime import OpenVino
+from netferry.targets.shared import native_detection
+from netferry.targets.shared.openvino_faults import DETOURS, FAULTS, quantizes_exactly
+from netferry.targets.shared.openvino_runtime import OpenVino
 
 DOMAIN = "org.openvinotoolkit"
 TABLE = Table(FAULTS, PLAIN)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from netferry import ops
 from netferry.errors import Error, Source
-from netferry.passes.tensorrt_forms import LIMITS, SPELLINGS, BareSoftplus
 from netferry.targets.base import Runner, RunOptions
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.consumers import PLAIN, Consumer
 from netferry.targets.onnx.graph import Graph
 from netferry.targets.onnx.loop import LOOP
 from netferry.targets.onnx.runner import OnnxRuntime
+from netferry.targets.shared.tensorrt_forms import LIMITS, SPELLINGS, BareSoftplus
 from netferry.targets.tensorrt.library import working
 
 TABLE = Table(LOOP, PLAIN)

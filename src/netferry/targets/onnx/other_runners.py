@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from netferry import runtimes
 from netferry.ir import Array
+from netferry.system import runtimes
 from netferry.targets.base import RunOptions, Slot
 from netferry.targets.onnx.runner import exposing
-from netferry.targets.reporting import reporting
+from netferry.targets.shared.reporting import reporting
 
 
 class _FileRunner:

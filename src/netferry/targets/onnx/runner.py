@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from netferry import runtimes
 from netferry.ir import Array
+from netferry.system import runtimes
 from netferry.targets.base import RunOptions, Slot
-from netferry.targets.reporting import reporting
+from netferry.targets.shared.reporting import reporting
 
 _TYPES = {"float": "float32", "double": "float64"}
 # A network that comes straight from our passes has nothing left for these, and they take a sixth of its start.

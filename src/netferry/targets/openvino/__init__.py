@@ -3,21 +3,21 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from netferry import runtimes
 from netferry.errors import Error, Source
 from netferry.ir import Network
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.speed import accelerate
+from netferry.system import runtimes
 from netferry.targets.base import Metadata, Target
 from netferry.targets.legalize import Table, legalize
 from netferry.targets.openvino.borrowed import BORROWED
 from netferry.targets.openvino.emitters import NATIVE
 from netferry.targets.openvino.graph import Graph
 from netferry.targets.openvino.quantization import QUANTIZATION
-from netferry.targets.openvino_faults import DETOURS, FAULTS
-from netferry.targets.openvino_runtime import OpenVino
-from netferry.targets.reporting import reporting
+from netferry.targets.shared.openvino_faults import DETOURS, FAULTS
+from netferry.targets.shared.openvino_runtime import OpenVino
+from netferry.targets.shared.reporting import reporting
 
 TABLE = Table(FAULTS, NATIVE, QUANTIZATION, BORROWED)
 _METADATA_SECTION = "framework"  # Where OpenVINO puts an ONNX file's metadata too.

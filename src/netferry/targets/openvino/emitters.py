@@ -5,9 +5,9 @@ from typing import Any
 
 from netferry import ops
 from netferry.ir import FLOAT, INDEX, Op
-from netferry.targets import native_detection
 from netferry.targets.legalize import Table
 from netferry.targets.openvino.graph import Graph, Tensor
+from netferry.targets.shared import native_detection
 
 NATIVE = Table()
 emits = NATIVE.emits

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from netferry import ops, runtimes
+from netferry import ops
 from netferry.errors import at, printable
 from netferry.ir import FLOAT, HALF, INDEX, DType, Names, Network, Node, Weights, is_open, spell
 from netferry.options import WriteOptions
+from netferry.system import runtimes
 from netferry.targets.legalize import Table
-from netferry.targets.reporting import reporting
+from netferry.targets.shared.reporting import reporting
 
 Tensor = Any  # An `openvino.Output`.
 _WORTH_HALVING = 64

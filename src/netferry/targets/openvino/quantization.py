@@ -7,7 +7,7 @@ from netferry.ir import FLOAT, Array, Node
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 from netferry.targets.openvino.graph import Graph, Tensor
-from netferry.targets.openvino_faults import quantizes_exactly
+from netferry.targets.shared.openvino_faults import quantizes_exactly
 
 QUANTIZATION = Table()
 # Lowered, these become integers on disk.

@@ -12,9 +12,9 @@ from netferry.passes import simplify
 from netferry.passes.fold_constants import fold_constants
 from netferry.passes.half import to_half
 from netferry.passes.suppression_loop import suppress_in_a_loop
-from netferry.passes.tensorrt_forms import SPELLINGS
 from netferry.targets.base import Metadata, Target
 from netferry.targets.legalize import Table, legalize
+from netferry.targets.shared.tensorrt_forms import SPELLINGS
 from netferry.targets.tensorrt import profile
 from netferry.targets.tensorrt.build import build
 from netferry.targets.tensorrt.definition import Definition

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from netferry import progress
 from netferry.errors import Error, Source
 from netferry.ir import Shape
+from netferry.system import progress
 from netferry.targets.tensorrt.definition import Definition
 
 

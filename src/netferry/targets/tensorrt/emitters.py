@@ -6,8 +6,8 @@ import numpy as np
 
 from netferry import ops
 from netferry.ir import INDEX, Array, Node, Op, is_open, same
-from netferry.passes.tensorrt_forms import LIMITS, BareSoftplus
 from netferry.targets.legalize import Table
+from netferry.targets.shared.tensorrt_forms import LIMITS, BareSoftplus
 from netferry.targets.tensorrt.definition import Definition, Tensor, axis_mask
 
 LAYERS = Table()

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from netferry import runtimes
-from netferry.runtimes import NotRunnable
+from netferry.system import runtimes
+from netferry.system.runtimes import NotRunnable
 
 PACKAGES = {"tensorrt": "TensorRT", "tensorrt_rtx": "TensorRT for RTX"}
 _OLDEST = {"tensorrt": 10, "tensorrt_rtx": 1}

@@ -5,7 +5,7 @@ import mmap
 from collections.abc import Mapping
 from pathlib import Path
 
-from netferry.formats.files import File
+from netferry.system.files import File
 
 _LONGEST = 4095  # Bytes in a name.
 _START = b'{"netferry.'

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from netferry import runtimes
 from netferry.errors import Error, Source
-from netferry.formats.files import File
 from netferry.ir import Array, shape_text
-from netferry.runtimes import NotRunnable
+from netferry.system import runtimes
+from netferry.system.files import File
+from netferry.system.runtimes import NotRunnable
 from netferry.targets.base import RunOptions, Slot
 from netferry.targets.tensorrt import library
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from netferry import runtimes
 from netferry.errors import Error, Source
-from netferry.formats.files import File
 from netferry.ir import Array
+from netferry.system import runtimes
+from netferry.system.files import File
 from netferry.targets.base import RunOptions, Slot
-from netferry.targets.reporting import reporting
+from netferry.targets.shared.reporting import reporting
 from netferry.targets.torch.writer import recorded_taps
 
 _NOTE = "_note"

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from netferry import progress
 from netferry.formats import safetensors
-from netferry.formats.files import File
 from netferry.ir import Network, Node, is_open
 from netferry.options import WriteOptions
+from netferry.system import progress
+from netferry.system.files import File
 from netferry.targets.base import Metadata
 from netferry.targets.torch import syntax
 from netferry.targets.torch.code import Code, dtype_name

@@ -12,7 +12,7 @@ from netferry.errors import Error, require
 from netferry.ir import Array, Context, Network, Node, evaluate_nodes, rewrite
 from netferry.options import CheckOptions
 from netferry.readers import preprocessing
-from netferry.sources import Loaded
+from netferry.readers.loading import Loaded
 from netferry.targets.base import RunOptions
 from netferry.verification.artefact import layer_names, shaped
 from netferry.verification.inputs import Trial
@@ -64,7 +64,7 @@ def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Te
 
 
 def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
-    from netferry.targets.openvino_runtime import OpenVino
+    from netferry.targets.shared.openvino_runtime import OpenVino
 
     assert loaded.files.model.path
     network = loaded.network

@@ -8,11 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from netferry.child import Child, ChildFailed
 from netferry.errors import Error
 from netferry.ir import Array
-from netferry.runtimes import NotRunnable
-from netferry.sources import Loaded
+from netferry.readers.loading import Loaded
+from netferry.system.child import Child, ChildFailed
+from netferry.system.runtimes import NotRunnable
 
 _FILES = ("libdarknet.so", "libdarknet.dylib", "darknet.dll", "yolo_cpp_dll_no_gpu.dll", "yolo_cpp_dll.dll")
 _PACKAGED = ("/usr/lib/darknet", "/usr/local/lib")  # Debian's is off the loader's path.

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from netferry import child
 from netferry.ir import Array
-from netferry.sources import Loaded
+from netferry.readers.loading import Loaded
+from netferry.system import child
 
 # It names a Darknet section's layers KIND_INDEX, and counts an activation as one section later.
 _ACTIVATIONS = ("leaky", "relu", "mish", "swish", "logistic", "tanh")

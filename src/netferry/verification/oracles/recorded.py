@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from netferry import limits
-from netferry.formats.files import File
 from netferry.formats.npy import read_array
 from netferry.ir import Array, Network, Node, shape_text
+from netferry.system import limits
+from netferry.system.files import File
 
 FORMAT_VERSION = 1
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from netferry import __version__, describe
-from netferry.ir import Network, shape_text
+from netferry import __version__
+from netferry.ir import Network, ports, shape_text
+from netferry.readers.loading import Loaded
 from netferry.results import Comparison, Port, Verification
-from netferry.sources import Loaded
 from netferry.verification.proof import Finding
 from netferry.verification.report import pictures
 from netferry.verification.report.markup import Markup, joined, table, tag
@@ -84,9 +84,9 @@ def _sections(
     if result.comparisons:
         headings = ["Tensor", "Against", "On", "Error", "Allowed", "Result", "Note"]
         yield "Comparisons", table(headings, map(_comparison, result.comparisons))
-    ports = [_port("input", port) for port in describe.input_ports(loaded.network)]
-    ports += [_port("output", port) for port in describe.output_ports(loaded.network)]
-    yield "Inputs and outputs", table(["", "Name", "Shape", "Type", "Meaning"], ports)
+    rows = [_port("input", port) for port in ports.input_ports(loaded.network)]
+    rows += [_port("output", port) for port in ports.output_ports(loaded.network)]
+    yield "Inputs and outputs", table(["", "Name", "Shape", "Type", "Meaning"], rows)
     yield "Rewrites", _rewrites(prepared)
 
 

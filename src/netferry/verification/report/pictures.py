@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from netferry import images, predictions
+from netferry.inference import images, predictions
 from netferry.ir import Array
 from netferry.options import ReadOptions
 from netferry.verification.compare import comparable

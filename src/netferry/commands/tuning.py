@@ -1,0 +1,101 @@
+"""`--tune`: time each 3x3 convolution's Winograd forms on this machine, and keep those that win."""
+
+import statistics
+import time
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from netferry import ops
+from netferry.ir import Array, Input, Network, Node, Weights, constant
+from netferry.options import WriteOptions
+from netferry.passes import simplify, winograd
+from netferry.passes.speed import accelerate, signature, tiling
+from netferry.passes.winograd import Tiling
+from netferry.system import progress
+from netferry.targets import onnx
+from netferry.targets.base import Runner, RunOptions
+from netferry.targets.shared.openvino_runtime import OpenVino
+from netferry.verification import noise
+from netferry.verification.compare import difference
+
+K = TypeVar("K", bound=Hashable)
+_WORTH_TRYING = 1.5  # Times fewer products.
+_CLEAR_WIN = 0.95
+_DRIFT = 3e-5  # How far tuning may move an output: under a third of what verification allows.
+_ROUNDS = 7
+
+
+def _open(network: Network, options: WriteOptions) -> Runner:
+    prepared, run = onnx.prepare(network, options), RunOptions(fast=True)
+    if options.for_ == "openvino":
+        return OpenVino(onnx.serialize(prepared, options), run)
+    return onnx.run_in_memory(prepared, options, run)
+
+
+def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array], rounds: int = _ROUNDS) -> dict[K, float]:
+    """Median seconds. Taking turns shares out the machine's noise, and cools the caches as other layers would."""
+    times: dict[K, list[float]] = {key: [] for key in runners}
+    for _ in range(rounds + 1):
+        for key, runner in runners.items():
+            start = time.perf_counter()
+            runner.run(feeds)
+            times[key].append(time.perf_counter() - start)
+    return {key: statistics.median(taken[1:]) for key, taken in times.items()}
+
+
+def _probe(layer: Node) -> Network:
+    """The layer between two cheap ones, so that the changes of layout round it are timed too."""
+    images, channels, height, width = map(int, layer.inputs[0].shape)
+    x = Input("x", (images, 16, height, width))()
+    y = ops.Conv(ops.Window.square(1))(x, constant(Weights.filled((channels, 16, 1, 1), 0.1)))
+    y = ops.Relu()(layer.op(ops.Relu()(y), *layer.inputs[1:]))
+    return Network({"x": x}, {"y": ops.ReduceMean((2, 3))(y)})
+
+
+def _candidates(layer: Node, runtime: str | None) -> list[Tiling]:
+    tiles = sorted(tile for tile in winograd.TILES if winograd.saving(layer, tile) >= _WORTH_TRYING)
+    return [tiling(tile, separate, runtime) for tile in tiles for separate in (False, True)]
+
+
+def _ranked(layer: Node, options: WriteOptions) -> list[Tiling]:
+    """The forms that clearly beat the plain convolution, fastest first."""
+    probe, candidates = _probe(layer), _candidates(layer, options.for_)
+    if not candidates:
+        return []
+    runners = {
+        form: _open(probe, replace(options, may_grow=True, tilings={signature(layer): form}))
+        for form in [None, *candidates]
+    }
+    times = race(runners, noise(probe))
+    return sorted((form for form in candidates if times[form] < times[None] * _CLEAR_WIN), key=times.__getitem__)
+
+
+def _less_and_less(ranked: Mapping[Hashable, list[Tiling]]) -> Iterator[dict[Hashable, Tiling]]:
+    """The fastest forms, and then those of smaller and smaller tiles, which round less."""
+    last = None
+    for largest in (*reversed(winograd.TILES), 0):
+        allowed = {key: [form for form in forms if form.tile <= largest] for key, forms in ranked.items()}
+        if (tilings := {key: forms[0] for key, forms in allowed.items() if forms}) != last:
+            yield (last := tilings)
+
+
+def tune(network: Network, options: WriteOptions) -> tuple[WriteOptions, str]:
+    """The options with the winning forms in them, and what that gained."""
+    ready = accelerate(simplify(network), options, options.for_)
+    layers = {signature(node): node for node in ready.nodes if winograd.fits(node)}
+    ranked = {key: _ranked(layers[key], options) for key in progress.track(layers, "Tuning")}
+    feeds, untuned = noise(network), _open(network, options)
+    expected = untuned.run(feeds)
+    for tilings in _less_and_less(ranked):
+        grown = replace(options, may_grow=True, tilings=tilings)
+        tuned = _open(network, grown)
+        results = tuned.run(feeds)
+        errors = [difference(network.output_meaning(name).kind, results[name], want) for name, want in expected.items()]
+        if max(errors) <= _DRIFT:
+            before, after = race({"before": untuned, "after": tuned}, feeds).values()
+            if after < before:
+                gain = f"{before * 1e3:.1f} ms to {after * 1e3:.1f} ms, {before / after:.2f} times as fast"
+                return grown, f"Tuned for {tuned.runtime}: {gain}"
+            break
+    return options, f"Tuned for {untuned.runtime}: no candidate is faster here, so it stays at 1.00 times"

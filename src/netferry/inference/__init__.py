@@ -1,0 +1,1 @@
+"""Running a model on images, and reading its outputs as answers."""

@@ -1,0 +1,1 @@
+"""Files, processes, optional packages and the terminal. Nothing here knows about models."""

@@ -1,0 +1,93 @@
+"""Output appears whole or not at all: it is written and checked in a folder beside OUT, then renamed."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from netferry.errors import Error, Source
+from netferry.system.files import files_read
+
+_PATIENCE = 5.0  # Seconds. A lock is held for two renames, so an older one was left by a killed process.
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Keeps two conversions to one name from leaving one's weights beside the other's model."""
+    lock, started = folder / ".netferry-lock", time.monotonic()
+    while time.monotonic() - started < _PATIENCE:
+        with suppress(FileExistsError):
+            lock.mkdir()
+            break
+        time.sleep(0.01)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            lock.rmdir()
+
+
+class Staging:
+    def __init__(self, output: Path, folder: Path, inputs: Collection[Path]) -> None:
+        self.path = folder / output.name
+        self._output, self._inputs = output, inputs
+        self._check(output)
+
+    def _check(self, target: Path) -> None:
+        if target.is_dir():
+            raise Error("this is a folder", "Name a file", Source(str(target)))
+        if target.exists() and any(source.exists() and target.samefile(source) for source in self._inputs):
+            raise Error("writing this would overwrite an input", "Choose another name", Source(str(target)))
+
+    def publish(self) -> tuple[Path, ...]:
+        """Rename everything into place, OUT last. Gives OUT, then its companions."""
+        companions = {path: self._output.with_name(path.name) for path in sorted(self.path.parent.iterdir())}
+        del companions[self.path]
+        for target in (self._output, *companions.values()):
+            self._check(target)
+        if companions:
+            with _locked(self._output.parent):
+                self._replace_all(companions)
+        else:
+            os.replace(self.path, self._output)
+        return (self._output, *companions.values())
+
+    def _replace_all(self, companions: dict[Path, Path]) -> None:
+        """If OUT does not make it, the older companions go back."""
+        older = {target: path.with_name(f"older-{index}") for index, (path, target) in enumerate(companions.items())}
+        absent = {target for target in older if not target.exists()}
+        try:
+            for path, target in companions.items():
+                if target not in absent:
+                    try:
+                        os.link(target, older[target])
+                    except OSError:  # A file system without links.
+                        os.replace(target, older[target])
+                os.replace(path, target)
+            os.replace(self.path, self._output)
+        except BaseException:
+            for target, saved in older.items() if self.path.exists() else ():
+                if saved.exists():
+                    os.replace(saved, target)
+                elif target in absent:
+                    target.unlink(missing_ok=True)
+            raise
+
+
+@contextmanager
+def staged(output: Path) -> Iterator[Staging]:
+    """No output may replace a file that was read inside the surrounding `files_read` block."""
+    # Not tempfile's: on Windows its folders hand their private permissions on to the files.
+    folder = output.parent / f".netferry-{secrets.token_hex(6)}"
+    try:
+        folder.mkdir()
+        with files_read() as inputs:
+            yield Staging(output, folder, inputs)
+    except OSError as error:
+        cure = "Check that its folder exists, is writable and has room"
+        raise Error(f"cannot be written ({error.strerror or error})", cure, Source(str(output))) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
