@@ -2,13 +2,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint
+.PHONY: demo quick test lint
 
 demo: $(VENV)/installed
 	mkdir -p demo
 	$(BIN)/netferry convert examples/shapes.cfg examples/shapes.weights -o demo/shapes.onnx \
 		--image examples/shapes.png --report demo/report.html
 	$(BIN)/netferry run demo/shapes.onnx --image examples/shapes.png --names examples/shapes.names -o demo
+
+# The core and the commands, for the inner loop.
+quick: $(VENV)/installed
+	CI= NETFERRY_CONFORMANCE=none $(BIN)/python -m pytest -n auto --maxprocesses 4 -r N \
+		tests/ir tests/ops tests/passes/test_passes.py tests/test_catalog.py tests/readers/darknet tests/commands/test_commands.py
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal

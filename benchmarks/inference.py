@@ -92,13 +92,13 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
             loaders[name] = partial(start_afresh, child, drop_in=name != OPENCV, files=paths, blob=blob)
             contestants[name] = partial(child.call, "forward")
     starts = take_turns(loaders, ROUNDS)
-    (folder / "pictures").mkdir()
+    (folder / "images").mkdir()
     for index in range(2):  # The ranges do not change the speed.
-        (folder / "pictures" / f"{index}.png").write_bytes((ROOT / "examples" / "shapes.png").read_bytes())
+        (folder / "images" / f"{index}.png").write_bytes((ROOT / "examples" / "shapes.png").read_bytes())
     forms: dict[str, dict[str, Any]] = {
         "plain": {},
         "tuned": {"tune": True},
-        "int8": {"precision": "int8", "calibrate": folder / "pictures"},
+        "int8": {"precision": "int8", "calibrate": folder / "images"},
     }
     for runtime, suffix in RUNTIMES.items():
         for form, options in forms.items():
@@ -107,7 +107,7 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
             netferry.convert(*files, output=path, input_shape=shape, verify=False, for_=consumer, **options)
             if form == "tuned":
                 starts[f"{runtime} tuning"] = time.perf_counter() - start
-            runner = targets.for_path(path).open(path, RunOptions(threads=THREADS, fast=True))
+            runner = targets.open(path, RunOptions(threads=THREADS, fast=True))
             contestants[f"{runtime} {form}"] = partial(timed, runner, feeds)
     return take_turns(contestants, ROUNDS), starts, sum(map(ops.flops, loaded.network.nodes))
 

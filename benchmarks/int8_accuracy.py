@@ -1,8 +1,8 @@
-"""How many of a trained detector's confident detections int8 keeps, on pictures that calibration did not see.
+"""How many of a trained detector's confident detections int8 keeps, on images that calibration did not see.
 
     python benchmarks/int8_accuracy.py
 
-No labelled data set ships with the project, and none is needed: the float model is the judge. The pictures are random
+No labelled data set ships with the project, and none is needed: the float model is the judge. The images are random
 crops, mirrorings and exposures of the photographs that come with scikit-image (in the Caffe environment that
 `.ci/run` makes) and matplotlib, so the held-out ones are new views of the same few scenes.
 """

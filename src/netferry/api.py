@@ -10,13 +10,13 @@ from netferry.commands import convert as conversion
 from netferry.errors import Error, collecting_warnings, require
 from netferry.ir import Array, DType, evaluate, ports, shape_text
 from netferry.options import (
+    SWITCH,
     CheckOptions,
     InputShapes,
     Numbers,
     PathLike,
     ReadOptions,
     WriteOptions,
-    checked,
     checked_path,
     gather,
     warn_of_idle_limits,
@@ -135,7 +135,7 @@ def convert(
     given = locals()
     if output is None:
         raise Error("there is no output file", 'Name one, as in output="model.onnx"')
-    path, verify = Path(checked_path(output, "the output")), checked("verify", verify)
+    path, verify = Path(checked_path(output, "the output")), SWITCH.checked("verify", verify)
     checking = gather(CheckOptions, given)
     require(
         verify or checking == CheckOptions(), "verification is turned off, and its options were given", "Drop either"
@@ -178,6 +178,7 @@ def verify(
     if converted is None:
         raise Error("there is no file to verify", 'Name one, as in converted="model.onnx"')
     reading, writing, checking = gather(ReadOptions, given), gather(WriteOptions, given), gather(CheckOptions, given)
-    return conversion.verify(
-        model, weights, Path(checked_path(converted, "the file to verify")), reading, writing, checking
-    )
+    from netferry.commands import verify as command  # It loads the verification, which `convert` may not need.
+
+    path = Path(checked_path(converted, "the file to verify"))
+    return command.verify(model, weights, path, reading, writing, checking)

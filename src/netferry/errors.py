@@ -1,7 +1,7 @@
 """Errors and warnings, and the place in a source file that they point to."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -12,63 +12,74 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def either(words: Iterable[str]) -> str:
+    """As in "a, b or c"."""
+    *others, last = words
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count} {noun if count == 1 else plural or noun + 's'}"
+
+
 @dataclass(frozen=True)
-class Source:
+class Location:
     """Where something came from. `kind` is the framework's word for the layer's type."""
 
     file: str = ""
     line: int | None = None
     layer: str = ""
     kind: str = ""
+    is_head: bool = False  # The layer decodes or suppresses a detector's boxes.
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"
         return printable(": ".join(part for part in (place, self.layer and f"layer {self.layer}") if part))
 
 
-_NOWHERE = Source()
-_source: ContextVar[Source] = ContextVar("source", default=_NOWHERE)
+_NOWHERE = Location()
+_location: ContextVar[Location] = ContextVar("location", default=_NOWHERE)
 _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
-def here() -> Source:
-    return _source.get()
+def here() -> Location:
+    return _location.get()
 
 
 class at:
-    """Stamps every node, error and warning made inside with this source. A class, as it is entered for every node."""
+    """Stamps every node, error and warning made inside with this location. A class, as it is entered for every node."""
 
-    __slots__ = ("_source", "_token")
+    __slots__ = ("_location", "_token")
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, location: Location) -> None:
+        self._location = location
 
     def __enter__(self) -> None:
-        self._token = _source.set(self._source)
+        self._token = _location.set(self._location)
 
     def __exit__(self, *_: object) -> None:
-        _source.reset(self._token)
+        _location.reset(self._token)
 
 
-def _message(source: Source, cause: str, cure: str) -> str:
+def _message(location: Location, cause: str, cure: str) -> str:
     text = printable(f"{cause}. {cure}" if cure else cause)
-    return f"{source}: {text}" if str(source) else text
+    return f"{location}: {text}" if str(location) else text
 
 
 class Error(Exception):
     """Bad input or usage. The message names the file, line and layer, the cause and the likely cure."""
 
-    def __init__(self, cause: str, cure: str = "", source: Source | None = None) -> None:
-        self._cause, self._cure, self._source = cause, cure, source or here()
+    def __init__(self, cause: str, cure: str = "", location: Location | None = None) -> None:
+        self._cause, self._cure, self._location = cause, cure, location or here()
         super().__init__(cause)
 
     def __str__(self) -> str:
-        return _message(self._source, self._cause, self._cure)
+        return _message(self._location, self._cause, self._cure)
 
 
 def reworded(error: Error, *, context: str = "", cure: str = "") -> Error:
     """The same error, with what only a caller knows: words in front, or a cure where it had none."""
-    return Error(context + error._cause, error._cure or cure, error._source)
+    return Error(context + error._cause, error._cure or cure, error._location)
 
 
 class Obstacles(Error):
@@ -77,7 +88,7 @@ class Obstacles(Error):
     SHOWN = 30
 
     def __init__(self, errors: Sequence[Error]) -> None:
-        super().__init__(errors[0]._cause, errors[0]._cure, errors[0]._source)
+        super().__init__(errors[0]._cause, errors[0]._cure, errors[0]._location)
         self.errors = tuple(errors)
         self.args = (self.errors,)
 
@@ -94,9 +105,9 @@ def require(condition: object, cause: str, cure: str = "") -> None:
         raise Error(cause, cure)
 
 
-def warn(cause: str, cure: str = "", source: Source | None = None) -> None:
+def warn(cause: str, cure: str = "", location: Location | None = None) -> None:
     """Log a warning, once per `collecting_warnings` block."""
-    text = _message(source or here(), cause, cure)
+    text = _message(location or here(), cause, cure)
     seen = _warnings.get()
     if seen is not None:
         if text in seen:

@@ -1,4 +1,7 @@
-"""What the user asked for, checked once and grouped by the stage that reads it. Imports no NumPy."""
+"""What the user asks for: each option once, with its parser and its help, grouped by the stage that reads it.
+
+Imports no NumPy.
+"""
 
 import math
 import operator
@@ -8,79 +11,14 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from netferry import catalog
 from netferry.errors import Error, require, warn
 
 PathLike = str | os.PathLike[str]
 ShapeLike = str | Sequence[int]
 InputShapes = ShapeLike | Sequence[str] | Mapping[str, ShapeLike]
-Quantizers = tuple[tuple[float, int], ...]  # The step and zero point of each calibrated tensor.
 Numbers = str | float | Sequence[float]
-
-CHOICES = {
-    "dynamic": ("batch", "size"),
-    "head": ("native", "boxes", "nms", "none"),
-    "dialect": ("alexeyab", "pjreddie", "fastreid-2020"),
-    "layout": ("nchw", "nhwc"),
-    "input_type": ("float32", "uint8"),
-    "for_": ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm", "legacy"),
-    "precision": ("fp32", "fp16", "int8"),
-}
 SUPPRESSION = ("score_threshold", "iou_threshold", "max_detections")
-_RANGES = {
-    "score_threshold": (0, 1),
-    "iou_threshold": (0, 1),
-    "max_detections": (1, 100_000),
-    "max_batch": (1, 65_536),
-    "opset": (11, 21),
-    "tolerance": (0, math.inf),
-}
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    input_shape: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # The key "" is the only input.
-    dynamic: str | None = None
-    head: str | None = None
-    score_threshold: float = 0.25
-    iou_threshold: float = 0.45
-    max_detections: int = 300
-    outputs: tuple[str, ...] = ()
-    dialect: str | None = None
-    blob: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)  # Per layer, arrays or .npy paths.
-    l2_normalize: bool = False
-    mean: tuple[float, ...] | Path | None = None
-    std: tuple[float, ...] | None = None
-    scale: tuple[float, ...] | None = None
-    swap_rb: bool = False
-    layout: str = "nchw"
-    input_type: str = "float32"
-    # Not the user's: other sizes for the open axes, and leave to stand zeros in for absent weights.
-    samples: Mapping[str, int] = field(default_factory=dict)
-    weightless: bool = False
-
-
-@dataclass(frozen=True)
-class WriteOptions:
-    for_: str | None = None
-    opset: int = 17
-    precision: str = "fp32"
-    calibrate: Path | None = None
-    max_batch: int | None = None
-    optimize: bool = True
-    tune: bool = False
-    # Not the user's: leave to trade size for speed, with the Winograd forms that tuning chose or else by rule.
-    may_grow: bool = False
-    tilings: Mapping[Any, Any] | None = field(default=None, hash=False)
-    quantizers: Quantizers = ()  # Not the user's either: what calibration found.
-
-
-@dataclass(frozen=True)
-class CheckOptions:
-    against: str | None = None
-    oracle_path: Path | None = None
-    image: tuple[Path, ...] = ()
-    tolerance: float | None = None
-    report: Path | None = None
 
 
 def _shape(value: ShapeLike) -> tuple[int, ...]:
@@ -163,27 +101,123 @@ def _paths(value: Any) -> tuple[Path, ...]:
     return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value))
 
 
-def _quantizers(value: Any) -> Quantizers:
-    pairs = tuple((float(step), operator.index(zero)) for step, zero in value)
-    if not all(0 < step < 1e38 and 0 <= zero <= 255 for step, zero in pairs):
-        raise ValueError
-    return pairs
+@dataclass(frozen=True)
+class Value:
+    """A kind of value. `wanted` describes it in errors, and `argument` holds argparse's settings for it."""
+
+    parse: Callable[[Any], Any]
+    wanted: str
+    argument: Mapping[str, Any]
+    choices: Callable[[], tuple[str, ...]] = tuple  # Asked late, as some come from the catalog.
+    range: tuple[float, float] | None = None
+
+    def checked(self, name: str, given: Any) -> Any:
+        try:
+            value = self.parse(given)
+        except (ValueError, TypeError, AttributeError, KeyError, ArithmeticError):
+            raise Error(f"{flag(name)} cannot be {given!r}", f"Give {self.wanted}") from None
+        if self.choices() and not (isinstance(value, str) and value in self.choices()):
+            raise Error(f"{flag(name)} cannot be {value!r}", f"Choose from {', '.join(self.choices())}")
+        if self.range and not self.range[0] <= value <= self.range[1]:
+            raise Error(f"{flag(name)} cannot be {value}", "Give a number from {} to {}".format(*self.range))
+        return value
 
 
-_PARSERS: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "input_shape": (_input_shapes, "a shape such as 1x3x416x416, or NAME=1x3x416x416"),
-    "outputs": (_names, "layer names, as A,B"),
-    "blob": (_blobs, "LAYER=FILE.npy"),
-    "mean": (_mean, "numbers such as 104,117,123, or a .binaryproto file that exists"),
-    "against": (_path_text, "a framework's name or a .npz file"),
-    "quantizers": (_quantizers, "a file whose metadata is whole"),
-    "image": (_paths, "image files"),
-    **dict.fromkeys(("std", "scale"), (_numbers, "one number, or one per channel as A,B,C")),
-    **dict.fromkeys(("calibrate", "oracle_path", "report"), (_path, "a path")),
-    **dict.fromkeys(("l2_normalize", "swap_rb", "optimize", "tune", "verify"), (_switch, "True or False")),
-    **dict.fromkeys(("score_threshold", "iou_threshold", "tolerance"), (float, "a number")),
-    **dict.fromkeys(("max_detections", "max_batch", "opset"), (operator.index, "a whole number")),
-}
+def _choice(*choices: str) -> Value:
+    return Value(lambda value: value, "", {}, lambda: choices)
+
+
+def _from_catalog(column: str) -> Value:
+    return Value(lambda value: value, "", {}, lambda: catalog.listed(column))
+
+
+def _real(low: float, high: float) -> Value:
+    return Value(float, "a number", {"type": float, "metavar": "X"}, range=(low, high))
+
+
+def _whole(low: int, high: int) -> Value:
+    return Value(operator.index, "a whole number", {"type": int, "metavar": "N"}, range=(low, high))
+
+
+def _file(metavar: str) -> Value:
+    return Value(_path, "a path", {"metavar": metavar})
+
+
+SWITCH = Value(_switch, "True or False", {"action": "store_true"})
+IMAGES = Value(_paths, "image files", {"nargs": "+", "action": "extend", "metavar": "FILE"})
+_SHAPES = Value(
+    _input_shapes,
+    "a shape such as 1x3x416x416, or NAME=1x3x416x416",
+    {"action": "append", "metavar": "[NAME=]1x3x416x416"},
+)
+_LAYERS = Value(_names, "layer names, as A,B", {"metavar": "A,B"})
+_BLOBS = Value(_blobs, "LAYER=FILE.npy", {"action": "append", "metavar": "LAYER=FILE.npy"})
+_MEAN = Value(_mean, "numbers such as 104,117,123, or a .binaryproto file that exists", {"metavar": "A,B,C"})
+_PER_CHANNEL = Value(_numbers, "one number, or one per channel as A,B,C", {"metavar": "A,B,C"})
+_ORACLE = Value(_path_text, "a framework's name or a .npz file", {"metavar": "NAME|FILE.npz"})
+
+
+def _options(group: str, *, recorded: bool) -> Callable[..., Any]:
+    """Declares the options of one group of the help. Recorded ones are stored in the artefact, for `verify`."""
+
+    def option(default: Any, value: Value, help: str, recorded: bool = recorded) -> Any:
+        about = {"value": value, "help": help, "group": group, "recorded": recorded}
+        return field(default_factory=dict, metadata=about) if default == {} else field(default=default, metadata=about)
+
+    return option
+
+
+_reading, _preprocessing = _options("reading", recorded=True), _options("preprocessing", recorded=True)
+_consumer, _writing = _options("consumer", recorded=True), _options("writing", recorded=False)
+_measuring, _verifying = _options("measuring", recorded=False), _options("verifying", recorded=False)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    # The key "" is the only input.
+    input_shape: Mapping[str, tuple[int, ...]] = _reading({}, _SHAPES, "replace the declared shape; once per input")
+    dynamic: str | None = _reading(None, _choice("batch", "size"), "leave the batch, or the height and width too, open")
+    head: str | None = _reading(
+        None, _choice("native", "boxes", "nms", "none"), "a detector's ending (default: boxes for Darknet, else native)"
+    )
+    score_threshold: float = _reading(0.25, _real(0, 1), "for --head nms")
+    iou_threshold: float = _reading(0.45, _real(0, 1), "for --head nms")
+    max_detections: int = _reading(300, _whole(1, 100_000), "for --head nms")
+    outputs: tuple[str, ...] = _reading((), _LAYERS, "cut the network at these source layers or blobs")
+    dialect: str | None = _reading(None, _from_catalog("dialects"), "the fork or era that the model was made with")
+    # Per layer, arrays or .npy paths.
+    blob: Mapping[str, tuple[Any, ...]] = _reading({}, _BLOBS, "weights that a caffemodel lacks", recorded=False)
+    l2_normalize: bool = _reading(False, SWITCH, "append L2 normalisation to an embedding")
+    mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "numbers, or a .binaryproto mean image")
+    std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")
+    scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "such as 1/255")
+    swap_rb: bool = _preprocessing(False, SWITCH, "take the channels in the opposite order")
+    layout: str = _preprocessing("nchw", _choice("nchw", "nhwc"), "the input's layout")
+    input_type: str = _preprocessing("float32", _choice("float32", "uint8"), "the input's type")
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    for_: str | None = _consumer(None, _from_catalog("consumers"), "the program that will load the artefact")
+    precision: str = _consumer("fp32", _from_catalog("precisions"), "the type of the weights and the arithmetic")
+    opset: int = _writing(17, _whole(11, 21), "ONNX's, from 11 to 21")
+    max_batch: int | None = _writing(None, _whole(1, 65_536), "the largest batch of a TensorRT engine, if it is open")
+    optimize: bool = _writing(True, SWITCH, "keep the layers as they are")
+    calibrate: Path | None = _measuring(None, _file("DIR"), "a folder of images, for int8")
+    tune: bool = _measuring(False, SWITCH, "time several forms of each layer on this machine and keep the fastest")
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    against: str | None = _verifying(None, _ORACLE, "compare with the original framework too, or with a recording")
+    oracle_path: Path | None = _verifying(None, _file("PATH"), "the original's library or Python")
+    image: tuple[Path, ...] = _verifying((), IMAGES, "verify on images instead of noise")
+    tolerance: float | None = _verifying(None, _real(0, math.inf), "the error allowed, as a share of the largest value")
+    report: Path | None = _verifying(None, _file("FILE.html"), "write a page that shows the verification")
+
+
+Group = TypeVar("Group", ReadOptions, WriteOptions, CheckOptions)
+OPTIONS = {option.name: option for group in (ReadOptions, WriteOptions, CheckOptions) for option in fields(group)}
 
 
 def flag(name: str) -> str:
@@ -198,24 +232,17 @@ def checked_path(value: Any, what: str) -> str:
         raise Error(f"{what} cannot be {value!r}", "Give a file's path") from None
 
 
-def checked(name: str, value: Any) -> Any:
-    if name in _PARSERS:
-        parse, wanted = _PARSERS[name]
-        try:
-            value = parse(value)
-        except (ValueError, TypeError, AttributeError, KeyError, ArithmeticError):
-            raise Error(f"{flag(name)} cannot be {value!r}", f"Give {wanted}") from None
-    if name in CHOICES and not (isinstance(value, str) and value in CHOICES[name]):
-        raise Error(f"{flag(name)} cannot be {value!r}", f"Choose from {', '.join(CHOICES[name])}")
-    if name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
-        raise Error(f"{flag(name)} cannot be {value}", "Give a number from {} to {}".format(*_RANGES[name]))
-    return value
-
-
 def changed(options: ReadOptions | WriteOptions | CheckOptions) -> dict[str, Any]:
     """The options that are not at their defaults."""
     defaults = vars(type(options)())
     return {name: value for name, value in vars(options).items() if value != defaults[name]}
+
+
+def foreign(options: ReadOptions | WriteOptions, own: Sequence[str]) -> str | None:
+    """The flag of an option that was given, and belongs to other formats than the one that lists `own`."""
+    return next(
+        (flag(name) for name in changed(options) if name in catalog.listed("options") and name not in own), None
+    )
 
 
 def warn_of_idle_limits(options: ReadOptions) -> None:
@@ -224,10 +251,7 @@ def warn_of_idle_limits(options: ReadOptions) -> None:
         warn(f"without --head nms there is no use for {' or '.join(idle)}", "Add it, if the model is to suppress boxes")
 
 
-Group = TypeVar("Group", ReadOptions, WriteOptions, CheckOptions)
-
-
 def gather(group: type[Group], given: Mapping[str, Any]) -> Group:
     """A group's options out of keyword arguments or parsed flags. None means the default."""
     names = [item.name for item in fields(group) if given.get(item.name) is not None]
-    return group(**{name: checked(name, given[name]) for name in names})
+    return group(**{name: OPTIONS[name].metadata["value"].checked(name, given[name]) for name in names})

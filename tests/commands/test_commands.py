@@ -26,7 +26,7 @@ def printed_json(capsys, *arguments):
 
 
 def drawn_shapes():
-    """The demo picture's shapes, found by their colours: label and box."""
+    """The demo image's shapes, found by their colours: label and box."""
     pixels = np.asarray(Image.open(PICTURE))
     colours, counts = np.unique(pixels.reshape(-1, 3), axis=0, return_counts=True)
     shapes = []
@@ -183,4 +183,4 @@ def test_run_gives_top_classes_and_embeddings(tmp_path, capsys):
 
 def test_run_refuses_what_is_no_picture(capsys):
     assert netferry("run", SHAPES, "--image", NAMES) == 2
-    assert "shapes.names: this is not a picture" in capsys.readouterr().err
+    assert "shapes.names: this is not an image" in capsys.readouterr().err

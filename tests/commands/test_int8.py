@@ -16,8 +16,8 @@ from support.darknet import NET, PICTURE, SHAPES, conv, write_model
 
 @pytest.fixture(scope="module")
 def pictures(tmp_path_factory):
-    """The demo picture, shifted, mirrored and recoloured."""
-    folder, random = tmp_path_factory.mktemp("pictures"), np.random.default_rng(0)
+    """The demo image, shifted, mirrored and recoloured."""
+    folder, random = tmp_path_factory.mktemp("images"), np.random.default_rng(0)
     pixels = np.asarray(Image.open(PICTURE).reduce(3))
     for index in range(100):
         changed = np.roll(
@@ -40,9 +40,7 @@ def test_a_detector_keeps_its_detections(name, package, options, pictures, tmp_p
     programs.module(package)
     result = netferry.convert(SHAPES, output=tmp_path / name, precision="int8", calibrate=pictures, **options)
     assert result.verification.status != "mismatch"
-    kept, confident = map(
-        int, re.search(r"On 25 pictures .* kept (\d+) of .* (\d+) confident", result.notes[0]).groups()
-    )
+    kept, confident = map(int, re.search(r"On 25 images .* kept (\d+) of .* (\d+) confident", result.notes[0]).groups())
     assert confident >= 100 and kept >= 0.9 * confident
 
 
@@ -84,5 +82,5 @@ def test_no_picture_both_calibrates_and_judges(pictures):
 
 
 def test_an_empty_folder_is_refused(tmp_path):
-    with pytest.raises(netferry.Error, match="no pictures"):
+    with pytest.raises(netferry.Error, match="no images"):
         netferry.convert(SHAPES, output=tmp_path / "m.onnx", precision="int8", calibrate=tmp_path)

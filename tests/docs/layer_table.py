@@ -52,7 +52,7 @@ _MORE = {
 def _described(text):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "model").write_text(text)
-        return loading.load(Path(folder, "model"), None, ReadOptions(weightless=True)).network
+        return loading.load(Path(folder, "model"), None, ReadOptions(), needs_weights=False).network
 
 
 def _networks():
@@ -75,7 +75,7 @@ def _refused(network, target):
     try:
         targets.named(target).prepare(network, WriteOptions())
     except Illegal as illegal:
-        return {error._source for error in illegal.errors}
+        return {error._location for error in illegal.errors}
     return set()
 
 
@@ -84,8 +84,8 @@ def outcomes():
     found = defaultdict(lambda: defaultdict(set))
     logging.disable(logging.WARNING)
     for family, network, whole in _networks():
-        layers = {node.source for node in [*network.taps.values(), *network.outputs.values()] if node.source.kind}
-        layers |= {original.source for original in network.originals}
+        layers = {node.location for node in [*network.taps.values(), *network.outputs.values()] if node.location.kind}
+        layers |= {original.location for original in network.originals}
         for title, target in TARGETS.items():
             refused = _refused(network, target)
             if whole:

@@ -11,6 +11,7 @@ import sys
 import zipfile
 from collections import OrderedDict
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from unittest import mock
@@ -18,11 +19,11 @@ from unittest import mock
 import numpy as np
 import safetensors.numpy
 
-from netferry import readers
 from netferry.errors import Error, collecting_warnings
 from netferry.formats import checkpoints
 from netferry.options import ReadOptions, WriteOptions
 from netferry.readers import loading
+from netferry.readers.detect import identify
 from netferry.system.files import File
 from netferry.targets import onnx
 
@@ -36,8 +37,8 @@ def _is_small(network):
 
 
 def convert(model, weights, **options):
-    files = readers.locate(File.holding(model, "model"), None if weights is None else File.holding(weights, "weights"))
-    network = loading.read(files, ReadOptions(weightless=weights is None, **options)).network
+    files = identify(File.holding(model, "model"), None if weights is None else File.holding(weights, "weights"))
+    network = loading.read(replace(files, needs_weights=weights is not None), ReadOptions(**options)).network
     # Without weights a model of any size is valid, and writing it would take as long as it is large.
     if _is_small(network) and _is_small(prepared := onnx.prepare(network, WriteOptions())):
         onnx.serialize(prepared, WriteOptions())

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from netferry import ops
-from netferry.errors import Error, Source, at
+from netferry.errors import Error, Location, at
 from netferry.ir import Input, Network, is_open, larger, open_axis, open_sizes, same, smaller, spell
 
 TOWARDS_ZERO = {"add": operator.add, "mul": operator.mul, "div": lambda a, b: int(a / b), "min": min, "max": max}
@@ -43,7 +43,7 @@ def test_formulas_stay_short():
 def test_a_size_that_loses_its_formula_is_caught_at_the_second_size():
     def build(samples):
         x = Input("x", (open_axis("batch", samples.get("batch", 1), "x", 0), 4))()
-        with at(Source("net.cfg", 7, "careless")):
+        with at(Location("net.cfg", 7, "careless")):
             return Network({"x": x}, {"y": ops.Relu()(x) / int(x.shape[0])})
 
     with pytest.raises(Error, match=r"net\.cfg:7: layer careless"):

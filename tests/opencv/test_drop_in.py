@@ -284,7 +284,7 @@ def test_the_module_stands_in_for_all_of_dnn_and_patches_nothing(cv2, dnn):
     assert not hasattr(cv2.dnn, "readNetFromCaffe") and not hasattr(dnn, "cv2")
 
 
-def test_patching_twice_and_both_spellings(cv2):
+def test_patching_twice_and_both_lowerings(cv2):
     code = """if True:
         import cv2, netferry.opencv as ours
         ours.patch(), ours.patch()

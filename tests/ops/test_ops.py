@@ -12,10 +12,16 @@ from support.graphs import EXAMPLES, Maker, assert_equivalent, assert_target_mat
 ONE_SIZE = {"Linear", "MatMul", "LayerNorm", "broadcasting", "BatchNorm-vectors"}
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+def has_a_lowering(name):
+    return any(node.op.lower(*node.inputs) for node in example(name).nodes)
+
+
+@pytest.mark.parametrize("name", list(filter(has_a_lowering, EXAMPLES)))
 def test_lowering_keeps_the_meaning(name):
     network = example(name)
-    assert_equivalent(network, rewrite(network, lambda node, context: node.op.lower(*node.inputs)))
+    lowered = rewrite(network, lambda node, context: node.op.lower(*node.inputs))
+    assert lowered.nodes != network.nodes
+    assert_equivalent(network, lowered)
 
 
 @pytest.mark.parametrize("opset", [11, 17, 21])
@@ -36,7 +42,7 @@ def test_onnx_keeps_a_random_network(seed, tmp_path):
 
 
 def test_every_op_has_an_example():
-    exported = [getattr(ops, name) for name in ops.__all__]
+    exported = vars(ops).values()
     concrete = {op for op in exported if isinstance(op, type) and issubclass(op, Op) and not op.__subclasses__()}
     seen = set()
     for name in EXAMPLES:

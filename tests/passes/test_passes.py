@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from netferry import ops
-from netferry.errors import Error, Source, at
+from netferry.errors import Error, Location, at
 from netferry.ir import HALF, Input, Network, Weights, constant, rewrite
 from netferry.ops import Window
 from netferry.options import WriteOptions
@@ -107,7 +107,7 @@ def test_every_obstacle_is_listed_with_its_layer():
     table.emits(ops.Tanh, when=lambda op, node, options: options.opset > 20, needs="a later opset")(print)
     y = x = Input("x", (1, 4))()
     for line, op in enumerate([ops.Tanh(), ops.Swish(), ops.Floor()], 1):
-        with at(Source("net.cfg", line, f"layer_{line}")):
+        with at(Location("net.cfg", line, f"layer_{line}")):
             y = op(y)
     with pytest.raises(Error) as raised:
         legalize(Network({"x": x}, {"y": y}), table, WriteOptions(), "Toy")

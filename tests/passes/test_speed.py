@@ -7,7 +7,7 @@ import pytest
 import netferry
 from netferry import ops
 from netferry.commands import tuning
-from netferry.errors import Source, at
+from netferry.errors import Location, at
 from netferry.ir import Input, Network, open_axis, rewrite
 from netferry.ops import Window
 from netferry.passes import simplify, split_concats, vector_maths, winograd
@@ -81,7 +81,7 @@ def test_a_hoisted_stride_keeps_the_result_and_saves_work(seed):
     def build(m, x):
         y, last = x, Window.square(1, m.pick(2, 3))
         for line, window in enumerate([Window.square(1), Window.square(3, 1, 1), Window.square(1)]):
-            with at(Source("net", line)):
+            with at(Location("net", line)):
                 y = ops.Relu()(m.conv(y, 6, window))
         y = ops.Tanh()(y + x)
         return m.conv(y, 4, last) * m.conv(y, 4, last)

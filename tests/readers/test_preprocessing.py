@@ -29,7 +29,7 @@ OPTIONS = [
 
 
 def run(path, x):
-    runner = targets.for_path(path).open(path, RunOptions())
+    runner = targets.open(path, RunOptions())
     [(name, slot)] = runner.inputs.items()
     return runner.run({name: np.ascontiguousarray(x, slot.dtype)})
 

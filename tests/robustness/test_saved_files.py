@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import netferry
-from netferry.targets import SUFFIXES
+from netferry import catalog
 
 from support import caffe_nets, programs
 from support.cases import case
@@ -23,6 +23,7 @@ SAVINGS = {
     "big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
+    "latin-1 after a BOM": lambda text: b"\xef\xbb\xbf" + f"# modèle\n{text}".encode("latin-1"),
     "latin-1": lambda text: f"# modèle réglé à 5°\n{text}".encode("latin-1"),
     "no final newline": lambda text: text.rstrip().encode(),
     "blank lines": lambda text: ("\n\n" + text.replace("\n", "  \n\n")).encode(),
@@ -73,7 +74,9 @@ def test_damaged_text_is_named_as_such(tmp_path):
 
 def runtime_for(suffix):
     programs.module(
-        {"onnx": "onnxruntime", "caffe": "numpy", "tensorrt": "tensorrt_rtx"}.get(SUFFIXES[suffix], SUFFIXES[suffix])
+        {"onnx": "onnxruntime", "caffe": "numpy", "tensorrt": "tensorrt_rtx"}.get(
+            catalog.target_of(suffix), catalog.target_of(suffix)
+        )
     )
 
 
@@ -98,7 +101,7 @@ def test_hostile_names_stay_text(suffix, tmp_path, capsys):
     text += f'layer {{ name: "c{hostile}" type: "Sigmoid" bottom: "b{hostile}" top: "d{hostile}" }}\n'
     model, output, report = caffe_nets.write(tmp_path, text), tmp_path / f"out{suffix}", tmp_path / "report.html"
     assert command("convert", model, "-o", output, "--report", report) == 0
-    assert command("inspect", model, "--to", SUFFIXES[suffix]) == 0
+    assert command("inspect", model, "--to", catalog.target_of(suffix)) == 0
     assert command("run", model, "--image", PICTURE) == 0
     printed = "".join(capsys.readouterr())
     assert "<script>" in printed and "\033" not in printed and "\nraise" not in printed

@@ -47,17 +47,17 @@ def write(folder, text, weights=None):
     return path
 
 
-def read(path, **options):
-    return loading.load(path, None, gather(ReadOptions, options)).network
+def read(path, needs_weights=True, **options):
+    return loading.load(path, None, gather(ReadOptions, options), needs_weights=needs_weights).network
 
 
 def with_random_weights(folder, text):
     random = np.random.default_rng(0)
     weights = {
-        original.source.layer: [random.uniform(0.1, 1, each.shape) for each in original.weights]
-        if original.source.kind == "BatchNorm"
+        original.location.layer: [random.uniform(0.1, 1, each.shape) for each in original.weights]
+        if original.location.kind == "BatchNorm"
         else [random.normal(0, 0.5, each.shape) for each in original.weights]
-        for original in read(write(folder, text), weightless=True).originals
+        for original in read(write(folder, text), needs_weights=False).originals
         if original.weights
     }
     return write(folder, text, weights)

@@ -76,7 +76,7 @@ class Case:
             assert passed, f"{self.name}: {spec['name']}: {text}"
 
     def check_artefact(self, path, consumer=None):
-        runner = targets.for_path(path).open(path, RunOptions(consumer))
+        runner = targets.open(path, RunOptions(consumer))
         self.check(runner.run(dict(zip(runner.inputs, self.arrays, strict=True))))
 
 

@@ -27,7 +27,7 @@ def write_model(folder, text, name="net", dialect=None, low=-0.3):
     cfg = folder / f"{name}.cfg"
     cfg.write_text(text, encoding="utf-8")
     cfg.with_suffix(".weights").unlink(missing_ok=True)
-    needed = int(load(cfg, None, ReadOptions(dialect=dialect, weightless=True)).network.facts["weights_bytes"])
+    needed = load(cfg, None, ReadOptions(dialect=dialect), needs_weights=False).network.facts.weights_bytes
     values = np.random.default_rng(0).uniform(low, 0.3, (needed - 20) // 4).astype("<f4")
     cfg.with_suffix(".weights").write_bytes(struct.pack("<3iq", 0, 2, 5, 0) + values.tobytes())
     return cfg

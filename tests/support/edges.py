@@ -3,7 +3,7 @@
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Source, at
+from netferry.errors import Location, at
 from netferry.ir import FLOAT, INDEX, Input, Network, constant
 from netferry.ops import Window
 
@@ -64,7 +64,7 @@ EDGES = {
 
 
 def edge(name):
-    with at(Source("edge", 1, "layer")):
+    with at(Location("edge", 1, "layer")):
         x = Input("x", (2, 8, 6, 10))()
         y = EDGES[name](Maker(0), x)
     return Network({"x": x}, {"y": y}, {"y": ops.DETECTIONS} if name.startswith("detections") else {})

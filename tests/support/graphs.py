@@ -3,7 +3,7 @@
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Error, Source, at
+from netferry.errors import Error, Location, at
 from netferry.ir import INDEX, Input, Network, constant, evaluate, open_axis
 from netferry.ops import Window
 from netferry.options import WriteOptions
@@ -153,7 +153,7 @@ def _input(shape, open_axes):
 
 def example(name, shape=(2, 8, 6, 10), open_axes=()):
     """The network of one of `EXAMPLES`. `open_axes` may hold 0, 2 and 3."""
-    with at(Source("example", 1, "layer")):
+    with at(Location("example", 1, "layer")):
         x = _input(shape, open_axes)
         y = EXAMPLES[name](Maker(0), x)
     return Network({"x": x}, {"y": y}, {"y": ops.DETECTIONS} if name.startswith("detections") else {})
@@ -198,13 +198,13 @@ def random_network(seed, open_batch=False):
     x = _input((2, 4, 9, 12), (0,) if open_batch else ())
     nodes, taps = [x], {}
     while len(taps) < 12:
-        source = Source("random", len(taps) + 1, f"layer_{len(taps)}")
+        source = Location("random", len(taps) + 1, f"layer_{len(taps)}")
         try:
             with at(source):
                 y = m.pick(*_STEPS)(m, m.pick(*[nodes[-1]] * 5, m.pick(*nodes[-3:])), nodes)
         except Error:
             continue
-        if y.source == source and 0 < np.prod(y.shape) < 20_000:
+        if y.location == source and 0 < np.prod(y.shape) < 20_000:
             nodes.append(y)
             taps[source.layer] = y
     return Network({"x": x}, {"y": nodes[-1], "z": m.pick(*nodes[1:-1])}, taps=taps)

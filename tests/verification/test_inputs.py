@@ -37,7 +37,7 @@ def test_noise_turns_positive_where_the_source_needs_it(tmp_path):
     verdict = netferry.convert(source, output=tmp_path / "model.onnx").verification
     assert verdict
     assert not verdict.notes
-    with pytest.raises(netferry.Error, match="takes a picture"):
+    with pytest.raises(netferry.Error, match="takes an image"):
         netferry.verify(source, converted=tmp_path / "model.onnx", image=SHAPES.with_suffix(".png"))
 
 

@@ -66,7 +66,7 @@ def test_a_browser_draws_a_mismatch(tmp_path):
 
     colours = Image.open(PICTURE).convert("RGB").getcolors(2**24)
     assert area((0xC2, 0x2A, 0x2A)) > 1000  # The red bar.
-    assert area(max(colours)[1]) > 50_000  # The pictures' background.
+    assert area(max(colours)[1]) > 50_000  # The images' background.
 
 
 def test_names_stay_text_and_a_failed_conversion_is_reported(tmp_path):

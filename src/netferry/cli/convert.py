@@ -3,10 +3,24 @@
 import sys
 from argparse import Namespace
 
+from netferry import targets
 from netferry.api import convert
 from netferry.cli.printing import keywords, port_lines, show, verification_lines
-from netferry.cli.usage import usage_lines
-from netferry.results import Mismatch
+from netferry.results import Conversion, Mismatch
+
+
+def usage_lines(result: Conversion, consumer: str | None) -> list[str]:
+    """The inputs are `x`, or `x[0]`, `x[1]` and so on. Names go in as Python literals, so they stay text."""
+    lines = targets.named(result.target).runtime(consumer).usage
+    arrays = ["x"] if len(result.inputs) == 1 else [f"x[{index}]" for index in range(len(result.inputs))]
+    feeds = ", ".join(f"{port.name!a}: {array}" for port, array in zip(result.inputs, arrays, strict=True))
+    values = {
+        "path": repr(str(result.files[0])),
+        "companion": repr(str(result.files[-1])),
+        "feeds": f"{{{feeds}}}",
+        "outputs": ascii([port.name for port in result.outputs]),
+    }
+    return [line.format(**values) for line in lines]
 
 
 def run(given: Namespace) -> bool:

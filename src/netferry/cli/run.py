@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from netferry.cli.printing import as_json, show
-from netferry.commands.run import load, read_names
-from netferry.errors import Error, Source, collecting_warnings
+from netferry.commands.run import folder, load, predict, read_names
+from netferry.errors import collecting_warnings
 from netferry.inference import images
 from netferry.inference.predictions import Prediction
 from netferry.ir import shape_text
 from netferry.options import ReadOptions, gather
-from netferry.system import progress
 from netferry.system.files import files_read
 from netferry.system.staging import staged
 
@@ -30,14 +29,6 @@ def _lines(prediction: Prediction) -> Iterator[str]:
         yield f"  {name}: {shape_text(tensor.shape)}, from {tensor.min:.4g} to {tensor.max:.4g}"
 
 
-def _folder(name: str) -> Path:
-    try:
-        Path(name).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(f"cannot be made ({error.strerror})", "Name a folder that can be written", Source(name)) from error
-    return Path(name)
-
-
 @files_read()
 def run(given: Namespace) -> bool:
     options = gather(ReadOptions, vars(given))
@@ -45,20 +36,9 @@ def run(given: Namespace) -> bool:
     names = read_names(given.names) if given.names else []
     with collecting_warnings() as warnings:
         runnable = load(given.model, given.weights, options)
-    predictions: list[Prediction] = []
-    written: dict[str, Path] = {}
-    for path in progress.track(paths, "Running"):
-        picture = images.load(path)
-        predictions.append(runnable.interpret(runnable.run(picture), picture, options, names))
-        predictions[-1].image = str(path)
-        if given.output and (found := predictions[-1].detections) is not None:
-            stem = f"{path.stem}-{len(predictions)}" if path.stem.lower() in written else path.stem
-            written[stem.lower()] = _folder(given.output) / f"{stem}.boxes.png"
-            drawn = images.draw(picture, [(each.label, f"{each.name} {each.score:.2f}", each.box) for each in found])
-            with staged(written[stem.lower()]) as staging:
-                drawn.save(staging.path)
-                staging.publish()
-    files = [*written.values(), *([_folder(given.output) / "results.json"] if given.output else [])]
+    predictions, files = predict(runnable, paths, options, names, given.output)
+    if given.output:
+        files.append(folder(given.output) / "results.json")
     result = {"images": predictions, "files": files, "warnings": warnings}
     if given.output:
         with staged(files[-1]) as staging:

@@ -3,27 +3,31 @@
 The optional stages are imported when they are used, which keeps a plain conversion close to the cost of a copy.
 """
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from netferry import ops, targets
-from netferry.errors import Error, collecting_warnings, reworded, warn
+from netferry import catalog, targets
+from netferry.errors import Error, collecting_warnings, warn
 from netferry.ir import Network, metadata, open_sizes, ports
-from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, changed, flag, warn_of_idle_limits
+from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, warn_of_idle_limits
 from netferry.readers import loading
+from netferry.readers.base import ModelFiles
 from netferry.readers.loading import Loaded
-from netferry.results import Conversion, Mismatch, Verification
+from netferry.results import Conversion, Mismatch
 from netferry.system import checksums
 from netferry.system.files import File, files_read
 from netferry.system.runtimes import NotRunnable
 from netferry.system.staging import staged
-from netferry.targets.base import RunOptions, Target
+from netferry.targets.base import RunOptions, Runtime, Target
 from netferry.targets.legalize import Illegal
 
 
-def prepare(loaded: Loaded, target: Target, options: WriteOptions) -> tuple[Loaded, Network]:
-    """The source as the target takes it, and the network ready for writing."""
+def prepare(
+    loaded: Loaded, target: Target, options: WriteOptions, tuned: Callable[[Network], Network] | None = None
+) -> tuple[Loaded, Network]:
+    """The source as the target takes it, and the network ready for writing. `tuned` replaces the usual optimisation."""
     if target.any_batch and not loaded.second:
         try:
             opened = loading.read(loaded.files, replace(loaded.options, dynamic="batch"))
@@ -33,40 +37,38 @@ def prepare(loaded: Loaded, target: Target, options: WriteOptions) -> tuple[Load
             pass  # If it is not the open batch that the target refuses, it will say so again.
         except Error as error:
             warn(f"the batch stays as the source declares it ({error})")
-    prepared = target.prepare(loaded.network, options)
-    if loaded.second:
-        open_sizes.require_same_graph(prepared, target.prepare(loaded.second, options))
+    networks = map(tuned, loaded.networks) if tuned else loaded.networks
+    options = replace(options, optimize=False) if tuned else options
+    prepared, *second = (target.prepare(network, options) for network in networks)
+    if second:
+        open_sizes.require_same_graph(prepared, second[0])
     return loaded, prepared
 
 
-def _runtime(target: Target, options: WriteOptions) -> str:
-    """The program that the artefact is meant to be fast in."""
-    return options.for_ or {"onnx": "onnxruntime"}.get(target.name, target.name)
-
-
-def _advice(source: Network, target: Target, options: WriteOptions) -> list[str]:
-    slow = sorted({node.op.name for node in source.nodes if isinstance(node.op, ops.Mish | ops.LRN)})
-    if target.name != "onnx" or options.for_ or options.tune or not slow:
-        return []
-    return [f"ONNX Runtime computes {' and '.join(slow)} slowly: if that is where this will run, add --for onnxruntime"]
-
-
-def _with_quantizers(loaded: Loaded, target: Target, options: WriteOptions) -> Loaded:
-    if not options.quantizers:
+def with_quantizers(loaded: Loaded, quantizers: metadata.Quantizers, runtime: Runtime) -> Loaded:
+    if not quantizers:
         return loaded
     from netferry.commands.calibration import quantized
 
-    return loaded.finished(lambda network: quantized(network, options.quantizers, _runtime(target, options)))
+    return loaded.finished(lambda network: quantized(network, quantizers, runtime.int8_style))
 
 
 def _int8_cost(source: Loaded, quantized: Network, path: Path, options: WriteOptions, pictures: list[Path]) -> str:
-    from netferry.commands import calibration, run
+    from netferry.inference import metrics, session
 
     try:
-        runner, where = targets.for_path(path).open(path, RunOptions(options.for_, fast=True)), ""
+        runner, where = targets.open(path, RunOptions(options.for_, fast=True)), ""
     except NotRunnable:
-        runner, where = run.of_network(quantized, WriteOptions()).runner, ", with ONNX Runtime standing in"
-    return f"{calibration.cost(source.network, runner, pictures, source.options)}{where}"
+        runner, where = session.of_network(quantized, WriteOptions()).runner, ", with ONNX Runtime standing in"
+    return f"{metrics.cost(source.network, runner, pictures, source.options)}{where}"
+
+
+def _origin(files: ModelFiles, read: Iterable[Path]) -> Callable[[], dict[str, object]]:
+    """Hashes the model and all that was read for it in the background. The function that it gives waits for that."""
+    sources = [file for file in (files.model, files.weights) if file]
+    sources += map(File.at, sorted(set(read) - {file.path for file in sources}, key=lambda path: (path.name, path)))
+    started = [(os.path.basename(file.name), checksums.start(file.path)) for file in sources if file.path]
+    return lambda: {"format": files.format, "files": [{"name": name, "sha256": wait()} for name, wait in started]}
 
 
 def convert(
@@ -77,30 +79,34 @@ def convert(
     writing: WriteOptions,
     checking: CheckOptions | None,
 ) -> Conversion:
-    target = targets.for_path(output)
-    target.check(writing)
+    name = targets.name_for(output)
+    targets.check(name, writing)
+    target, tuned, verdict = targets.named(name), None, None
+    quantizers: metadata.Quantizers = ()
     with collecting_warnings() as warnings, files_read() as read:
-        files = loading.locate(model, weights)
-        source = loading.read(files, reading)
+        source = loading.load(model, weights, reading)
         warn_of_idle_limits(reading)
-        hashed = ports.start_checksums(files, read)
-        notes = _advice(source.network, target, writing)
+        origin = _origin(source.files, read)
+        notes = target.advice(source.network, writing)
         with staged(output) as staging:
             if writing.tune:
                 from netferry.commands import tuning
 
-                writing, note = tuning.tune(source.network, replace(writing, for_=_runtime(target, writing)))
+                writing = replace(writing, for_=writing.for_ or catalog.TARGETS[name].tuned_for[0])
+                tuned, note = tuning.tune(source.network, writing)
                 notes.append(note)
+            runtime = target.runtime(writing.for_)
             if writing.calibrate:
                 from netferry.commands import calibration
 
                 pictures, held_apart = calibration.split(writing.calibrate)
-                writing = replace(
-                    writing, quantizers=calibration.calibrate(source.network, pictures, _runtime(target, writing))
-                )
-            loaded, prepared = prepare(_with_quantizers(source, target, writing), target, writing)
-            target.write(prepared, staging.path, writing, lambda: ports.to_metadata(loaded, writing, hashed()))
-            verdict = None
+                quantizers = calibration.calibrate(source.network, pictures, runtime.int8_style)
+            loaded, prepared = prepare(with_quantizers(source, quantizers, runtime), target, writing, tuned)
+
+            def recorded() -> dict[str, str]:
+                return metadata.written(loaded.network, prepared, origin(), (loaded.options, writing), quantizers)
+
+            target.write(prepared, staging.path, writing, recorded)
             if checking:
                 from netferry import verification
 
@@ -111,49 +117,12 @@ def convert(
                 notes.append(_int8_cost(source, loaded.network, staging.path, writing, held_apart))
             written = staging.publish()
     return Conversion(
-        source=files.format,
-        target=target.name,
+        source=source.files.format,
+        target=name,
         files=written,
-        inputs=ports.input_ports(loaded.network),
-        outputs=ports.output_ports(loaded.network),
+        inputs=ports.input_ports(prepared),
+        outputs=ports.output_ports(prepared),
         verification=verdict,
         notes=tuple(notes),
         warnings=tuple(warnings),
     )
-
-
-def _other_sources(recorded: Mapping[str, str], read: Iterable[Path]) -> tuple[str, ...]:
-    """A note of the files that an artefact was made from and that were not read now."""
-    given = {checksums.of(path) for path in read}
-    names = ", ".join(name for checksum, name in metadata.source_files(recorded).items() if checksum not in given)
-    cure = "Give the same model and weights, and repeat --blob or a --mean image"
-    return (f"It was converted from {names}, and no file given has that content. {cure}",) if names else ()
-
-
-def verify(
-    model: PathLike,
-    weights: PathLike | None,
-    converted: Path,
-    reading: ReadOptions,
-    writing: WriteOptions,
-    checking: CheckOptions,
-) -> Verification:
-    from netferry import verification
-
-    with collecting_warnings(), files_read() as read:
-        File.at(converted).refuse_impostor()
-        target = targets.for_path(converted)
-        recorded = target.recorded(converted)
-        files, asked = loading.locate(model, weights), changed(reading)
-        reading, writing = ports.completed(reading, recorded), ports.completed(writing, recorded)
-        target.check_consumer(writing.for_)
-        try:
-            source = loading.read(files, reading)
-        except Error as error:
-            if added := [flag(name) for name in changed(reading) if name not in asked]:
-                raise reworded(error, context=f"with the {', '.join(added)} that {converted.name} records, ") from None
-            raise
-        verdict = verification.check(_with_quantizers(source, target, writing), None, converted, writing, checking)
-        if verdict.status == "mismatch":
-            verdict = replace(verdict, notes=(*verdict.notes, *_other_sources(recorded, read)))
-        return verdict

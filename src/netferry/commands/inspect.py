@@ -58,19 +58,19 @@ def _layers(network: Network) -> tuple[Layer, ...]:
     for node in reachable([*network.outputs.values(), *network.taps.values()]):
         if node.weights or (node.inputs and fixed.issuperset(node.inputs)):
             fixed.add(node)
-        work[node.source.layer] += ops.flops(node)
+        work[node.location.layer] += ops.flops(node)
         for used in node.inputs if isinstance(node.op, _LEARNING) else ():
             if used in fixed and (used.weights or used) not in counted:
                 counted.add(used.weights or used)
-                parameters[node.source.layer] += math.prod(used.shape)
+                parameters[node.location.layer] += math.prod(used.shape)
     return tuple(
         Layer(
             name=name,
-            type=node.source.kind,
-            line=node.source.line,
+            type=node.location.kind,
+            line=node.location.line,
             shape=ports.shape_of(node),
-            parameters=parameters.pop(node.source.layer, 0),
-            flops=work.pop(node.source.layer, 0),
+            parameters=parameters.pop(node.location.layer, 0),
+            flops=work.pop(node.location.layer, 0),
         )
         for name, node in network.taps.items()
     )
@@ -85,25 +85,25 @@ def inspect(
 ) -> Inspection:
     require(to or not changed(writing), "the writing options need a target", "Add one, as in --to onnx")
     cure = "Inspect it without --precision, or convert it with --calibrate"
-    require(writing.precision != "int8", "int8 depends on pictures, which inspect does not take", cure)
+    require(writing.precision != "int8", "int8 depends on images, which inspect does not take", cure)
     with collecting_warnings() as warnings:
         warn_of_idle_limits(reading)
-        loaded = loading.load(model, weights, replace(reading, weightless=True))
+        loaded = loading.load(model, weights, reading, needs_weights=False)
         network, layers = loaded.network, _layers(loaded.network)
         parameters = sum(layer.parameters for layer in layers)
         result = Inspection(
             source=loaded.files.format,
-            dialect=network.facts.get("dialect"),
+            dialect=network.facts.dialect,
             inputs=ports.input_ports(network),
             outputs=ports.output_ports(network),
             layers=layers,
             parameters=parameters,
             flops=sum(layer.flops for layer in layers),
-            weights_bytes=int(network.facts.get("weights_bytes", 4 * parameters)),
+            weights_bytes=network.facts.weights_bytes or 4 * parameters,
         )
         if to is not None:
             target = targets.named(to)
-            target.check(writing)
+            targets.check(to, writing)
             try:
                 result = replace(result, rewrites=_changes(convert.prepare(loaded, target, writing)[1]))
             except Illegal as illegal:

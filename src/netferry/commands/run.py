@@ -1,66 +1,25 @@
-"""What `netferry run` does: a source model or an artefact, on pictures."""
+"""What `netferry run` does: a source model or an artefact, on images."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from PIL.Image import Image
-
-from netferry import targets
-from netferry.errors import Error, Source, at, require, warn
+from netferry import catalog, targets
+from netferry.errors import Error, Location, at, require, warn
 from netferry.inference import images
-from netferry.inference.predictions import Prediction, interpret
-from netferry.ir import Array, Input, InputMeaning, Network, OutputMeaning, Shape, metadata, ports, shape_text
+from netferry.inference.predictions import Prediction
+from netferry.inference.session import Runnable, of_network, only_input
+from netferry.ir import Input, InputMeaning, Shape, metadata, shape_text
 from netferry.options import SUPPRESSION, PathLike, ReadOptions, WriteOptions, changed, flag
-from netferry.readers import loading, preprocessing
-from netferry.readers.inputs import unknown_name
-from netferry.system import checksums
+from netferry.readers import detect, loading, preprocessing
+from netferry.readers.inputs import require_known
+from netferry.system import checksums, progress
 from netferry.system.files import File
-from netferry.targets import onnx
-from netferry.targets.base import Runner, RunOptions, Slot
+from netferry.system.staging import staged
+from netferry.targets.base import RunOptions, TensorSpec
 
-Ran = tuple[images.Fitted, dict[str, Array]]
 _WHILE_RUNNING = ("input_shape", *SUPPRESSION)  # The options that do not change the network.
-
-
-@dataclass(frozen=True)
-class Runnable:
-    """A loaded model with one picture input."""
-
-    runner: Runner
-    shape: Shape
-    meaning: InputMeaning
-    meanings: Mapping[str, OutputMeaning]
-
-    def run(self, picture: Image) -> Ran:
-        [(name, slot)] = self.runner.inputs.items()
-        fitted = images.fit(picture, self.meaning, self.shape, slot.dtype)
-        return fitted, self.runner.run({name: np.stack([fitted.array] * (slot.shape[0] or 1))})
-
-    def interpret(self, ran: Ran, picture: Image, options: ReadOptions, names: Sequence[str] = ()) -> Prediction:
-        """Boxes come in the picture's pixels."""
-        fitted, results = ran
-        prediction = interpret(results, self.meanings, options, names)
-        if prediction.detections:
-            prediction.detections = [
-                replace(found, box=tuple(fitted.to_picture(np.array(found.box), picture).tolist()))
-                for found in prediction.detections
-            ]
-        return prediction
-
-
-def only_input(names: Sequence[str]) -> str:
-    require(len(names) == 1, f"pictures can feed a model with one input, and this has {len(names)}: {', '.join(names)}")
-    return names[0]
-
-
-def of_network(network: Network, options: WriteOptions) -> Runnable:
-    """Converted in memory, for ONNX Runtime."""
-    name = only_input(list(network.inputs))
-    runner = onnx.run_in_memory(onnx.prepare(network, options), options, RunOptions(fast=True))
-    return Runnable(runner, network.inputs[name].shape, network.input_meaning(name), network.meanings)
 
 
 def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Runnable:
@@ -70,7 +29,7 @@ def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions) 
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.
             single = replace(options, input_shape={name: (1, *network.inputs[name].shape[1:])})
             network = network if preprocessing.is_wanted(options) else loading.read(loaded.files, single).network
-    return of_network(network, WriteOptions(for_="onnxruntime"))
+    return of_network(network)
 
 
 def _as_recorded(runnable: Runnable, recorded: Mapping[str, str], options: ReadOptions) -> Runnable:
@@ -81,12 +40,11 @@ def _as_recorded(runnable: Runnable, recorded: Mapping[str, str], options: ReadO
     return replace(runnable, meaning=meaning or runnable.meaning, meanings={**runnable.meanings, **meanings})
 
 
-def _shape_to_run(name: str, slot: Slot, options: ReadOptions, recorded: Mapping[str, str]) -> Shape:
-    for other in options.input_shape.keys() - {"", name}:
-        raise unknown_name("--input-shape", other, "input", [name])
-    declared = slot.shape
+def _shape_to_run(name: str, spec: TensorSpec, options: ReadOptions, recorded: Mapping[str, str]) -> Shape:
+    require_known("--input-shape", filter(None, options.input_shape), "input", [name])
+    declared = spec.shape
     if given := next(iter(options.input_shape.values()), None):
-        if len(given) == 4 and ports.completed(ReadOptions(), recorded).layout == "nhwc":
+        if len(given) == 4 and metadata.completed(ReadOptions(), recorded).layout == "nhwc":
             given = (given[0], *given[2:], given[1])
         fits = len(given) == len(declared) and all(a in (None, b) for a, b in zip(declared, given, strict=True))
         cause = f"its input is {shape_text([size or '?' for size in declared])}, which cannot be {shape_text(given)}"
@@ -103,14 +61,15 @@ def _of_artefact(path: Path, weights: PathLike | None, options: ReadOptions, rec
     if flags := [flag(name) for name in changed(options) if name not in _WHILE_RUNNING]:
         cause = f"a finished artefact cannot take {', '.join(flags)}"
         raise Error(cause, "Run the source model with that, or convert it again")
+    target = targets.name_for(path)
     if weights is not None:
-        own = [path.with_suffix(suffix) for suffix in (".bin", ".safetensors", f"{path.suffix}.data")]
+        own = [path.with_suffix(suffix) for suffix in catalog.TARGETS[target].companions]
         File.at(weights)
         cause = f"an artefact finds its own weights, and cannot take {weights}"
-        require(any(file.exists() and file.samefile(weights) for file in own), cause, "Leave that out")
-    target, consumer = targets.for_path(path), ports.completed(WriteOptions(), recorded).for_
-    target.check_consumer(consumer)
-    runner = target.open(path, RunOptions(consumer, fast=True))
+        require(any(file.exists() and file.samefile(weights) for file in own), cause, "Leave out the weights file")
+    consumer = metadata.completed(WriteOptions(), recorded).for_
+    targets.check_consumer(target, consumer)
+    runner = targets.open(path, RunOptions(consumer, fast=True))
     name = only_input(list(runner.inputs))
     shape = _shape_to_run(name, runner.inputs[name], options, recorded)
     last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
@@ -119,19 +78,32 @@ def _of_artefact(path: Path, weights: PathLike | None, options: ReadOptions, rec
 
 def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOptions:
     """Without the options that an artefact was converted with: people repeat them, and they must not apply twice."""
-    baked = ports.completed(ReadOptions(), recorded)
+    baked = metadata.completed(ReadOptions(), recorded)
     mean = options.mean
     if isinstance(mean, Path) and mean.is_file() and checksums.of(mean) in metadata.source_files(recorded):
         baked = replace(baked, mean=options.mean)
     given = changed(options)
     fresh = ReadOptions(**{key: given[key] for key in given if key in _WHILE_RUNNING or given[key] != vars(baked)[key]})
     twice = preprocessing.is_wanted(fresh) and preprocessing.is_wanted(baked)
-    require(not twice, "it has other preprocessing baked in already", "Leave that out, or convert it again")
+    require(
+        not twice,
+        "it has other preprocessing baked in already",
+        "Leave out the preprocessing options, or convert the model again",
+    )
     return fresh
 
 
 def _target_of(path: PathLike) -> str | None:
-    return targets.SUFFIXES.get(Path(path).suffix.lower())
+    return catalog.target_of(Path(path).suffix)
+
+
+def _is_source(path: Path, target: str | None, recorded: Mapping[str, str], options: ReadOptions) -> bool:
+    """Some formats are read as well as written. Reading them needs no runtime, and can add preprocessing."""
+    if target is None or (not recorded and detect.format_of(File.at(path))):
+        return True
+    return target in catalog.SOURCES and (
+        not recorded or targets.named(target).stand_in or preprocessing.is_wanted(options)
+    )
 
 
 def load(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Runnable:
@@ -140,10 +112,9 @@ def load(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Run
     path, target = Path(model), _target_of(model)
     File.at(path).refuse_impostor()
     recorded = targets.named(target).recorded(path) if target else {}
-    with at(Source(str(model))):
+    with at(Location(str(model))):
         options = _still_to_apply(options, recorded)
-        # Caffe and ONNX files are sources too, and reading them needs no runtime of theirs.
-        if target in (None, "caffe") or (target == "onnx" and (not recorded or preprocessing.is_wanted(options))):
+        if _is_source(path, target, recorded, options):
             runnable = _of_source(model, weights, options)
         else:
             runnable = _of_artefact(path, weights, options, recorded)
@@ -152,10 +123,10 @@ def load(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Run
             cause = (
                 f"it does not say how its input is normalised, and is fed {runnable.meaning.channels or 'RGB'} 0..255"
             )
-            verb = "Give" if target in (None, "caffe", "onnx") else "Convert it with"
+            verb = "Give" if target in (None, *catalog.SOURCES) else "Convert it with"
             warn(cause, f"{verb} the --mean, --std and --scale that it was trained with")
         suppresses = options.head != "nms" and any(each.kind == "detections" for each in runnable.meanings.values())
-        usual = ReadOptions.iou_threshold, ports.completed(ReadOptions(), recorded).iou_threshold
+        usual = ReadOptions.iou_threshold, metadata.completed(ReadOptions(), recorded).iou_threshold
         if suppresses and options.iou_threshold not in usual:
             warn("it suppresses boxes itself, so --iou-threshold has no effect", "Run the source with --head nms")
     return runnable
@@ -168,3 +139,33 @@ def read_names(path: PathLike) -> list[str]:
     if not file.is_text():
         raise file.error("this is not a text file of names", "Give one name a line")
     return [line.strip() for line in file.text().rstrip().split("\n")]
+
+
+def folder(name: str) -> Path:
+    try:
+        Path(name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(
+            f"cannot be made ({error.strerror})", "Name a folder that can be written", Location(name)
+        ) from error
+    return Path(name)
+
+
+def predict(
+    runnable: Runnable, paths: Sequence[Path], options: ReadOptions, names: Sequence[str], output: str | None
+) -> tuple[list[Prediction], list[Path]]:
+    """The answers for each image, and the copies with boxes that were drawn into `output`."""
+    predictions: list[Prediction] = []
+    written: dict[str, Path] = {}
+    for path in progress.track(paths, "Running"):
+        picture = images.load(path)
+        prediction = runnable.interpret(runnable.run(picture), picture, options, names)
+        predictions.append(replace(prediction, image=str(path)))
+        if output and prediction.detections is not None:
+            stem = f"{path.stem}-{len(predictions)}" if path.stem.lower() in written else path.stem
+            written[stem.lower()] = folder(output) / f"{stem}.boxes.png"
+            boxes = [(each.label, f"{each.name} {each.score:.2f}", each.box) for each in prediction.detections]
+            with staged(written[stem.lower()]) as staging:
+                images.draw(picture, boxes).save(staging.path)
+                staging.publish()
+    return predictions, list(written.values())

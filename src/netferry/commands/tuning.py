@@ -2,20 +2,20 @@
 
 import statistics
 import time
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from netferry import ops
 from netferry.ir import Array, Input, Network, Node, Weights, constant
 from netferry.options import WriteOptions
-from netferry.passes import simplify, winograd
-from netferry.passes.speed import accelerate, signature, tiling
+from netferry.passes import winograd
+from netferry.passes.speed import SpeedRules, accelerate, grow, signature
 from netferry.passes.winograd import Tiling
 from netferry.system import progress
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
-from netferry.targets.shared.openvino_runtime import OpenVino
 from netferry.verification import noise
 from netferry.verification.compare import difference
 
@@ -26,11 +26,9 @@ _DRIFT = 3e-5  # How far tuning may move an output: under a third of what verifi
 _ROUNDS = 7
 
 
-def _open(network: Network, options: WriteOptions) -> Runner:
-    prepared, run = onnx.prepare(network, options), RunOptions(fast=True)
-    if options.for_ == "openvino":
-        return OpenVino(onnx.serialize(prepared, options), run)
-    return onnx.run_in_memory(prepared, options, run)
+def _open(optimized: Network, options: WriteOptions) -> Runner:
+    options = replace(options, optimize=False)
+    return onnx.run_in_memory(onnx.prepare(optimized, options), options, RunOptions(fast=True))
 
 
 def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array], rounds: int = _ROUNDS) -> dict[K, float]:
@@ -53,43 +51,45 @@ def _probe(layer: Node) -> Network:
     return Network({"x": x}, {"y": ops.ReduceMean((2, 3))(y)})
 
 
-def _candidates(layer: Node, runtime: str | None) -> list[Tiling]:
+def _candidates(layer: Node, speed: SpeedRules) -> list[Tiling]:
     tiles = sorted(tile for tile in winograd.TILES if winograd.saving(layer, tile) >= _WORTH_TRYING)
-    return [tiling(tile, separate, runtime) for tile in tiles for separate in (False, True)]
+    return [Tiling(tile, separate, speed.gathers_tiles) for tile in tiles for separate in (False, True)]
 
 
-def _ranked(layer: Node, options: WriteOptions) -> list[Tiling]:
+def _ranked(layer: Node, options: WriteOptions, speed: SpeedRules) -> list[Tiling]:
     """The forms that clearly beat the plain convolution, fastest first."""
-    probe, candidates = _probe(layer), _candidates(layer, options.for_)
+    probe, candidates = _probe(layer), _candidates(layer, speed)
     if not candidates:
         return []
-    runners = {
-        form: _open(probe, replace(options, may_grow=True, tilings={signature(layer): form}))
-        for form in [None, *candidates]
-    }
+    forms = [None, *candidates]
+    runners = {form: _open(grow(probe, speed, {signature(layer): form} if form else {}), options) for form in forms}
     times = race(runners, noise(probe))
     return sorted((form for form in candidates if times[form] < times[None] * _CLEAR_WIN), key=times.__getitem__)
 
 
-def _less_and_less(ranked: Mapping[Hashable, list[Tiling]]) -> Iterator[dict[Hashable, Tiling]]:
+def _by_largest_tile(ranked: Mapping[Hashable, list[Tiling]]) -> Iterator[dict[Hashable, Tiling]]:
     """The fastest forms, and then those of smaller and smaller tiles, which round less."""
     last = None
     for largest in (*reversed(winograd.TILES), 0):
         allowed = {key: [form for form in forms if form.tile <= largest] for key, forms in ranked.items()}
-        if (tilings := {key: forms[0] for key, forms in allowed.items() if forms}) != last:
-            yield (last := tilings)
+        tilings = {key: forms[0] for key, forms in allowed.items() if forms}
+        if tilings != last:
+            yield tilings
+        last = tilings
 
 
-def tune(network: Network, options: WriteOptions) -> tuple[WriteOptions, str]:
-    """The options with the winning forms in them, and what that gained."""
-    ready = accelerate(simplify(network), options, options.for_)
+def tune(network: Network, options: WriteOptions) -> tuple[Callable[[Network], Network] | None, str]:
+    """The pass that applies the winning forms, if any won, and what that gained."""
+    speed = onnx.TARGET.runtime(options.for_).speed_rules
+    assert speed
+    ready = accelerate(network, speed)
     layers = {signature(node): node for node in ready.nodes if winograd.fits(node)}
-    ranked = {key: _ranked(layers[key], options) for key in progress.track(layers, "Tuning")}
-    feeds, untuned = noise(network), _open(network, options)
+    ranked = {key: _ranked(layers[key], options, speed) for key in progress.track(layers, "Tuning")}
+    feeds, untuned = noise(network), _open(ready, options)
     expected = untuned.run(feeds)
-    for tilings in _less_and_less(ranked):
-        grown = replace(options, may_grow=True, tilings=tilings)
-        tuned = _open(network, grown)
+    for tilings in _by_largest_tile(ranked):
+        grown = partial(grow, speed=speed, tilings=tilings)
+        tuned = _open(grown(network), options)
         results = tuned.run(feeds)
         errors = [difference(network.output_meaning(name).kind, results[name], want) for name, want in expected.items()]
         if max(errors) <= _DRIFT:
@@ -98,4 +98,4 @@ def tune(network: Network, options: WriteOptions) -> tuple[WriteOptions, str]:
                 gain = f"{before * 1e3:.1f} ms to {after * 1e3:.1f} ms, {before / after:.2f} times as fast"
                 return grown, f"Tuned for {tuned.runtime}: {gain}"
             break
-    return options, f"Tuned for {untuned.runtime}: no candidate is faster here, so it stays at 1.00 times"
+    return None, f"Tuned for {untuned.runtime}: no candidate is faster here, so it stays at 1.00 times"

@@ -1,14 +1,14 @@
 """A state dict from a file in any of the formats that one is kept in, told from the content."""
 
-from netferry.errors import Source, at
+from netferry.errors import Location, at
 from netferry.formats import safetensors, torch_save, wts
-from netferry.formats.tensors import Tensor
+from netferry.ir import Weights
 from netferry.system.files import File
 
 
-def read(file: File) -> dict[str, Tensor]:
+def read(file: File) -> dict[str, Weights]:
     head = file.head()
-    with at(Source(file.name)):
+    with at(Location(file.name)):
         if head[7:9] == b"\0{":
             return safetensors.read(file)
         if head.startswith((b"PK", b"\x80")):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from netferry.errors import Error
 from netferry.system import limits
-from netferry.system.files import File
+from netferry.system.files import File, decode
 
 # A word, a string, a comment, or any other character. Lines are cut up one by one, so that this needs no groups.
 _TOKEN = re.compile(r"""[\w.+-]+|"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|\#.*|[^\s\ufeff]""")
@@ -47,11 +47,7 @@ def _joined(literals: list[str]) -> str:
     """Adjacent strings are one. Escapes stand for bytes, so a character may span several."""
     if "\\" not in (plain := "".join(literals)):
         return plain
-    data = b"".join(_ESCAPE.sub(_unescaped, literal.encode(errors="replace")) for literal in literals)
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("latin-1")
+    return decode(b"".join(_ESCAPE.sub(_unescaped, literal.encode(errors="replace")) for literal in literals))
 
 
 def _bounded_text(file: File) -> str:

@@ -4,7 +4,8 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 
-from netferry.formats.tensors import WIDTHS, Tensor, are_counts, contiguous
+from netferry.formats.tensors import WIDTHS, are_counts, contiguous
+from netferry.ir import Weights
 from netferry.system import limits
 from netferry.system.files import File
 
@@ -30,7 +31,7 @@ def _entries(file: File) -> tuple[dict[str, object], int]:
     return entries, 8 + length
 
 
-def read(file: File) -> dict[str, Tensor]:
+def read(file: File) -> dict[str, Weights]:
     entries, data = _entries(file)
     return {name: _tensor(file, data, name, entry) for name, entry in entries.items() if name != "__metadata__"}
 
@@ -40,7 +41,7 @@ def read_metadata(file: File) -> dict[str, str]:
     return {key: text for key, text in metadata.items() if isinstance(text, str)} if isinstance(metadata, dict) else {}
 
 
-def _tensor(file: File, data: int, name: str, entry: object) -> Tensor:
+def _tensor(file: File, data: int, name: str, entry: object) -> Weights:
     match entry:
         case {"dtype": str(code), "shape": shape, "data_offsets": [start, stop] as run} if all(
             map(are_counts, (shape, run))

@@ -16,7 +16,8 @@ import numpy as np
 from netferry.errors import Error, require
 from netferry.formats import pickles
 from netferry.formats.pickles import Call, Reference
-from netferry.formats.tensors import WIDTHS, Tensor, Values, are_counts, contiguous, is_count
+from netferry.formats.tensors import WIDTHS, are_counts, contiguous, is_count
+from netferry.ir import Array, Weights
 from netferry.system import limits
 from netferry.system.files import File
 
@@ -50,7 +51,7 @@ class _Run:
     length: int
 
 
-def read(file: File) -> dict[str, Tensor]:
+def read(file: File) -> dict[str, Weights]:
     root, storages = _zipped(file) if file.head().startswith(b"PK") else _legacy(file)
     if isinstance(root, dict):
         root = next((root[key] for key in ("model", "state_dict") if isinstance(root.get(key), dict)), root)
@@ -116,7 +117,7 @@ def _storage(value: object) -> tuple[str, str] | None:
     return None
 
 
-def _tensor(file: File, storages: dict[str, _Run], name: str, value: object) -> Tensor:
+def _tensor(file: File, storages: dict[str, _Run], name: str, value: object) -> Weights:
     match value:
         case Call(function, (data, *_)) if function in _PARAMETERS:
             value = data
@@ -139,7 +140,8 @@ def _tensor(file: File, storages: dict[str, _Run], name: str, value: object) -> 
     if not size or all(stride == math.prod(counts[axis + 1 :]) for axis, (_, stride) in enumerate(axes)):
         return flat
 
-    def gathered(start: int, stop: int) -> Values:
-        return np.lib.stride_tricks.as_strided(flat.fetch(0, span), counts, [4 * step for _, step in axes]).flatten()
+    def gathered(start: int, stop: int) -> Array:
+        steps = [flat.dtype.itemsize * step for _, step in axes]
+        return np.lib.stride_tricks.as_strided(flat.fetch(0, span), counts, steps).flatten()
 
-    return Tensor(flat.shape, dtype, gathered, size)
+    return Weights(flat.shape, flat.dtype, gathered, size)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netferry.errors import Error
-from netferry.system.files import File
+from netferry.system.files import File, decode
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
 _WIDTHS = {FIXED64: 8, FIXED32: 4}
@@ -75,14 +75,9 @@ class Scanner:
         return records[:, field.gap :].tobytes()
 
     def text(self, field: Field) -> str:
-        """A string, in UTF-8 or else Latin-1."""
         if field.wire != BYTES:
             raise self.damaged(field.start)
-        data = self.read(field)
-        try:
-            return data.decode()
-        except UnicodeDecodeError:
-            return data.decode("latin-1")
+        return decode(self.read(field))
 
     def integers(self, field: Field) -> Iterator[int]:
         """The signed varints of a repeated field, packed or not."""

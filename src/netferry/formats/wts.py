@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from netferry.formats.tensors import Tensor, Values
+from netferry.ir import FLOAT, Array, Weights
 from netferry.system import limits
-from netferry.system.files import File
+from netferry.system.files import File, decode
 
 START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d{1,9})[ \t]*\r?\n")
 _ENTRY = re.compile(rb"\s*(\S+)[ \t]+(\d{1,12})(?:[ \t]+|(?=\s)|\Z)")
@@ -15,7 +15,7 @@ _LOOKAHEAD = 1024
 _AGAIN = "Generate or copy it again"
 
 
-def read(file: File) -> dict[str, Tensor]:
+def read(file: File) -> dict[str, Weights]:
     def peek(offset: int) -> bytes:
         return file.read(offset, min(_LOOKAHEAD, file.size - offset))
 
@@ -23,13 +23,13 @@ def read(file: File) -> dict[str, Tensor]:
     if not start or int(start[1]) > limits.LAYERS:
         raise file.error("the first line must be the number of tensors", _AGAIN, 1)
     total, offset = int(start[1]), start.end()
-    tensors: dict[str, Tensor] = {}
+    tensors: dict[str, Weights] = {}
     for line in range(2, total + 2):
         entry = _ENTRY.match(peek(offset))
         if not entry:
             cause = f"the file is truncated or damaged: it has {len(tensors)} tensors of the {total} that it announces"
             raise file.error(cause, _AGAIN, line)
-        name, count, first = entry[1].decode(errors="replace"), int(entry[2]), offset + entry.end()
+        name, count, first = decode(entry[1]), int(entry[2]), offset + entry.end()
         offset = first + max(count * _STEP - 1, 0)
         if offset > file.size:
             raise file.error(f"the file is truncated: it ends before {name} does", _AGAIN, line)
@@ -43,8 +43,8 @@ def read(file: File) -> dict[str, Tensor]:
     return tensors
 
 
-def _tensor(file: File, offset: int, count: int, name: str, line: int) -> Tensor:
-    def fetch(start: int, stop: int) -> Values:
+def _tensor(file: File, offset: int, count: int, name: str, line: int) -> Weights:
+    def fetch(start: int, stop: int) -> Array:
         text = file.read(offset + start * _STEP, (stop - start) * _STEP - 1)
         try:
             data = bytes.fromhex(text.decode("ascii"))
@@ -54,4 +54,4 @@ def _tensor(file: File, offset: int, count: int, name: str, line: int) -> Tensor
             raise file.error(f"a value of {name} is not 8 hex digits", _AGAIN, line)
         return np.frombuffer(data, ">f4").astype(np.float32)
 
-    return Tensor((count,), "float32", fetch, shapeless=True)
+    return Weights((count,), FLOAT, fetch)

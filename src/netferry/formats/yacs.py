@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.system import limits
 from netferry.system.files import File
 
@@ -28,7 +28,7 @@ class Entry:
 
     name: str
     node: yaml.Node
-    source: Source
+    location: Location
 
     def value(self) -> Any:
         """A scalar or a tuple of scalars. Anything deeper is None, which no setting may be."""
@@ -57,12 +57,12 @@ class Entry:
                 pending += reversed(node.value)
                 continue
             if not isinstance(node, yaml.MappingNode):
-                raise Error(f"{self.name or 'a config'} must be a mapping of keys to values", "", self.source)
+                raise Error(f"{self.name or 'a config'} must be a mapping of keys to values", "", self.location)
             pending += [value for key, value in node.value if key.tag == _STANDARD + "merge"]
             for key, value in reversed(node.value):
                 if isinstance(key, yaml.ScalarNode) and key.tag != _STANDARD + "merge":
-                    source = Source(self.source.file, key.start_mark.line + 1)
-                    found.setdefault(key.value, Entry(f"{self.name}.{key.value[:100]}".lstrip("."), value, source))
+                    location = Location(self.location.file, key.start_mark.line + 1)
+                    found.setdefault(key.value, Entry(f"{self.name}.{key.value[:100]}".lstrip("."), value, location))
         return found
 
 
@@ -84,7 +84,7 @@ def _parse(file: File) -> Entry:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it holds a bad character")
         line = mark.line + 1 if mark else None
         raise file.error(f"this is not valid YAML: {problem}", "Check its indentation and quotes", line) from None
-    return Entry("", root, Source(file.name))
+    return Entry("", root, Location(file.name))
 
 
 def _check_events(file: File, text: str) -> None:
@@ -105,16 +105,16 @@ def _check_events(file: File, text: str) -> None:
 def _base(file: File, entry: Entry) -> File:
     name = _scalar(entry.node)
     if not isinstance(name, str):
-        raise Error("_BASE_ must be the path of one file", "", entry.source)
+        raise Error("_BASE_ must be the path of one file", "", entry.location)
     if file.path is None:
-        raise Error(f"a config in memory cannot refer to {name!r}", "Load it from its folder", entry.source)
+        raise Error(f"a config in memory cannot refer to {name!r}", "Load it from its folder", entry.location)
     if "://" in name or name.replace("\\", "/").startswith("//"):
-        raise Error(f"_BASE_ names {name!r}, and nothing is downloaded", "Name a local copy", entry.source)
+        raise Error(f"_BASE_ names {name!r}, and nothing is downloaded", "Name a local copy", entry.location)
     relative = os.path.expanduser(name.replace("\\", "/")) if "\0" not in name else name
     path = os.path.join(os.path.dirname(file.name), relative)
     if not os.path.isfile(path):
         cure = "The path is relative to this config. Copy that file too, or use the config.yaml that training wrote"
-        raise Error(f"_BASE_ names {name!r}, which is missing", cure, entry.source)
+        raise Error(f"_BASE_ names {name!r}, which is missing", cure, entry.location)
     base = File.at(path)
     base.refuse_impostor()
     return base
@@ -129,9 +129,9 @@ class Config:
             path = os.path.realpath(file.name)
             if path in chain:
                 circle = " > ".join(map(os.path.basename, [*chain.values(), file.name]))
-                raise Error(f"_BASE_ is circular: {circle}", "Remove one of those links", entry.source)
+                raise Error(f"_BASE_ is circular: {circle}", "Remove one of those links", entry.location)
             if len(chain) >= limits.NESTING_DEPTH:
-                raise Error(f"_BASE_ chains more than {limits.NESTING_DEPTH} files", "Merge some", entry.source)
+                raise Error(f"_BASE_ chains more than {limits.NESTING_DEPTH} files", "Merge some", entry.location)
             chain[path] = file.name
             self._roots.append(_parse(file))
 

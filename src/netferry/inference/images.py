@@ -1,4 +1,4 @@
-"""Pictures in and out: loading, fitting to a network's input as its framework does, and drawing boxes."""
+"""Images in and out: loading, fitting to a network's input as its framework does, and drawing boxes."""
 
 import colorsys
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from netferry.errors import Error, Source, printable, require
+from netferry.errors import Error, Location, printable, require
 from netferry.ir import Array, DType, InputMeaning, Shape, shape_text
 from netferry.system.files import File
 
@@ -19,7 +19,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")  # Pillow would 
 
 
 def find(paths: Iterable[Path]) -> list[Path]:
-    """Files as they are, and each folder's pictures by name."""
+    """Files as they are, and each folder's images by name."""
     found: list[Path] = []
     for path in paths:
         if not os.path.isdir(path):
@@ -28,10 +28,10 @@ def find(paths: Iterable[Path]) -> list[Path]:
         try:
             listed = sorted(path.iterdir())
         except OSError as error:
-            raise Error(f"cannot be read ({error.strerror})", "Check its permissions", Source(str(path))) from None
+            raise Error(f"cannot be read ({error.strerror})", "Check its permissions", Location(str(path))) from None
         inside = [file for file in listed if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
         if not inside:
-            raise Error("this folder holds no pictures", f"They end in {', '.join(SUFFIXES)}", Source(str(path)))
+            raise Error("this folder holds no images", f"They end in {', '.join(SUFFIXES)}", Location(str(path)))
         found += inside
     for path in found:
         File.at(path)  # A wrong path is better found before the work than in the middle of it.
@@ -50,19 +50,19 @@ def load(path: Path) -> Image.Image:
                 picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
             return picture.convert("RGB")
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise file.error("this is not a picture that can be read", "Give a whole JPEG, PNG, BMP or TIFF") from error
+            raise file.error("this is not an image that can be read", "Give a whole JPEG, PNG, BMP or TIFF") from error
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A picture as one item of an input's batch, and the part of that input that it covers, as fractions."""
+    """An image as one item of an input's batch, and the part of that input that it covers, as fractions."""
 
     array: Array
     origin: tuple[float, float] = (0.0, 0.0)
     extent: tuple[float, float] = (1.0, 1.0)
 
     def to_picture(self, boxes: Array, picture: Image.Image) -> Array:
-        """Corners as fractions of the input, to pixels of the picture."""
+        """Corners as fractions of the input, to pixels of the image."""
         return np.asarray((boxes - np.tile(self.origin, 2)) / np.tile(self.extent, 2) * np.tile(picture.size, 2))
 
 
@@ -82,7 +82,7 @@ def fit(picture: Image.Image, meaning: InputMeaning, shape: Shape, dtype: DType)
     """Resized, ordered and scaled for an input of this shape. An unknown range is taken as 0..255."""
     last = meaning.layout == "NHWC"
     channels = shape[3 if last else 1] if len(shape) == 4 else 0
-    require(channels in (1, 3), f"an input of {shape_text(shape)} is not a picture")
+    require(channels in (1, 3), f"an input of {shape_text(shape)} is not an image")
     height, width = map(int, shape[1:3] if last else shape[2:])
     picture = picture.convert("L") if channels == 1 else picture
     inner_height, inner_width = height, width

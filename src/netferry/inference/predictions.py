@@ -33,7 +33,7 @@ class Summary:
 
 @dataclass(kw_only=True)
 class Prediction:
-    """For one picture. All but the detections are by output."""
+    """For one image. All but the detections are by output."""
 
     image: str = ""
     detections: list[Detection] | None = None

@@ -1,21 +1,50 @@
 """netferry's metadata in an artefact: JSON entries under `netferry.` keys. What is read back is untrusted."""
 
 import json
-from collections.abc import Mapping
+import operator
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from netferry import __version__
 from netferry.errors import Error
-from netferry.ir import InputMeaning, OutputMeaning, Shape
-from netferry.options import ReadOptions, gather
+from netferry.ir import InputMeaning, Layout, Network, OutputMeaning, Shape, ports
+from netferry.options import OPTIONS, Group, ReadOptions, WriteOptions, changed, gather
 
 VERSION = 1
 _KINDS = ("tensor", "classes", "embedding", "boxes", "scores", "detections")
 _RESIZES = ("stretch", "letterbox", "bicubic")
 
 
-def written(entries: Mapping[str, object]) -> dict[str, str]:
+Quantizers = tuple[tuple[float, int], ...]  # The step and zero point of each calibrated tensor.
+
+
+def _is_recorded(name: str) -> bool:
+    return name in OPTIONS and bool(OPTIONS[name].metadata["recorded"])
+
+
+def written(
+    source: Network,
+    prepared: Network,
+    origin: Mapping[str, object],
+    options: Iterable[ReadOptions | WriteOptions],
+    quantizers: Quantizers,
+) -> dict[str, str]:
+    """`origin` has the source's format and files. Paths among the options stay out, as they belong to one machine."""
+    given = {name: value for group in options for name, value in changed(group).items()}
+    entries: dict[str, object] = {
+        "source": {**origin, "dialect": source.facts.dialect},
+        "options": {name: value for name, value in given.items() if _is_recorded(name) and not isinstance(value, Path)},
+        "inputs": [asdict(port) for port in ports.input_ports(prepared)],
+        "shapes": {name: list(map(int, node.shape)) for name, node in source.inputs.items()},
+        "outputs": [asdict(port) for port in ports.output_ports(prepared)],
+    }
+    if quantizers:
+        entries["quantizers"] = quantizers
+    if prepared.layouts:
+        entries["layouts"] = {name: [layout.order, layout.batch] for name, layout in prepared.layouts.items()}
     versions = {"netferry.metadata_version": str(VERSION), "netferry.version": __version__}
     return versions | {f"netferry.{key}": json.dumps(value) for key, value in entries.items()}
 
@@ -36,8 +65,8 @@ def entry(recorded: Mapping[str, str], key: str) -> Any:
 
 def _ports(recorded: Mapping[str, str], key: str) -> dict[str, dict[str, Any]]:
     listed = entry(recorded, key)
-    ports = [port for port in listed if isinstance(port, dict)] if isinstance(listed, list) else []
-    return {port["name"]: port for port in ports if isinstance(port.get("name"), str)}
+    entries = [port for port in listed if isinstance(port, dict)] if isinstance(listed, list) else []
+    return {port["name"]: port for port in entries if isinstance(port.get("name"), str)}
 
 
 def _among(value: object, choices: tuple[str, ...]) -> str | None:
@@ -51,10 +80,18 @@ def _range(value: object) -> tuple[float, float] | None:
     return None
 
 
+def _axis_letters(letters: object, layout: Layout | None) -> str | None:
+    if layout and isinstance(letters, str) and layout.fits(len(letters)):
+        letters = "".join(layout.source_axes(letters, "N"))
+    return _among(letters, ("NCHW", "NHWC"))
+
+
 def input_meanings(recorded: Mapping[str, str]) -> dict[str, InputMeaning]:
+    """In the source's layout, as a `Runner` shows them."""
+    stored = layouts(recorded)
     return {
         name: InputMeaning(
-            _among(port.get("layout"), ("NCHW", "NHWC")),
+            _axis_letters(port.get("layout"), stored.get(name)),
             _among(port.get("channels"), ("RGB", "BGR", "grey")),
             _range(port.get("range")),
             _among(port.get("resize"), _RESIZES) or "stretch",
@@ -87,3 +124,37 @@ def input_shape(recorded: Mapping[str, str], name: str) -> Shape | None:
     with suppress(KeyError, Error):
         return gather(ReadOptions, {"input_shape": entry(recorded, "shapes")}).input_shape[name]
     return None
+
+
+def _damaged(what: str) -> Error:
+    return Error(f"the {what} in the file's metadata are damaged", "Convert the model again")
+
+
+def layouts(recorded: Mapping[str, str]) -> dict[str, Layout]:
+    stored = entry(recorded, "layouts") or {}
+    with suppress(AttributeError, TypeError, ValueError):
+        found = {name: Layout(tuple(order), bool(batch)) for name, (order, batch) in stored.items()}
+        if all(sorted(map(operator.index, each.order)) == list(range(len(each.order))) for each in found.values()):
+            return found
+    raise _damaged("layouts")
+
+
+def quantizers(recorded: Mapping[str, str]) -> Quantizers:
+    with suppress(TypeError, ValueError, ArithmeticError):
+        pairs = tuple((float(step), operator.index(zero)) for step, zero in entry(recorded, "quantizers") or ())
+        if all(0 < step < 1e38 and 0 <= zero <= 255 for step, zero in pairs):
+            return pairs
+    raise _damaged("quantizers")
+
+
+def completed(options: Group, recorded: Mapping[str, str]) -> Group:
+    """The options, with those that the user left alone set as they were when the artefact was written."""
+    stored = entry(recorded, "options")
+    if not isinstance(stored, dict):
+        return options
+    known = {name: value for name, value in stored.items() if _is_recorded(name)}
+    if not isinstance(
+        known.get("mean"), list
+    ):  # A text could name a file, and an artefact is not to pick what we read.
+        known.pop("mean", None)
+    return replace(gather(type(options), known), **changed(options))

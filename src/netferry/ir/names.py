@@ -25,7 +25,7 @@ class Names:
 
     def __getitem__(self, node: Node) -> str:
         if node not in self._of:
-            self._of[node] = self.fresh(f"{node.source.layer}/{node.op.name}".lstrip("/"))
+            self._of[node] = self.fresh(f"{node.location.layer}/{node.op.name}".lstrip("/"))
         return self._of[node]
 
     def fresh(self, hint: str) -> str:

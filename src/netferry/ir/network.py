@@ -9,7 +9,8 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
-from netferry.errors import Source
+from netferry.errors import Location
+from netferry.ir.layout import Layout
 from netferry.ir.node import Input, InputMeaning, Node
 from netferry.ir.weights import Weights
 
@@ -27,20 +28,29 @@ class OutputMeaning:
 class Rewrite:
     """One rule's firing on one source layer."""
 
-    rule: str
     reason: str
-    source: Source
+    location: Location
 
 
 @dataclass(frozen=True, eq=False)
 class Original:
     """A source layer as its file has it, for a target that writes the same format. Blobs are (name, value)."""
 
-    source: Source
+    location: Location
     settings: Mapping[str, Any]
     bottoms: tuple[tuple[str, Node], ...]
     tops: tuple[tuple[str, Node], ...]
     weights: tuple[Weights, ...]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a reader learnt besides the graph."""
+
+    dialect: str | None = None
+    weights_bytes: int | None = None
+    # The layer that declares each input, or None for one without a layer, in a format that has both.
+    input_layers: Mapping[str, str | None] = field(default_factory=dict)
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:
@@ -60,7 +70,8 @@ class Network:
     """`taps` names the node that holds each source layer's result, in the source's order.
 
     Rewrites keep a tap for as long as its value is still computed. `aliases` are further names that `--outputs`
-    accepts, such as Caffe's blobs, and `facts` are a reader's notes for the metadata, such as the dialect.
+    accepts, such as Caffe's blobs. In a prepared network, `layouts` names the inputs, outputs and layers that the
+    artefact stores otherwise than the source does.
     """
 
     inputs: Mapping[str, Node]
@@ -68,9 +79,10 @@ class Network:
     meanings: Mapping[str, OutputMeaning] = field(default_factory=dict)
     taps: Mapping[str, Node] = field(default_factory=dict)
     aliases: Mapping[str, Node] = field(default_factory=dict)
-    facts: Mapping[str, str] = field(default_factory=dict)
+    facts: Facts = Facts()
     rewrites: tuple[Rewrite, ...] = ()
     originals: tuple[Original, ...] = ()
+    layouts: Mapping[str, Layout] = field(default_factory=dict)
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -85,7 +97,7 @@ class Network:
         """For each reason, the layers that were rewritten for it."""
         layers: dict[str, dict[str, None]] = {}
         for rewrite in self.rewrites:
-            layers.setdefault(rewrite.reason, {})[rewrite.source.layer] = None
+            layers.setdefault(rewrite.reason, {})[rewrite.location.layer] = None
         return {reason: tuple(names) for reason, names in layers.items()}
 
     def input_meaning(self, name: str) -> InputMeaning:

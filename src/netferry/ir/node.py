@@ -25,7 +25,11 @@ class Op:
 
     takes_open_sizes: ClassVar[bool] = False  # Its parameters may be `Size`s.
     foldable: ClassVar[bool] = True  # With constant inputs it may become a constant.
-    jumps: ClassVar[bool] = False  # Rounding in its input can move its result by a whole step.
+    discontinuous: ClassVar[bool] = False  # Rounding in its input can move its result by a whole step.
+    moves_values: ClassVar[bool] = False  # It copies values, and computes none.
+    is_view: ClassVar[bool] = False  # It moves values as NumPy's strides can: it is one tensor seen another way.
+    is_product: ClassVar[bool] = False  # It sums products with a kernel or a matrix, as most layers with weights do.
+    half_safe: ClassVar[bool] = False  # It may follow its inputs into float16, unlike sums, powers and exponentials.
 
     def infer(self, *inputs: Any, **_: Any) -> Shape:
         """The result's shape for these nodes. Raises `Error` for any that do not fit."""
@@ -65,12 +69,12 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Node, Node | Arra
 class Node:
     """One op applied to inputs, and the one tensor that results. Never changed once made."""
 
-    __slots__ = ("dtype", "inputs", "op", "serial", "shape", "source", "weights")
+    __slots__ = ("dtype", "inputs", "location", "op", "serial", "shape", "weights")
     __array_ufunc__ = None  # Makes `array * node` come here.
 
     def __init__(self, op: Op, inputs: tuple[Node, ...], shape: Shape, dtype: DType) -> None:
         self.op, self.inputs, self.shape, self.dtype = op, inputs, shape, dtype
-        self.source = here()
+        self.location = here()
         self.weights = op.values if isinstance(op, Constant) else None
         self.serial = next(_serials)  # Inputs are older than their users, so this orders any graph.
 
@@ -99,10 +103,10 @@ class Node:
 class InputMeaning:
     """What an input expects, as far as its source says."""
 
-    layout: str | None = None  # "NCHW" or "NHWC" for a picture.
+    layout: str | None = None  # "NCHW" or "NHWC" for an image.
     channels: str | None = None  # "RGB", "BGR" or "grey".
     range: tuple[float, float] | None = None
-    resize: str = "stretch"  # How its framework fits a picture: "stretch", "letterbox" or "bicubic".
+    resize: str = "stretch"  # How its framework fits an image: "stretch", "letterbox" or "bicubic".
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""The one rewrite driver. It rebuilds the graph, so the network as read survives for verification."""
+"""The driver for rules. It rebuilds the graph, so the network as read survives for verification."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from netferry.errors import at
 from netferry.ir.network import Network, Rewrite, reachable
@@ -22,9 +23,19 @@ class Context:
         return node in self._shared
 
 
-# Gives a node with the same value, or None to decline. The first line of its docstring is the reason shown to users;
-# a rule without one leaves no record.
+# Gives a node with the same value, or None to decline.
 Rule = Callable[[Node, Context], Node | None]
+R = TypeVar("R", bound=Rule)
+
+
+def rule(reason: str) -> Callable[[R], R]:
+    """Gives a rule the reason that users see, where {op} is the op's name. A rule without one leaves no record."""
+
+    def explained(function: R) -> R:
+        vars(function)["reason"] = reason
+        return function
+
+    return explained
 
 
 def only_where(applies: Callable[[Node], bool], rule: Rule) -> Rule:
@@ -49,7 +60,7 @@ class _Driver(Context):
         if node.weights:
             return self.result.setdefault(node, node)
         inputs = tuple(map(self.result.__getitem__, node.inputs))
-        with at(node.source):
+        with at(node.location):
             current = node if inputs == node.inputs else node.op(*inputs)
             for rule in self.rules:
                 replacement = rule(current, self)
@@ -66,9 +77,8 @@ class _Driver(Context):
         return current
 
     def _record(self, rule: Rule, node: Node) -> None:
-        if rule.__doc__:
-            reason = rule.__doc__.partition("\n")[0].replace("{op}", node.op.name)
-            self.fired[Rewrite(rule.__name__, reason, node.source)] = None
+        if reason := getattr(rule, "reason", ""):
+            self.fired[Rewrite(reason.replace("{op}", node.op.name), node.location)] = None
 
 
 def rewrite(network: Network, *rules: Rule, given: Mapping[Node, Node] | None = None) -> Network:

@@ -65,7 +65,7 @@ class Size(int):
 
     def __repr__(self) -> str:
         products = [
-            "*".join([str(factor)] * (factor != 1 or not atoms) + [atom.text for atom in atoms])
+            "*".join(([] if factor == 1 and atoms else [str(factor)]) + [atom.text for atom in atoms])
             for atoms, factor in sorted(self.terms.items(), reverse=True)
         ]
         return "+".join(products).replace("+-", "-")

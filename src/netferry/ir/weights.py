@@ -128,12 +128,12 @@ class Weights:
 
     def finite(self) -> Weights:
         """The same values, refused in the current layer's name if they turn out to hold NaN or infinity."""
-        source = here()
+        location = here()
 
         def checked(values: Array) -> Array:
             if not np.isfinite(values).all():
                 cause = "its weights hold NaN or infinite values"
-                raise Error(cause, "Training diverged or the file is damaged: use an earlier snapshot", source)
+                raise Error(cause, "Training diverged or the file is damaged: use an earlier snapshot", location)
             return values
 
         return replace(self.map(checked), trained=True)

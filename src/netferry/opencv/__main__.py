@@ -26,7 +26,7 @@ def _main(arguments: list[str]) -> int:
                 sys.path[0] = os.path.dirname(os.path.realpath(script))
             runpy.run_path(script, run_name="__main__")
         case _:
-            print(f"error: there is no script {arguments[0]!r}\n" * bool(arguments) + _USAGE, file=sys.stderr)
+            print(f"error: there is no script {arguments[0]!r}\n{_USAGE}" if arguments else _USAGE, file=sys.stderr)
             return 2
     return 0
 

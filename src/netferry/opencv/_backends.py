@@ -1,15 +1,15 @@
 """OpenCV's backends and targets, mapped to the runtimes that are installed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from netferry.errors import warn
 from netferry.ir import Network
 from netferry.opencv._cv import NATIVE, NOT_IMPLEMENTED, cv2, failure
 from netferry.options import WriteOptions
+from netferry.passes.speed import grow
 from netferry.system import runtimes
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
-from netferry.targets.shared.openvino_runtime import OpenVino
 
 _ort = runtimes.load("onnxruntime")
 _CUDA = "CUDAExecutionProvider"
@@ -30,16 +30,18 @@ def name_of(kind: str, number: int) -> str:
 class Backend:
     options: WriteOptions
     providers: tuple[str, ...] = ()
+    winograd: bool = False
 
     def prepare(self, network: Network) -> Network:
+        speed = onnx.TARGET.runtime(self.options.for_).speed_rules
+        if speed and self.winograd:
+            return onnx.prepare(grow(network, speed), replace(self.options, optimize=False))
         return onnx.prepare(network, self.options)
 
     def open(self, prepared: Network, nbytes: int) -> Runner:
         threads = max(cv2.getNumThreads(), 1)
         threads = min(threads, _SMALL_THREADS) if nbytes < _SMALL_BYTES else threads
         run = RunOptions(threads=threads, fast=True, quick_start=not self.providers)
-        if self.options.for_ == "openvino":
-            return OpenVino(onnx.serialize(prepared, self.options), run)
         return onnx.run_in_memory(prepared, self.options, run, self.providers)
 
 
@@ -53,8 +55,8 @@ def choose(backend: str, target: str, winograd: bool) -> Backend:
         warn(f"netferry has no {target} target, so this net runs on the CPU")
     if backend == "INFERENCE_ENGINE":
         if runtimes.installed("openvino"):
-            return Backend(WriteOptions(for_="openvino", may_grow=winograd))
+            return Backend(WriteOptions(for_="openvino"), winograd=winograd)
         warn("OpenVINO is not installed, so this net runs in ONNX Runtime", "Install it with: pip install openvino")
     elif backend not in ("DEFAULT", "OPENCV", "CUDA"):
         warn(f"netferry has no {backend} backend, so this net runs in ONNX Runtime")
-    return Backend(WriteOptions(for_="onnxruntime", may_grow=winograd))
+    return Backend(WriteOptions(for_="onnxruntime"), winograd=winograd)

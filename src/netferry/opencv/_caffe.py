@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from netferry import readers
-from netferry.errors import Error, Source, at
+from netferry.errors import Error, Location, at
 from netferry.formats.prototxt import Message, Scalar
 from netferry.ir import FLOAT, Array, Node, Shape
 from netferry.opencv._origin import Graph, Listed
 from netferry.opencv._scripted import ScriptedLayer, registered
 from netferry.options import ReadOptions
-from netferry.readers import caffe
-from netferry.readers.caffe.structure import Keys
+from netferry.readers.base import ModelFiles
+from netferry.readers.caffe.network import build
+from netferry.readers.caffe.structure import Entry, Keys, outline
 
 _RENAMED_TYPES = {"ConvolutionDepthwise": "Convolution", "Axpy": "Eltwise"}
 _BIASED = {
@@ -29,7 +29,7 @@ _BIASED = {
 class _Part:
     """What one of OpenCV's layers is of a Caffe layer."""
 
-    entry: caffe.Entry
+    entry: Entry
     taps: tuple[str, ...]
     is_helper: bool = False
 
@@ -39,14 +39,14 @@ class _Part:
         return tops[0].inputs[:1] if self.is_helper and self.entry.type == "Axpy" else tops
 
 
-def _split(entry: caffe.Entry) -> list[tuple[str, tuple[str, ...]]]:
+def _split(entry: Entry) -> list[tuple[str, tuple[str, ...]]]:
     """The names and taps of OpenCV's layers for this one. It makes a convolution for each top, and names it so."""
     if entry.type == "Convolution":
         return [(top, (tap,)) for top, tap in zip(entry.tops, entry.taps, strict=True)]
-    return [(entry.name or entry.source.layer, entry.taps)]
+    return [(entry.name or entry.location.layer, entry.taps)]
 
 
-def _helper(entry: caffe.Entry) -> Listed | None:
+def _helper(entry: Entry) -> Listed | None:
     """The layer that OpenCV puts in front of some, which moves all later ids."""
     if entry.type == "Axpy":
         return Listed(f"{entry.name}/scale", "Scale")
@@ -79,18 +79,18 @@ def _flat_params(layer: Message) -> dict[str, Any]:
 class CaffeOrigin:
     """Only the files' structure is checked here. Until the first `forward`, blobs and layer types may yet be given."""
 
-    def __init__(self, files: readers.ModelFiles) -> None:
-        self._outline = caffe.outline(files)
+    def __init__(self, files: ModelFiles) -> None:
+        self._outline = outline(files)
         self.inputs = self._outline.inputs
         self.layers: list[Listed] = []
         self._parts: dict[str, _Part] = {}
-        self._supplied: dict[caffe.Entry, Sequence[Array]] = {}
+        self._supplied: dict[Entry, Sequence[Array]] = {}
         self._classes: dict[str, type] = {}
         self._is_settled = False  # As in OpenCV, a class that is registered after the first `forward` comes too late.
-        self._instances: dict[Source, ScriptedLayer] = {}
+        self._instances: dict[Location, ScriptedLayer] = {}
         names, read = Keys(["_input"]), {key for entry in self._outline.layers for key in entry.reads}
         for entry in self._outline.layers:
-            with at(entry.source):
+            with at(entry.location):
                 helper = _helper(entry)
             if helper:
                 self.layers.append(replace(helper, name=names.unique(helper.name)))
@@ -102,19 +102,19 @@ class CaffeOrigin:
 
     def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:
         given = {entry.name: self._with_bias(entry, blobs) for entry, blobs in self._supplied.items()}
-        with at(Source(self._outline.files.model.name)):
+        with at(Location(self._outline.files.model.name)):
             if not self._is_settled:
                 self._classes = registered({entry.type for entry in self._outline.layers})
             # OpenCV ignores even the declared number of axes.
             outline = replace(self._outline, inputs=dict.fromkeys(self.inputs))
             custom = dict.fromkeys(self._classes, self._scripted)
-            network = caffe.build(outline, ReadOptions(input_shape=shapes, dynamic=dynamic, blob=given), custom)
+            network = build(outline, ReadOptions(input_shape=shapes, dynamic=dynamic, blob=given), custom)
         self._is_settled = True
         nodes = {**network.inputs, **network.taps}
         return Graph(network.inputs, {name: part.tops(nodes) for name, part in self._parts.items()})
 
     @staticmethod
-    def _with_bias(entry: caffe.Entry, blobs: Sequence[Array]) -> tuple[Array, ...]:
+    def _with_bias(entry: Entry, blobs: Sequence[Array]) -> tuple[Array, ...]:
         """To OpenCV a lone kernel means no bias, whatever `bias_term` says. Colourisation scripts count on it."""
         if len(blobs) == 1 and entry.type in _BIASED:
             params = entry.params.child(_BIASED[entry.type])
@@ -122,15 +122,15 @@ class CaffeOrigin:
                 return (*blobs, np.zeros(params.count("num_output"), FLOAT))
         return tuple(blobs)
 
-    def _scripted(self, entry: caffe.Entry, bottoms: list[Node]) -> Sequence[Node]:
-        if entry.source not in self._instances:
+    def _scripted(self, entry: Entry, bottoms: list[Node]) -> Sequence[Node]:
+        if entry.location not in self._instances:
             params = _flat_params(entry.params.message)
-            self._instances[entry.source] = ScriptedLayer(self._classes[entry.type], params, self._blobs(entry))
-        return self._instances[entry.source].tops(bottoms)
+            self._instances[entry.location] = ScriptedLayer(self._classes[entry.type], params, self._blobs(entry))
+        return self._instances[entry.location].tops(bottoms)
 
     def present(self, layer: str, result: Array, batch: int) -> Array:
         entry = self._parts[layer].entry
-        if entry.type != "DetectionOutput" or entry.source in self._instances:
+        if entry.type != "DetectionOutput" or entry.location in self._instances:
             return result
         # By image, best first and without gaps. OpenVINO's own layer goes by label, and ends its list with a -1.
         rows = result.reshape(-1, 7)
@@ -141,7 +141,7 @@ class CaffeOrigin:
         padded[0, 0, : len(found)] = found
         return padded
 
-    def _blobs(self, entry: caffe.Entry) -> Sequence[Array]:
+    def _blobs(self, entry: Entry) -> Sequence[Array]:
         if entry in self._supplied:
             return self._supplied[entry]
         blobs = [blob.read() for blob in entry.blobs]
@@ -156,6 +156,6 @@ class CaffeOrigin:
     def set_blobs(self, layer: str, blobs: Sequence[Array]) -> None:
         part = self._parts[layer]
         if part.is_helper or not blobs:
-            raise Error("its blobs cannot be set to these", "Give all of a layer's weights", part.entry.source)
+            raise Error("its blobs cannot be set to these", "Give all of a layer's weights", part.entry.location)
         self._supplied[part.entry] = blobs
-        self._instances.pop(part.entry.source, None)
+        self._instances.pop(part.entry.location, None)

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from netferry import ops, readers
-from netferry.errors import Error, Source, at, require
+from netferry import ops
+from netferry.errors import Error, Location, at, require
 from netferry.formats import cfg
 from netferry.ir import Array, Network, Node, Shape, constant, reachable, rewrite, shape_text
 from netferry.opencv._cv import cv2
 from netferry.opencv._origin import Graph, Listed
 from netferry.opencv._scripted import registered
 from netferry.options import ReadOptions
+from netferry.readers.base import ModelFiles
+from netferry.readers.darknet import network as darknet
 
 # A section's prefix and type in OpenCV. Those that it cannot read keep Darknet's word for both.
 _SECTIONS = {
@@ -79,10 +81,10 @@ class _Lister:
         found: list[_Layer] = []
         read, ends = set(), []
         for index, (section, tap) in enumerate(zip(sections, self._network.taps.values(), strict=True)):
-            kind = tap.source.kind
+            kind = tap.location.kind
             read.update(_references(section, index, "layers") if kind == "route" else [index - 1])
             read.update(_references(section, index, "from") if kind in _JOINS else [])
-            with at(tap.source):
+            with at(tap.location):
                 found += self._split(section, kind, tap)
             ends.append(len(found) - 1)
             self._previous = found[-1].node
@@ -99,7 +101,7 @@ class _Lister:
         return _Layer(Listed(f"{prefix}_{self._number + ahead}", kind), node, constants)
 
     def _split(self, section: cfg.Section, kind: str, tap: Node) -> list[_Layer]:
-        if rows := self._network.outputs.get(f"{tap.source.layer}/rows"):
+        if rows := self._network.outputs.get(f"{tap.location.layer}/rows"):
             return self._head(section, kind, rows)
         if kind == "route":
             return list(self._route(section, tap))
@@ -121,7 +123,7 @@ class _Lister:
         return [*parts, self._layer(activation, _ACTIVATIONS.get(activation, activation), tap, ahead=1)]
 
     def _weighted(self, prefix: str, type_name: str, tap: Node) -> Iterator[_Layer]:
-        own = reachable([tap], lambda node: node.source.layer != tap.source.layer)
+        own = reachable([tap], lambda node: node.location.layer != tap.location.layer)
         if type_name in ("Convolution", "InnerProduct"):
             product = next(node for node in own if isinstance(node.op, ops.Conv | ops.Linear))
             yield self._layer(prefix, type_name, product, *product.inputs[1:])
@@ -155,7 +157,7 @@ class _Lister:
 class DarknetOrigin:
     inputs: Mapping[str, Shape | None] = {"data": None}
 
-    def __init__(self, files: readers.ModelFiles) -> None:
+    def __init__(self, files: ModelFiles) -> None:
         self._files = files
         parsed = cfg.parse(files.model)
         self._sections = parsed[1:]
@@ -178,13 +180,13 @@ class DarknetOrigin:
         raise errors[0]
 
     def _read(self, shape: Shape, dynamic: str | None = None) -> tuple[Node, dict[str, _Layer]]:
-        options = ReadOptions({"": shape}, dynamic, head="rows", dialect=self._dialect, weightless=True)
-        network = readers.read(self._files, options)
+        with at(Location(self._files.model.name)):
+            network = darknet.read(self._files, ReadOptions({"": shape}, dynamic, dialect=self._dialect), darknet.rows)
         return network.inputs["input"], {layer.listed.name: layer for layer in _Lister(network).layers(self._sections)}
 
     def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:
         shape = shapes["data"]
-        with at(Source(self._files.model.name)):
+        with at(Location(self._files.model.name)):
             self._check(shape)
         is_read = shape == self._image.shape and not dynamic
         image, layers = (self._image, self._declared) if is_read else self._read(shape, dynamic)
@@ -229,7 +231,7 @@ class DarknetOrigin:
         if [blob.size for blob in blobs] != [np.prod(node.shape) for node in constants]:
             wanted = ", ".join(shape_text(node.shape) for node in constants)
             cure = f"Give blobs of {wanted}" if wanted else "It has none that can be replaced"
-            raise Error("these blobs do not fit", cure, Source(self._files.model.name, layer=layer))
+            raise Error("these blobs do not fit", cure, Location(self._files.model.name, layer=layer))
         self._supplied[layer] = blobs
 
 

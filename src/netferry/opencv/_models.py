@@ -13,7 +13,7 @@ from netferry.opencv._reading import framework_of, readNet
 
 _Self = TypeVar("_Self", bound="Model")
 _BAD_SIZE = -201
-_RCNN_SCALE = 1.6  # What OpenCV tells Faster R-CNN that the picture was enlarged by.
+_RCNN_SCALE = 1.6  # What OpenCV tells Faster R-CNN that the image was enlarged by.
 _FAR = 2**30
 
 

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from netferry import readers
 from netferry.errors import collecting_warnings
 from netferry.opencv._caffe import CaffeOrigin
 from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, as_cv_errors, failure
@@ -14,9 +14,11 @@ from netferry.opencv._darknet import DarknetOrigin
 from netferry.opencv._net import Net
 from netferry.opencv._origin import Origin
 from netferry.opencv._program import collector_paused
+from netferry.readers.base import ModelFiles
+from netferry.readers.detect import identify
 from netferry.system.files import File
 
-_ORIGINS: dict[str, Callable[[readers.ModelFiles], Origin]] = {"caffe": CaffeOrigin, "darknet": DarknetOrigin}
+_ORIGINS: dict[str, Callable[[ModelFiles], Origin]] = {"caffe": CaffeOrigin, "darknet": DarknetOrigin}
 _SUFFIXES = {".caffemodel": "caffe", ".prototxt": "caffe", ".weights": "darknet", ".cfg": "darknet"}
 _LONGEST_PATH = 4096
 
@@ -47,11 +49,12 @@ def _read(framework: str, *given: Any) -> Net:
         files = [file for file in map(_file, given) if file]
         if not files:
             raise failure("no model file was given", code=BAD_ARGUMENT)
-        found = readers.locate(*files)
+        found = identify(*files)
         if found.format != framework:
             raise found.model.error(f"this model's format is {found.format}, not {framework}", "Check the paths")
         # As in OpenCV, weights that were not named are not looked for.
-        net = Net(_ORIGINS[framework](readers.ModelFiles(framework, found.model, found.weights if files[1:] else None)))
+        weights = found.weights if files[1:] else None
+        net = Net(_ORIGINS[framework](replace(found, weights=weights, needs_weights=framework != "darknet")))
     net._warnings = warnings
     return net
 

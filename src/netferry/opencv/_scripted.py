@@ -56,7 +56,7 @@ class ScriptedLayer:
     """One instance of a registered class."""
 
     def __init__(self, made_by: type, params: Mapping[str, Any], blobs: Sequence[Array]) -> None:
-        self._name, self._source = made_by.__name__, here()
+        self._name, self._location = made_by.__name__, here()
         with self._calling("__init__"):
             self._instance = made_by(dict(params), tuple(np.array(blob) for blob in blobs))
 
@@ -66,7 +66,7 @@ class ScriptedLayer:
             yield
         except Exception as error:
             cause = f"the registered {self._name}.{method} failed with {type(error).__name__}: {error}"
-            raise Error(cause, source=self._source) from error
+            raise Error(cause, location=self._location) from error
 
     def _shapes(self, inputs: Iterable[Shape]) -> list[Shape]:
         with self._calling("getMemoryShapes"):
@@ -83,7 +83,7 @@ class ScriptedLayer:
             results = [np.array(result, FLOAT) for result in self._instance.forward(tuple(map(np.array, inputs)))]
         if [result.shape for result in results] != shapes:
             given, promised = (", ".join(map(shape_text, each)) for each in ([r.shape for r in results], shapes))
-            with at(self._source):
+            with at(self._location):
                 raise Error(f"{self._name}.forward gave {given or 'nothing'} where getMemoryShapes said {promised}")
         return results
 

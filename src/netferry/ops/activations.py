@@ -16,6 +16,8 @@ def _sigmoid(x: Array) -> Array:
 
 
 class Relu(Unary):
+    half_safe = True
+
     def compute(self, x: Array) -> Array:
         return np.asarray(np.maximum(x, 0))
 
@@ -23,6 +25,8 @@ class Relu(Unary):
 @dataclass(frozen=True)
 class LeakyRelu(Unary):
     slope: float
+
+    half_safe = True
 
     def compute(self, x: Array) -> Array:
         pick = np.maximum if self.slope <= 1 else np.minimum
@@ -34,6 +38,8 @@ class LeakyRelu(Unary):
 
 class PRelu(Op):
     """A leaky ReLU with one slope per channel (axis 1)."""
+
+    half_safe = True
 
     def infer(self, x: Node, slopes: Node) -> Shape:
         check_per_channel(x, slopes)
@@ -50,6 +56,8 @@ class PRelu(Op):
 class Elu(Unary):
     alpha: float = 1.0
 
+    half_safe = True
+
     def compute(self, x: Array) -> Array:
         return np.where(x > 0, x, self.alpha * np.expm1(x))
 
@@ -61,6 +69,8 @@ class Elu(Unary):
 class Clip(Unary):
     low: float
     high: float
+
+    half_safe = True
 
     def compute(self, x: Array) -> Array:
         return np.asarray(np.clip(x, self.low, self.high))
@@ -80,6 +90,9 @@ class Tanh(Unary):
 class Softplus(Unary):
     """log(1 + exp(x)), without overflow."""
 
+    half_safe = True
+    half_safe = True
+
     def compute(self, x: Array) -> Array:
         return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 
@@ -88,6 +101,8 @@ class Softplus(Unary):
 
 
 class Swish(Unary):
+    half_safe = True
+
     def compute(self, x: Array) -> Array:
         return np.asarray(x * _sigmoid(x))
 
@@ -97,6 +112,8 @@ class Swish(Unary):
 
 class Mish(Unary):
     """x * tanh(softplus(x))."""
+
+    half_safe = True
 
     def compute(self, x: Array) -> Array:
         e = np.exp(np.minimum(x, 20))
@@ -110,6 +127,8 @@ class Mish(Unary):
 
 class Gelu(Unary):
     """The exact form, through erf."""
+
+    half_safe = True
 
     def compute(self, x: Array) -> Array:
         return np.asarray(x * 0.5 * (1 + Erf().compute(x / math.sqrt(2))))

@@ -46,6 +46,10 @@ class Unary(Op):
 class Identity(Unary):
     function = np.asarray
 
+    moves_values = True
+    is_view = True
+    half_safe = True
+
     def lower(self, x: Node) -> Node:
         return x
 
@@ -71,14 +75,14 @@ class Sqrt(Unary):
 
 class Floor(Unary):
     function = np.floor
-    jumps = True
+    discontinuous = True
 
 
 class Round(Unary):
     """To the nearest whole number, and halves to the even one."""
 
     function = np.rint
-    jumps = True
+    discontinuous = True
 
 
 @cache
@@ -135,6 +139,10 @@ class Mul(Binary):
 class Div(Binary):
     """Integers round towards zero."""
 
+    half_safe = True
+    half_safe = True
+    half_safe = True
+
     def compute(self, a: Array, b: Array) -> Array:
         return np.asarray(a / b if a.dtype.kind == "f" else np.sign(a) * np.sign(b) * (np.abs(a) // np.abs(b)))
 
@@ -146,6 +154,8 @@ class Pow(Binary):
 class Maximum(Binary):
     function = np.maximum
 
+    half_safe = True
+
     def lower(self, a: Node, b: Node) -> Node:
         return select(a > b, a, b)
 
@@ -153,12 +163,14 @@ class Maximum(Binary):
 class Minimum(Binary):
     function = np.minimum
 
+    half_safe = True
+
     def lower(self, a: Node, b: Node) -> Node:
         return select(a > b, b, a)
 
 
 class Comparison(Binary):
-    jumps = True
+    discontinuous = True
 
     def result_type(self, *inputs: Node) -> DType:
         return BOOL
@@ -173,6 +185,8 @@ class Equal(Comparison):
 
 
 class Select(Op):
+    moves_values = True
+
     def infer(self, condition: Node, a: Node, b: Node) -> Shape:
         require(condition.dtype == BOOL, f"a condition cannot be of type {condition.dtype}")
         require_one_type(a, b)

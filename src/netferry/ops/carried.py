@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from netferry.errors import Error, Source, here, require
+from netferry.errors import Error, Location, here, require
 from netferry.ir import Array, DType, Node, Op, Shape, shape_text
 
 if TYPE_CHECKING:
@@ -32,10 +32,10 @@ class Carried(Op):
     input_types: tuple[DType, ...]
     shape: Shape
     dtype: DType
-    source: Source = field(default_factory=here)
+    location: Location = field(default_factory=here)
 
     takes_open_sizes = True
-    jumps = True  # It may, for all we know.
+    discontinuous = True  # It may, for all we know.
 
     @property
     def name(self) -> str:
@@ -64,10 +64,10 @@ class Carried(Op):
                 result = np.asarray(list(ReferenceEvaluator(model).run(None, feeds))[self.index])
         except Exception as error:  # Its operators raise whatever NumPy does.
             cause = f"onnx's reference implementation cannot evaluate its {self.operator}: {error}"
-            raise Error(cause, "If the model runs elsewhere, convert it with --no-verify", self.source) from error
+            raise Error(cause, "If the model runs elsewhere, convert it with --no-verify", self.location) from error
         if result.shape != self.shape:
             cause = f"its {self.operator} gave {shape_text(result.shape)}, not {shape_text(self.shape)}"
-            raise Error(cause, "Cut the network before it with --outputs", self.source)
+            raise Error(cause, "Cut the network before it with --outputs", self.location)
         return result
 
     def at_opset(self, opset: int) -> ModelProto | None:

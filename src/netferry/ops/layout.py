@@ -36,6 +36,9 @@ class Reshape(Op):
     shape: Shape
 
     takes_open_sizes = True
+    moves_values = True
+    is_view = True
+    half_safe = True
 
     def infer(self, x: Node) -> Shape:
         if math.prod(self.shape) != math.prod(x.shape):
@@ -59,6 +62,10 @@ class Reshape(Op):
 class Transpose(Op):
     order: tuple[int, ...]
 
+    moves_values = True
+    is_view = True
+    half_safe = True
+
     def infer(self, x: Node) -> Shape:
         if sorted(self.order) != list(range(x.rank)):
             raise Error(f"{list(self.order)} is no order for the axes of {shape_text(x.shape)}")
@@ -71,6 +78,9 @@ class Transpose(Op):
 @dataclass(frozen=True)
 class Concat(Op):
     axis: int
+
+    moves_values = True
+    half_safe = True
 
     def infer(self, *parts: Node) -> Shape:
         require(parts, "there is nothing to concatenate")
@@ -95,6 +105,9 @@ class Slice(Op):
     steps: Shape
 
     takes_open_sizes = True
+    moves_values = True
+    is_view = True
+    half_safe = True
 
     def infer(self, x: Node) -> Shape:
         require(len(self.starts) == len(self.stops) == len(self.steps) == x.rank, "a slice must cover every axis")
@@ -123,6 +136,8 @@ class Pad(Op):
     value: float = 0.0
 
     takes_open_sizes = True
+    moves_values = True
+    half_safe = True
 
     def infer(self, x: Node) -> Shape:
         require(len(self.before) == len(self.after) == x.rank, "padding must cover every axis")
@@ -146,6 +161,7 @@ class Broadcast(Op):
     shape: Shape
 
     takes_open_sizes = True
+    moves_values = True
 
     def infer(self, x: Node) -> Shape:
         if broadcast_shapes(x.shape, self.shape) != self.shape:
@@ -173,6 +189,8 @@ class Gather(Op):
 
     axis: int
 
+    moves_values = True
+
     def infer(self, x: Node, indices: Node) -> Shape:
         _check_indices(x, indices, self.axis)
         return with_size(x.shape, self.axis, *indices.shape)
@@ -186,6 +204,8 @@ class GatherAlong(Op):
     """NumPy's `take_along_axis`, without broadcasting: the result has the indices' shape."""
 
     axis: int
+
+    moves_values = True
 
     def infer(self, x: Node, indices: Node) -> Shape:
         _check_indices(x, indices, self.axis)

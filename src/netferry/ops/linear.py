@@ -30,6 +30,8 @@ class Convolution(Op):
     window: Window
     groups: int = 1
 
+    is_product = True
+
     def check(self, x: Node, kernel: Node, in_axis: int) -> None:
         self.window.check_rank(x.shape)
         if (
@@ -104,6 +106,8 @@ class Deconv(Convolution):
 class Linear(Op):
     """A fully connected layer: [N, in] by weights of [out, in]."""
 
+    is_product = True
+
     def infer(self, x: Node, matrix: Node, bias: Node | None = None) -> Shape:
         if not (x.rank == matrix.rank == 2 and x.shape[1] == matrix.shape[1]):
             raise Error(f"weights of {shape_text(matrix.shape)} do not fit an input of {shape_text(x.shape)}")
@@ -120,6 +124,8 @@ class Linear(Op):
 
 class MatMul(Op):
     """The product over the last two axes, with the others broadcast."""
+
+    is_product = True
 
     def infer(self, a: Node, b: Node) -> Shape:
         require_one_type(a, b)

@@ -30,7 +30,7 @@ class Repeat(Op):
     step: Callable[..., Sequence[Node]] = field(repr=False)
     carried: int
 
-    jumps = True
+    discontinuous = True
     foldable = False
 
     def infer(self, proceed: Node, state: Node, *others: Node) -> Shape:

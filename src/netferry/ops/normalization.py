@@ -27,6 +27,8 @@ def standardize(x: Node, axes: tuple[int, ...], epsilon: float) -> Node:
 class Affine(Op):
     """x * scale + shift, with one of each per channel."""
 
+    half_safe = True
+
     def infer(self, x: Node, scale: Node, shift: Node) -> Shape:
         check_per_channel(x, scale, shift)
         return x.shape

@@ -16,6 +16,8 @@ from netferry.ops.windows import Window
 class Pool(Op):
     window: Window
 
+    half_safe = True
+
     def infer(self, x: Node) -> Shape:
         require(set(self.window.dilations) == {1}, "pooling cannot be dilated")
         return (*x.shape[:2], *self.window.positions(x.shape))

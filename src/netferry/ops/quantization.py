@@ -62,7 +62,7 @@ class Dequantize(_Scaled):
 class QuantizeDequantize(_Scaled):
     """There and back: round(x / scale) + zero, saturated to the zero point's type, then `Dequantize`."""
 
-    jumps = True
+    discontinuous = True
 
     def compute(self, x: Array, scale: Array, zero: Array) -> Array:
         shape, limits = self.spread(x.ndim), np.iinfo(zero.dtype)
@@ -85,7 +85,7 @@ class FakeQuantize(Op):
 
     levels: int
 
-    jumps = True
+    discontinuous = True
     foldable = False  # Weights are to stay integers.
 
     def infer(self, x: Node, *bounds: Node) -> Shape:

@@ -51,7 +51,8 @@ class TopK(Op):
     axis: int
 
     takes_open_sizes = True
-    jumps = True
+    discontinuous = True
+    half_safe = True
 
     def infer(self, x: Node) -> Shape:
         check_axes(x, self.axis)

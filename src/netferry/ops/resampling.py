@@ -24,6 +24,9 @@ class Upsample(Op):
 
     factors: tuple[int, int]
 
+    moves_values = True
+    half_safe = True
+
     def infer(self, x: Node) -> Shape:
         n, c, h, w = map_shape(x)
         require(min(self.factors) > 0, "its scale must be positive")
@@ -45,6 +48,7 @@ class Bilinear(Op):
     coordinates: Literal["align_corners", "half_pixel", "asymmetric"]
 
     takes_open_sizes = True
+    half_safe = True
 
     def infer(self, x: Node) -> Shape:
         require(min(*self.size, *map_shape(x)[2:]) > 0, f"cannot resize to {shape_text(self.size)}")
@@ -77,6 +81,9 @@ class SpaceToDepth(Op):
 
     block: int
 
+    moves_values = True
+    half_safe = True
+
     def infer(self, x: Node) -> Shape:
         (n, c, h, w), b = map_shape(x), self.block
         require(b > 0 and h % b == w % b == 0, f"a map of {h}x{w} is not divisible into blocks of {b}")
@@ -97,6 +104,9 @@ class DepthToSpace(Op):
 
     block: int
 
+    moves_values = True
+    half_safe = True
+
     def infer(self, x: Node) -> Shape:
         (n, c, h, w), b = map_shape(x), self.block
         require(b > 0 and c % (b * b) == 0, f"{c} channels are not divisible into blocks of {b}x{b}")
@@ -116,6 +126,9 @@ class ChannelShuffle(Op):
     """Views the channels as [groups, C / groups] and transposes them."""
 
     groups: int
+
+    moves_values = True
+    half_safe = True
 
     def infer(self, x: Node) -> Shape:
         check_axes(x, 1)

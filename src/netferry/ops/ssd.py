@@ -130,7 +130,7 @@ class DetectionOutput(Op):
     clip_before: bool = False
     clip_after: bool = False
 
-    jumps = True
+    discontinuous = True
     foldable = False
 
     def counts(self, locations: Node, scores: Node, priors: Node) -> tuple[int, int, int]:

@@ -40,7 +40,7 @@ class Suppress(Op):
     eta: float = 1.0
 
     takes_open_sizes = True
-    jumps = True
+    discontinuous = True
 
     def infer(self, boxes: Node, scores: Node) -> Shape:
         require_one_type(boxes, scores)

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Error, Source, here, require
-from netferry.ir import Array, Context, DType, Node, Weights, constant, is_open, same
+from netferry.errors import Error, Location, here, require
+from netferry.ir import Array, Context, DType, Node, Weights, constant, is_open, rule, same
 
 
 def _values(nodes: tuple[Node, ...]) -> list[Array] | None:
@@ -22,13 +22,13 @@ def _values(nodes: tuple[Node, ...]) -> list[Array] | None:
 
 
 @contextmanager
-def _refusing_overflow(source: Source) -> Iterator[None]:
+def _refusing_overflow(location: Location) -> Iterator[None]:
     try:
         with np.errstate(over="raise"):
             yield
     except FloatingPointError:
         cure = "Training diverged or the file is damaged: use an earlier snapshot"
-        raise Error("its weights are so large that folding them overflows", cure, source) from None
+        raise Error("its weights are so large that folding them overflows", cure, location) from None
 
 
 def _narrowed(values: Array, dtype: DType) -> Node:
@@ -44,8 +44,8 @@ def _scale_and_shift(node: Node) -> list[Array] | None:
     return _values(node.inputs[1:]) if isinstance(node.op, ops.Affine) else None
 
 
+@rule("Turned batch normalisation into one scale and shift per channel.")
 def fold_batch_norm(node: Node, context: Context) -> Node | None:
-    """Turned batch normalisation into one scale and shift per channel."""
     if not isinstance(node.op, ops.BatchNorm) or not (values := _values(node.inputs[1:])):
         return None
     scale, shift, mean, variance = values
@@ -63,8 +63,8 @@ def _per_channel(operand: Node, x: Node) -> Array | None:
     return np.broadcast_to(operand.weights.read().astype(np.float64).reshape(-1), x.shape[1:2])
 
 
+@rule("Read arithmetic with a constant per channel as a scale and shift, to merge it with the step before.")
 def recognize_affine(node: Node, context: Context) -> Node | None:
-    """Read arithmetic with a constant per channel as a scale and shift, to merge it with the step before."""
     if not isinstance(node.op, ops.Add | ops.Sub | ops.Mul | ops.Div) or node.dtype.kind != "f":
         return None
     x, operand = node.inputs
@@ -80,8 +80,8 @@ def recognize_affine(node: Node, context: Context) -> Node | None:
     return _affine(x, scale, shift) if np.isfinite([scale, shift]).all() else None
 
 
+@rule("Merged two scales and shifts into one.")
 def merge_affines(node: Node, context: Context) -> Node | None:
-    """Merged two scales and shifts into one."""
     if not isinstance(node.op, ops.Affine) or context.is_shared(node.inputs[0]):
         return None
     outer, inner = _scale_and_shift(node), _scale_and_shift(node.inputs[0])
@@ -99,11 +99,11 @@ def _scaled(kernel: Weights, scale: Array, groups: int | None = None) -> Weights
     factors = scale.astype(kernel.dtype).reshape(-1, 1)
     if groups is not None:
         factors = factors.reshape(groups, -1)
-    per_factor, source = kernel.shape[0] // len(factors), here()
+    per_factor, location = kernel.shape[0] // len(factors), here()
 
     def scale_rows(rows: Array, which: slice) -> Array:
         chosen = factors[np.arange(which.start, which.stop) // per_factor]
-        with _refusing_overflow(source):
+        with _refusing_overflow(location):
             return np.asarray(rows * chosen.reshape(*chosen.shape, *[1] * (rows.ndim - 2)))
 
     return kernel.map_rows(scale_rows)
@@ -114,8 +114,8 @@ def _bias(layer: Node) -> Array:
     return stored[0] if stored else np.zeros(layer.shape[1])
 
 
+@rule("Folded a scale and shift into the weights of the layer next to it.")
 def fold_affine_into_weights(node: Node, context: Context) -> Node | None:
-    """Folded a scale and shift into the weights of the layer next to it."""
     if not node.inputs or context.is_shared(node.inputs[0]):
         return None
     before = node.inputs[0]

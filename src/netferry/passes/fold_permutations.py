@@ -3,7 +3,7 @@
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Array, Context, Node, constant
+from netferry.ir import Array, Context, Node, constant, rule
 
 
 def _channel_order(node: Node) -> Array | None:
@@ -17,8 +17,8 @@ def _channel_order(node: Node) -> Array | None:
     return None
 
 
+@rule("Folded a reordering of channels into the convolution after it.")
 def fold_permutation(node: Node, context: Context) -> Node | None:
-    """Folded a reordering of channels into the convolution after it."""
     if not isinstance(node.op, ops.Conv) or node.op.groups != 1:
         return None
     x, kernel, *bias = node.inputs

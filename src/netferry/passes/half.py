@@ -5,17 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Error, at
-from netferry.ir import FLOAT, HALF, Array, Network, Node, Rewrite, constant, reachable
+from netferry.errors import Error
+from netferry.ir import FLOAT, HALF, Array, Network, Node, Rebuild, Rewrite, constant, reachable
 
-_HEAVY = (ops.Convolution, ops.Linear, ops.MatMul)
-# These follow their inputs into float16. Sums, squares, powers, exponentials and quantisers are not among them.
-_SAFE = (
-    ops.Relu, ops.LeakyRelu, ops.PRelu, ops.Elu, ops.Clip, ops.Sigmoid, ops.Tanh, ops.Swish, ops.Mish, ops.Gelu,
-    ops.Add, ops.Sub, ops.Mul, ops.Maximum, ops.Minimum, ops.Affine, ops.Identity, ops.MaxPool, ops.AveragePool,
-    ops.ReduceMax, ops.Reshape, ops.Transpose, ops.Concat, ops.Slice, ops.Pad, ops.Upsample, ops.Bilinear,
-    ops.SpaceToDepth, ops.DepthToSpace, ops.ChannelShuffle,
-)  # fmt: skip
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -25,7 +17,7 @@ def _halved(node: Node) -> Node:
 
     def narrow(values: Array) -> Array:
         if np.abs(values).max(initial=0) > _LARGEST:
-            raise Error("its weights are too large for float16", "Use --precision fp32", node.source)
+            raise Error("its weights are too large for float16", "Use --precision fp32", node.location)
         return values
 
     return constant(node.weights.map(narrow, HALF))
@@ -34,39 +26,37 @@ def _halved(node: Node) -> Node:
 def _may_follow(node: Node) -> bool:
     is_square = isinstance(node.op, ops.Mul) and node.inputs[0] is node.inputs[1]
     numbers = [value for value in vars(node.op).values() if isinstance(value, float)]
-    return isinstance(node.op, _SAFE) and not is_square and all(abs(value) <= _LARGEST for value in numbers)
+    return node.op.half_safe and not is_square and all(abs(value) <= _LARGEST for value in numbers)
 
 
 def to_half(network: Network) -> Network:
     """Run it after `simplify`. The body ends at the last convolution or product, so decoding is never part of it."""
-    body = set(reachable(node for node in network.nodes if isinstance(node.op, _HEAVY)))
-    rebuilt: dict[Node, Node] = {}
-    converted: dict[Node, Node] = {}
+    body = set(reachable(node for node in network.nodes if node.op.is_product))
+    halves: dict[Node, Node] = {}
+    singles: dict[Node, Node] = {}
+    narrowed: set[Node] = set()  # The new nodes that were float32 and are float16.
 
-    def typed(node: Node, half: bool) -> Node:
-        current = rebuilt[node]
-        if node.dtype != FLOAT or (current.dtype == HALF) == half:
-            return current
-        if node not in converted:
-            converted[node] = _halved(current) if half else ops.Cast(FLOAT)(current)
-        return converted[node]
+    def as_half(node: Node) -> Node:
+        if node.dtype == FLOAT and node not in halves:
+            halves[node] = _halved(node)
+        return halves.get(node, node)
 
-    for node in network.nodes:
-        half = node.dtype == FLOAT and node in body
-        if half and not isinstance(node.op, _HEAVY):
-            half = _may_follow(node) and all(used.weights or rebuilt[used].dtype == HALF for used in node.inputs)
-            half = half and not all(used.weights for used in node.inputs)
-        with at(node.source):
-            rebuilt[node] = node.op(*(typed(used, half) for used in node.inputs)) if node.inputs else node
-    outputs = {}
-    for name, node in network.outputs.items():
-        with at(node.source):
-            outputs[name] = typed(node, False)
-    halved = dict.fromkeys(node.source for node, new in rebuilt.items() if new.dtype != node.dtype)
-    return replace(
-        network,
-        outputs=outputs,
-        taps={name: rebuilt[node] for name, node in network.taps.items() if node in rebuilt},
-        aliases={name: rebuilt[node] for name, node in network.aliases.items() if node in rebuilt},
-        rewrites=(*network.rewrites, *(Rewrite("to_half", "Computed in float16.", source) for source in halved)),
-    )
+    def as_before(node: Node) -> Node:
+        if node in narrowed and node not in singles:
+            singles[node] = ops.Cast(FLOAT)(node)
+        return singles.get(node, node)
+
+    def build(node: Node, inputs: list[Node]) -> Node:
+        if not inputs:
+            return node
+        computed = [used for used in inputs if not used.weights]
+        follows = computed and _may_follow(node) and all(used.dtype == HALF for used in computed)
+        if node.dtype != FLOAT or node not in body or not (node.op.is_product or follows):
+            return node.op(*map(as_before, inputs))
+        new = node.op(*map(as_half, inputs))
+        narrowed.add(new)
+        return new
+
+    result = Rebuild(build).network(network, as_before)
+    layers = dict.fromkeys(node.location for node in result.nodes if node in narrowed)
+    return replace(result, rewrites=(*network.rewrites, *(Rewrite("Computed in float16.", each) for each in layers)))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from netferry import ops
 from netferry.errors import at
-from netferry.ir import Context, Network, Node, Shape, rewrite, same
+from netferry.ir import Context, Network, Node, Shape, rewrite, rule, same
 
 _MAX_DEPTH = 32
 
@@ -36,7 +36,7 @@ def _skipped(network: Network) -> dict[object, Shape]:
         asked = wanted.get(node, set())
         steps = next(iter(asked)) if len(asked) == 1 else whole
         if steps != whole and (isinstance(node.op, ops.Conv) or _is_per_pixel(node)):
-            found[node.source, node.op] = steps  # Not by node: rewriting makes new ones.
+            found[node.location, node.op] = steps  # Not by node: rewriting makes new ones.
         if isinstance(node.op, ops.Conv) and node.op.window.strides != whole:
             steps = node.op.window.strides
         for used in node.inputs:
@@ -49,11 +49,11 @@ def hoist_strides(network: Network) -> Network:
     made: dict[tuple[Node, Shape], Node] = {}
 
     def is_skipped(node: Node, steps: Shape) -> bool:
-        return node.rank == 4 and skipped.get((node.source, node.op)) == steps
+        return node.rank == 4 and skipped.get((node.location, node.op)) == steps
 
     def sampled(node: Node, steps: Shape, depth: int = 0) -> Node:
         if (node, steps) not in made:
-            with at(node.source):
+            with at(node.location):
                 made[node, steps] = sample(node, steps, depth)
         return made[node, steps]
 
@@ -68,8 +68,8 @@ def hoist_strides(network: Network) -> Network:
         maps = [sampled(used, steps, depth + 1) for used in _maps(node)]
         return op(*maps, *node.inputs[len(maps) :])
 
+    @rule("Moved a stride ahead of the 1x1 convolutions, so that the pixels it skips are never computed.")
     def hoist_stride(node: Node, context: Context) -> Node | None:
-        """Moved a stride ahead of the 1x1 convolutions, so that the pixels it skips are never computed."""
         if not (isinstance(op := node.op, ops.Conv) and _is_per_pixel(node)):
             return None
         if not is_skipped(node.inputs[0], op.window.strides):

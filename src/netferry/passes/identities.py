@@ -1,7 +1,7 @@
 """Steps that do nothing."""
 
 from netferry import ops
-from netferry.ir import Context, Node, same
+from netferry.ir import Context, Node, rule, same
 
 
 def _is_scalar(node: Node, value: float) -> bool:
@@ -23,8 +23,8 @@ def _does_nothing(node: Node) -> bool:
     return False
 
 
+@rule("Dropped a step that changes nothing.")
 def drop_identity(node: Node, context: Context) -> Node | None:
-    """Dropped a step that changes nothing."""
     if node.inputs and same(node.shape, node.inputs[0].shape) and node.dtype == node.inputs[0].dtype:
         return node.inputs[0] if _does_nothing(node) else None
     return None

@@ -9,7 +9,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import at
-from netferry.ir import Context, Node, Weights, constant
+from netferry.ir import Context, Node, Weights, constant, rule
 
 _BLOCK = 16
 _LONGEST = 8
@@ -32,8 +32,8 @@ def _padded(node: Node, axis: int, extra: int) -> Node:
     return constant(Weights.computed(shape, lambda: np.pad(weights.read(), widths), node.dtype))
 
 
+@rule("Padded channels with zeros to a multiple of 16, which keeps them in the runtime's blocked layout.")
 def pad_channels(node: Node, context: Context) -> Node | None:
-    """Padded channels with zeros to a multiple of 16, which keeps them in the runtime's blocked layout."""
     if _groups(node) != 1 or (channels := node.inputs[0].shape[1]) < _BLOCK or not (extra := -channels % _BLOCK):
         return None
     chain = [node.inputs[0]]
@@ -48,6 +48,6 @@ def pad_channels(node: Node, context: Context) -> Node | None:
             if isinstance(step.op, ops.Conv) and step.op.groups > 1
             else step.op
         )
-        with at(step.source):
+        with at(step.location):
             y = op(y, *(_padded(used, 0, extra) for used in step.inputs[1:]))
     return node.op(y, _padded(node.inputs[1], 1, extra), *node.inputs[2:])

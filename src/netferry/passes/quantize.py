@@ -1,22 +1,40 @@
 """Where int8 quantisers go. The ranges that they get come from calibration.
 
 Every convolution and fully connected layer that feeds another gets int8 weights and a quantised input. The last ones,
-and all the decoding after them, stay in float.
+and all the decoding after them, stay in float. With steps s and t, and the input's zero point z:
+
+    x = s (X - z)  and  w = t W,  so that  w x + b = s t (W (X - z) + B)  with  B = round(b / (s t))
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from netferry import ops
 from netferry.errors import at
-from netferry.ir import FLOAT, Array, Network, Node, Rewrite, Weights, constant, reachable
+from netferry.ir import FLOAT, Array, Network, Node, Rebuild, Rewrite, Weights, constant, reachable
 from netferry.ops.quantization import largest_safe_weight
 
 _LAYERS = ops.Conv | ops.Linear
-_MOVES = ops.MaxPool | ops.Upsample | ops.Slice | ops.Reshape | ops.Transpose | ops.ChannelShuffle
 _CLAMPS = ops.Relu | ops.Clip
+
+
+@dataclass(frozen=True)
+class Int8Style:
+    """How a runtime wants its quantisers."""
+
+    symmetric: bool  # Activations are int8 without a zero point, and not uint8.
+    layer_outputs: bool  # Its integer kernels must also write integers, and take an integer bias.
+
+    @property
+    def dtype(self) -> str:
+        return "int8" if self.symmetric else "uint8"
+
+
+def _keeps_steps(node: Node) -> bool:
+    """Stored files list their quantisers by position, so changing this set needs a new metadata version."""
+    return node.op.is_view or isinstance(node.op, ops.MaxPool | ops.Upsample | ops.ChannelShuffle)
 
 
 @dataclass(frozen=True)
@@ -26,8 +44,7 @@ class Plan:
     tensors: Mapping[Node, Node]
 
 
-def plan(network: Network, *, layer_outputs: bool) -> Plan:
-    """`layer_outputs` is for runtimes whose integer kernels must also write integers."""
+def plan(network: Network, style: Int8Style) -> Plan:
     layers = [node for node in network.nodes if isinstance(node.op, _LAYERS) and node.dtype == FLOAT]
     body = set(reachable(layer.inputs[0] for layer in layers))
     chosen = frozenset(node for node in layers if node in body and all(used.weights for used in node.inputs[1:]))
@@ -37,19 +54,18 @@ def plan(network: Network, *, layer_outputs: bool) -> Plan:
         for node in network.nodes
         if isinstance(node.op, _CLAMPS) and network.uses[node.inputs[0]] == 1
     }
-    if layer_outputs:
+    if style.layer_outputs:
         wanted |= {clamped.get(layer, layer) for layer in chosen}
     # Between two layers the values stay integers, through joins and residual sums too.
     for node in reversed(network.nodes):
         is_sum = isinstance(node.op, ops.Add) and not any(used.weights for used in node.inputs)
-        if (node in wanted and isinstance(node.op, _MOVES | ops.Concat)) or (
-            is_sum and clamped.get(node, node) in wanted
-        ):
+        passes_on = _keeps_steps(node) or isinstance(node.op, ops.Concat)
+        if (passes_on and node in wanted) or (is_sum and clamped.get(node, node) in wanted):
             wanted.update(used for used in node.inputs if not used.weights)
     tensors: dict[Node, Node] = {}
     for node in network.nodes:
         if node in wanted:
-            tensors[node] = tensors.get(node.inputs[0], node) if isinstance(node.op, _MOVES) else node
+            tensors[node] = tensors.get(node.inputs[0], node) if _keeps_steps(node) else node
     return Plan(chosen, tensors)
 
 
@@ -60,48 +76,37 @@ def _integers(weights: Weights, steps: Array, dtype: str) -> Node:
     return ops.Dequantize(0)(constant(whole), constant(steps), constant(np.zeros(len(steps), dtype)))
 
 
-def _quantized_weights(layer: Node, input_step: float, integer_bias: bool, may_saturate: bool) -> list[Node]:
+def _quantized_weights(layer: Node, input_step: float, style: Int8Style) -> list[Node]:
     kernel, *stored = (used.weights for used in layer.inputs[1:] if used.weights)
     bias = stored[0] if stored else Weights.filled(kernel.shape[:1], 0)
-    largest = min(127, largest_safe_weight(layer)) if may_saturate else 127
+    largest = 127 if style.symmetric else min(127, largest_safe_weight(layer))  # uint8 products may saturate.
     steps = np.abs(kernel.read()).reshape(kernel.shape[0], -1).max(1) / largest
     # A nearly dead filter keeps a step at which its bias still fits the accumulator.
     steps = np.maximum(steps, np.maximum(np.abs(bias.read()) / input_step / 2**30, 1e-20)).astype(FLOAT)
-    biases = [_integers(bias, steps * np.float32(input_step), "int32")] if integer_bias else layer.inputs[2:]
+    biases = [_integers(bias, steps * np.float32(input_step), "int32")] if style.layer_outputs else layer.inputs[2:]
     return [_integers(kernel, steps, "int8"), *biases]
 
 
-def quantize(
-    network: Network,
-    chosen: Plan,
-    parameters: Callable[[Node], tuple[float, Array]],
-    *,
-    integer_bias: bool,
-    may_saturate: bool,
-) -> Network:
-    """`parameters` gives a calibrated tensor's step and zero point. `may_saturate` is for runtimes on the CPU."""
-    exact: dict[Node, Node] = {}
-    seen: dict[Node, Node] = {}  # What its readers get.
-    for node in network.nodes:
-        with at(node.source):
-            inputs = [seen[used] for used in node.inputs]
-            if node in chosen.layers:
-                input_step = parameters(chosen.tensors[node.inputs[0]])[0]
-                inputs[1:] = _quantized_weights(node, input_step, integer_bias, may_saturate)
-            seen[node] = exact[node] = node.op(*inputs) if inputs else node
-        if node in chosen.tensors:
-            # An input is no layer, so its quantiser belongs to the first layer that reads it.
-            owner = node if node.inputs else next(user for user in network.nodes if node in user.inputs)
-            step, zero = parameters(chosen.tensors[node])
-            with at(owner.source):
-                seen[node] = ops.QuantizeDequantize()(exact[node], constant(step, FLOAT), constant(zero))
-    records = dict.fromkeys(
-        Rewrite("quantize", "Computed in int8.", node.source) for node in exact if node in chosen.layers
-    )
-    return replace(
-        network,
-        outputs={name: exact[node] for name, node in network.outputs.items()},
-        taps={name: seen[node] for name, node in network.taps.items() if node in seen},
-        aliases={},
-        rewrites=(*network.rewrites, *records),
-    )
+def quantize(network: Network, chosen: Plan, steps: Mapping[Node, tuple[float, int]], style: Int8Style) -> Network:
+    """`steps` has each calibrated tensor's step and zero point."""
+    exact: dict[Node, Node] = {}  # What each quantiser rounds. An output is not rounded.
+
+    def build(node: Node, inputs: list[Node]) -> Node:
+        if node in chosen.layers:
+            input_step, _ = steps[chosen.tensors[node.inputs[0]]]
+            inputs[1:] = _quantized_weights(node, input_step, style)
+        new = node.op(*inputs) if inputs else node
+        if node not in chosen.tensors:
+            return new
+        # An input is no layer, so its quantiser belongs to the first layer that reads it.
+        owner = node if inputs else next(user for user in network.nodes if node in user.inputs)
+        step, zero = steps[chosen.tensors[node]]
+        with at(owner.location):
+            rounded = ops.QuantizeDequantize()(new, constant(step, FLOAT), constant(np.array(zero).astype(style.dtype)))
+        exact[rounded] = new
+        return rounded
+
+    result = Rebuild(build).network(network, lambda new: exact.get(new, new))
+    layers = dict.fromkeys(node.location for node in network.nodes if node in chosen.layers)
+    records = (Rewrite("Computed in int8.", layer) for layer in layers)
+    return replace(result, inputs=network.inputs, aliases={}, rewrites=(*network.rewrites, *records))

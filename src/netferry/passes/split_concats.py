@@ -8,7 +8,7 @@ import itertools
 from functools import partial, reduce
 
 from netferry import ops
-from netferry.ir import Array, Context, Node, Weights, constant
+from netferry.ir import Array, Context, Node, Weights, constant, rule
 
 _BLOCK = 16  # Parts of other sizes would be padded, or leave the runtime's blocked layout.
 _MOST_PARTS = 4
@@ -21,8 +21,8 @@ def _parts(node: Node, context: Context) -> tuple[Node, ...]:
     return joined.inputs if all(part.shape[1] % _BLOCK == 0 for part in joined.inputs) else ()
 
 
+@rule("Pooled the parts of a concatenation before joining them, so that less is copied.")
 def pool_before_concat(node: Node, context: Context) -> Node | None:
-    """Pooled the parts of a concatenation before joining them, so that less is copied."""
     if not isinstance(node.op, ops.MaxPool) or max(node.op.window.strides) == 1 or not (parts := _parts(node, context)):
         return None
     return ops.concat([node.op(part) for part in parts], 1)
@@ -32,8 +32,8 @@ def _columns(kernel: Weights, start: int, stop: int) -> Array:
     return kernel.read()[:, start:stop]
 
 
+@rule("Convolved the parts of a concatenation one by one and added the results, so that nothing is copied.")
 def sum_instead_of_concat(node: Node, context: Context) -> Node | None:
-    """Convolved the parts of a concatenation one by one and added the results, so that nothing is copied."""
     if node.op != ops.Conv(ops.Window.square(1)) or not (parts := _parts(node, context)):
         return None
     kernel = node.inputs[1].weights

@@ -7,7 +7,7 @@ class. The state is each box's worst overlap with a kept one, or else one of two
 from functools import partial
 
 from netferry import ops
-from netferry.ir import FLOAT, INDEX, LOWEST, Context, Node, constant
+from netferry.ir import FLOAT, INDEX, LOWEST, Context, Node, constant, rule
 from netferry.ops.loop import Repeat
 
 _TOO_WEAK, _KEPT = 1e30, 2e30
@@ -38,8 +38,8 @@ def _trip(
     return [ops.reshape(proceed), worst, threshold, room]
 
 
+@rule("Rewrote non-maximum suppression as a loop.")
 def suppress_in_a_loop(node: Node, context: Context) -> Node | None:
-    """Spelt non-maximum suppression as a loop."""
     if not isinstance(op := node.op, ops.Suppress):
         return None
     boxes, scores = (ops.cast(used, FLOAT) for used in node.inputs)

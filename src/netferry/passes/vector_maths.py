@@ -3,13 +3,13 @@
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Context, Node, Weights, constant
+from netferry.ir import FLOAT, Context, Node, Weights, constant, rule
 
 _BANDED_CHANNELS = 256  # The matrix grows with their square.
 
 
+@rule("Rewrote Mish as x (1 - s^2) / (1 + s^2) with s = sigmoid(-x), which needs no logarithm.")
 def mish_through_sigmoid(node: Node, context: Context) -> Node | None:
-    """Spelt Mish as x (1 - s^2) / (1 + s^2) with s = sigmoid(-x), which needs no logarithm."""
     if not isinstance(node.op, ops.Mish) or node.dtype != FLOAT:
         return None
     x = node.inputs[0]
@@ -25,8 +25,8 @@ def _inverse_power(x: Node, base: Node, beta: float) -> Node:
     return x / (root * ops.Sqrt()(root))
 
 
+@rule("Rewrote LRN with a banded convolution and square roots.")
 def lrn_through_convolution(node: Node, context: Context) -> Node | None:
-    """Spelt LRN with a banded convolution and square roots."""
     op = node.op
     if not isinstance(op, ops.LRN) or node.rank != 4 or node.dtype != FLOAT or op.bias <= 0 or op.alpha < 0:
         return None
@@ -38,8 +38,8 @@ def lrn_through_convolution(node: Node, context: Context) -> Node | None:
     return _inverse_power(x, ops.Conv(ops.Window.square(1))(x * x, constant(kernel), constant(bias)), op.beta)
 
 
+@rule("Rewrote the power of a positive number as exp(p log x).")
 def power_through_logarithm(node: Node, context: Context) -> Node | None:
-    """Spelt the power of a positive number as exp(p log x)."""
     if not isinstance(node.op, ops.Pow) or node.dtype != FLOAT:
         return None
     base, exponent = node.inputs

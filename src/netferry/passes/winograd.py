@@ -15,7 +15,7 @@ from functools import cache, lru_cache, partial
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Array, Context, Node, Rule, Weights, constant, is_open
+from netferry.ir import FLOAT, Array, Context, Node, Rule, Weights, constant, is_open, rule
 
 # Where the polynomials are sampled, besides at infinity. Reciprocal pairs keep the rounding small.
 _POINTS = {
@@ -116,8 +116,8 @@ def _transform_output(y: Node, node: Node, tile: int) -> Node:
 
 
 def winograd(choose: Callable[[Node], Tiling | None]) -> Rule:
+    @rule("Rewrote a 3x3 convolution as Winograd's matrix products, which take fewer multiplications.")
     def use_winograd(node: Node, context: Context) -> Node | None:
-        """Spelt a 3x3 convolution as Winograd's matrix products, which take fewer multiplications."""
         if not fits(node) or (tiling := choose(node)) is None:
             return None
         _, kernel, *bias = node.inputs

@@ -1,4 +1,4 @@
-"""The endings that `--head` gives an SSD in place of its DetectionOutput, whatever format it came in."""
+"""The endings that `--head` gives a detector, whatever format it came in."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from netferry import ops
-from netferry.errors import at, require
+from netferry.errors import at, here, require
 from netferry.ir import Node, OutputMeaning
 from netferry.options import ReadOptions
 from netferry.readers.inputs import own
 
+Outputs = dict[str, tuple[Node, OutputMeaning]]
+# Of the inputs of an SSD's DetectionOutput.
 RAW_MEANINGS = (
     OutputMeaning(layout="[image, prior * 4]: the offsets from each prior box"),
     OutputMeaning(layout="[image, prior * class]: scores"),
@@ -22,27 +24,37 @@ def _decoded(head: Node) -> tuple[Node, Node, int]:
     """Boxes, scores and the background's label."""
     op, (locations, scores, priors) = head.op, head.inputs
     assert isinstance(op, ops.DetectionOutput)
-    with at(head.source):
+    with at(head.location):
         require(op.share_location, "each class has its own boxes, which only --head native or none can give")
         return op.decode(locations, priors), ops.reshape(scores, *op.counts(*head.inputs)), op.background
 
 
-def endings(heads: Sequence[Node], options: ReadOptions) -> dict[str, tuple[Node, OutputMeaning]]:
+def endings(heads: Sequence[Node], options: ReadOptions) -> Outputs:
     """What `--head boxes` or `--head nms` puts in the place of these DetectionOutput nodes."""
     all_boxes, all_scores, backgrounds = zip(*map(_decoded, heads), strict=True)
-    classes, background, source = all_scores[0].shape[2], backgrounds[0], heads[-1].source
+    classes, background = all_scores[0].shape[2], backgrounds[0]
     agree = all(scores.shape[2] == classes for scores in all_scores) and len(set(backgrounds)) == 1
     require(agree, "the detection layers differ in their classes", "Use --head native")
-    with at(replace(source, layer="boxes")):
-        boxes = own(ops.concat(all_boxes, 1))
-    with at(replace(source, layer="scores")):
-        scores = own(ops.concat(all_scores, 1))
-    has_background = 0 <= background < classes
-    if options.head == "boxes":
-        layout = f"{ops.SCORES.layout}, where class {background} is the background"
-        meaning = replace(ops.SCORES, layout=layout, background=background) if has_background else ops.SCORES
-        return {"boxes": (boxes, ops.BOXES), "scores": (scores, meaning)}
-    with at(replace(source, layer="detections")):
-        scores = scores * (np.arange(classes) != background) if has_background else scores
+    with at(heads[-1].location):
+        outputs = boxes_ending(all_boxes, all_scores, background if 0 <= background < classes else None)
+        return outputs if options.head == "boxes" else nms_ending(outputs, options)
+
+
+def boxes_ending(boxes: Sequence[Node], scores: Sequence[Node], background: int | None = None) -> Outputs:
+    """`--head boxes`, from each head's [N, K, 4] corners and [N, K, C] scores."""
+    layout = f"{ops.SCORES.layout}, where class {background} is the background"
+    meaning = ops.SCORES if background is None else replace(ops.SCORES, layout=layout, background=background)
+    with at(replace(here(), layer="boxes")):
+        outputs = {"boxes": (own(ops.concat(boxes, 1)), ops.BOXES)}
+    with at(replace(here(), layer="scores")):
+        return outputs | {"scores": (own(ops.concat(scores, 1)), meaning)}
+
+
+def nms_ending(decoded: Outputs, options: ReadOptions) -> Outputs:
+    """`--head nms`, from the outputs of `--head boxes`."""
+    (boxes, _), (scores, meaning) = decoded["boxes"], decoded["scores"]
+    with at(replace(here(), layer="detections")):
+        if meaning.background is not None:
+            scores = scores * (np.arange(scores.shape[2]) != meaning.background)
         limits = options.score_threshold, options.iou_threshold, options.max_detections
         return {"detections": (ops.best_detections(boxes, scores, *limits), ops.DETECTIONS)}

@@ -1,14 +1,14 @@
 """What every reader does at a network's edges: inputs, a layer's result, and what an output is."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Collection, Iterable, Mapping, Sized
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, at, here, require
-from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, OutputMeaning, open_axis
+from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, OutputMeaning, open_axis, open_sizes
 from netferry.options import ReadOptions
 from netferry.readers import preprocessing
 
@@ -24,10 +24,14 @@ class Declared:
     dtype: DType = FLOAT
 
 
-def unknown_name(flag: str, name: str, kind: str, known: Iterable[str]) -> Error:
-    names = list(known)
-    close = difflib.get_close_matches(name, names, 5, 0.5) or names[-5:]
+def unknown_name(flag: str, name: str, kind: str, known: Collection[str]) -> Error:
+    close = difflib.get_close_matches(name, known, 5, 0.5) or list(known)[-5:]
     return Error(f"{flag} names {name!r}, and there is no such {kind}", f"The nearest are {', '.join(close)}")
+
+
+def require_known(flag: str, names: Iterable[str], kind: str, known: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise unknown_name(flag, unknown[0], kind, known)
 
 
 def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> dict[str, Node]:
@@ -38,8 +42,7 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         cure = f"Give it as NAME=SHAPE, once for each of {', '.join(declared)} that should change"
         require(len(declared) == len(given) == 1, "--input-shape does not say which input it is for", cure)
         given = {next(iter(declared)): given[""]}
-    for name in given.keys() - declared.keys():
-        raise unknown_name("--input-shape", name, "input", declared)
+    require_known("--input-shape", given, "input", declared)
     shapes = {name: _shape(name, entry.shape, given.get(name)) for name, entry in declared.items()}
     first = next(iter(shapes.values()))
     pictures = _pictures(declared, shapes) if preprocessing.is_wanted(options) else []
@@ -54,7 +57,7 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         sizes = [1 if isinstance(size, str) else size for size in shape]
         order = preprocessing.axis_order(options) if name in pictures else range(len(sizes))
         for axis, label in labels.items():
-            sizes[axis] = open_axis(label, options.samples.get(label, sizes[axis]), name, order.index(axis))
+            sizes[axis] = open_axis(label, open_sizes.trial_size(label, sizes[axis]), name, order.index(axis))
         ordered, meaning = tuple(sizes[axis] for axis in order), declared[name].meaning
         if name in pictures:
             raw = Input(name, ordered, np.dtype(options.input_type), preprocessing.raw_meaning(meaning, options))()
@@ -66,7 +69,7 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
 
 
 def _pictures(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> list[str]:
-    """The inputs that preprocessing applies to: those known to be pictures, or else all that could be."""
+    """The inputs that preprocessing applies to: those known to be images, or else all that could be."""
     maps = [name for name, entry in declared.items() if len(shapes[name]) == 4 and entry.dtype == FLOAT]
     for layout in ("NCHW", None):
         if found := [name for name in maps if declared[name].meaning.layout == layout]:
@@ -87,7 +90,7 @@ def _shape(name: str, declared: tuple[int | str, ...] | None, given: tuple[int, 
 
 def own(node: Node) -> Node:
     """The node, or a copy if another layer made it: each layer's tap carries that layer's stamp."""
-    return node if node.source == here() else ops.Identity()(node)
+    return node if node.location == here() else ops.Identity()(node)
 
 
 def meaning_of(node: Node) -> OutputMeaning:

@@ -1,12 +1,15 @@
-"""A source model, read and ready: at its own size and, where an axis is open, at a second one."""
+"""A source model, read and ready: cut and extended as the options ask and, where an axis is open, at a second size."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from netferry import readers
-from netferry.ir import Network, Shape, is_open, open_sizes
-from netferry.options import PathLike, ReadOptions, checked_path
-from netferry.readers import ModelFiles
+from netferry import catalog, ops
+from netferry.errors import Error, Location, at, require
+from netferry.ir import Input, Names, Network, OutputMeaning, Shape, is_open, open_sizes, reachable
+from netferry.options import PathLike, ReadOptions, checked_path, foreign
+from netferry.readers import detect, preprocessing
+from netferry.readers.base import ModelFiles
+from netferry.readers.inputs import require_known
 from netferry.system.files import File
 
 
@@ -35,19 +38,66 @@ class Loaded:
         }
         if samples == open_sizes.open_axes(self.network):
             return self.network
-        return self.finish(readers.read(self.files, replace(self.options, samples=samples)))
+        with open_sizes.at_sizes(samples):
+            return self.finish(read_network(self.files, self.options))
 
 
 def locate(model: PathLike, weights: PathLike | None) -> ModelFiles:
     first = File.at(checked_path(model, "the model"))
-    return readers.locate(first, None if weights is None else File.at(checked_path(weights, "the weights")))
+    return detect.identify(first, None if weights is None else File.at(checked_path(weights, "the weights")))
 
 
 def read(files: ModelFiles, options: ReadOptions) -> Loaded:
-    network = readers.read(files, options)
-    second = open_sizes.at_second_size(network, lambda samples: readers.read(files, replace(options, samples=samples)))
-    return Loaded(files, options, network, second)
+    network = read_network(files, options)
+    return Loaded(files, options, network, open_sizes.at_second_size(network, lambda: read_network(files, options)))
 
 
-def load(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Loaded:
-    return read(locate(model, weights), options)
+def load(model: PathLike, weights: PathLike | None, options: ReadOptions, *, needs_weights: bool = True) -> Loaded:
+    return read(replace(locate(model, weights), needs_weights=needs_weights), options)
+
+
+def read_network(files: ModelFiles, options: ReadOptions) -> Network:
+    row = catalog.SOURCES[files.format]
+    with at(Location(files.model.name)):
+        dialect = None if options.dialect in (None, *row.dialects) else f"--dialect {options.dialect}"
+        if unfit := dialect or foreign(options, row.options):
+            raise Error(f"{unfit} does not apply to {row.model}", f"Leave out {unfit}")
+        network = _with_true_inputs(detect.reader(files.format).read(files, options))
+        if options.outputs:
+            network = _cut(network, options.outputs)
+        require(network.outputs, "the network has no outputs")
+        return _l2_normalized(network) if options.l2_normalize else network
+
+
+def _with_true_inputs(network: Network) -> Network:
+    """A reader takes a preprocessed input for the input itself."""
+    inputs = {
+        name: next(node for node in reachable([ready]) if isinstance(node.op, Input))
+        for name, ready in network.inputs.items()
+    }
+    taps = {
+        preprocessing.TAP.format(name): ready for name, ready in network.inputs.items() if ready is not inputs[name]
+    }
+    return replace(network, inputs=inputs, taps={**taps, **network.taps})
+
+
+def _cut(network: Network, names: tuple[str, ...]) -> Network:
+    named = {**network.taps, **network.aliases, **network.outputs}
+    require_known("--outputs", names, "layer", named)
+    # A blob that was changed in place, or preprocessed, cannot share its name with the input.
+    taken = Names(replace(network, outputs={name: named[name] for name in names}))
+    clashing = {name for name in names if network.inputs.get(name, named[name]) is not named[name]}
+    return replace(network, outputs={taken.fresh(name) if name in clashing else name: named[name] for name in names})
+
+
+def _l2_normalized(network: Network) -> Network:
+    outputs = {}
+    for name, node in network.outputs.items():
+        if node.rank < 2 or any(size != 1 for size in node.shape[2:]):
+            cause = f"--l2-normalize needs an embedding of N x D, and the output {name!r} is not one"
+            raise Error(cause, "Pick the embedding's layer with --outputs")
+        with at(replace(node.location, layer="l2_normalize", kind="L2Normalize")):
+            # The epsilon is the square of PyTorch's floor on the norm: a zero vector stays zero.
+            outputs[name] = ops.L2Normalize((1,), 1e-24)(node)
+    meaning = OutputMeaning("embedding", "[image, feature], L2-normalised")
+    return replace(network, outputs=outputs, meanings=dict.fromkeys(outputs, meaning))

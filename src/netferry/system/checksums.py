@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 
 _BLOCK_BYTES = 2**24  # Large, as each block waits its turn for the interpreter's lock.
 _begun: ContextVar[Mapping[Path, Callable[[], str]] | None] = ContextVar("begun", default=None)
@@ -26,7 +26,7 @@ def _sha256(path: Path) -> str:
             while count := stream.readinto(block):
                 digest.update(block[:count])
     except OSError as error:
-        raise Error(f"cannot be read ({error.strerror or error})", source=Source(str(path))) from None
+        raise Error(f"cannot be read ({error.strerror or error})", location=Location(str(path))) from None
     return digest.hexdigest()
 
 

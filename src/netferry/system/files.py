@@ -1,7 +1,7 @@
 """A model file on disk or in memory, read in pieces so that its size never becomes ours."""
 
-import codecs
 import io
+import math
 import os
 import re
 import stat
@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from charset_normalizer import from_bytes
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.system import limits
 
-_BOMS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _HEAD_BYTES = 2**16
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")  # Characters that no text holds.
 _IMPOSTORS = (
@@ -50,28 +50,14 @@ def files_read() -> Iterator[set[Path]]:
 
 
 def decode(data: bytes) -> str:
-    """Text as people save it: UTF-8, UTF-16 or Latin-1, with or without a BOM, with any line ending."""
-    encoding = "utf-8"
-    for bom, marked in _BOMS:
-        if data.startswith(bom):
-            data, encoding = data[len(bom) :], marked
-            break
-    if encoding == "utf-8":
-        # Line by line, so that a Latin-1 comment leaves a UTF-8 name elsewhere as it is.
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = "".join(map(_decode_line, data.splitlines(keepends=True)))
-    else:
-        text = data.decode(encoding, errors="replace")
+    """Text as people save it: UTF-8, UTF-16 with a BOM, or Latin-1. The settings turn off guessing by language."""
+    return str(from_bytes(data, 1, 1, math.inf, ["utf_8", "utf_16", "latin_1"], preemptive_behaviour=False).best())
+
+
+def _lines(data: bytes) -> str:
+    """A file's text with plain line endings. A BOM in front of Latin-1 is no part of it."""
+    text = decode(data).removeprefix("ï»¿")
     return text.replace("\r", "" if "\n" in text else "\n")
-
-
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("latin-1")
 
 
 @dataclass(frozen=True)
@@ -90,9 +76,9 @@ class File:
             status = os.stat(path)
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise Error(f"cannot be read ({reason})", "Check the path", Source(name)) from None
+            raise Error(f"cannot be read ({reason})", "Check the path", Location(name)) from None
         if not stat.S_ISREG(status.st_mode):
-            raise Error("this is not a plain file", "Name the model's file itself", Source(name))
+            raise Error("this is not a plain file", "Name the model's file itself", Location(name))
         absolute = Path(path).absolute()
         if (paths := _read.get()) is not None:
             paths.add(absolute)
@@ -103,7 +89,7 @@ class File:
         return cls(name, len(content), None, content)
 
     def error(self, cause: str, cure: str = "", line: int | None = None) -> Error:
-        return Error(cause, cure, Source(self.name, line))
+        return Error(cause, cure, Location(self.name, line))
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -140,20 +126,24 @@ class File:
     def head(self) -> bytes:
         return self.read(0, min(self.size, _HEAD_BYTES))
 
+    def opening(self, count: int = _HEAD_BYTES) -> str:
+        """The first bytes, as text."""
+        return _lines(self.read(0, min(self.size, count)))
+
     def is_text(self) -> bool:
-        return not CONTROL.search(decode(self.head()))
+        return not CONTROL.search(self.opening())
 
     def text(self) -> str:
         if self.size > limits.TEXT_BYTES:
             cause = f"{self.size:,} bytes of text is over the limit of {limits.TEXT_BYTES:,}"
             raise self.error(cause, "Check that this is the model's description")
-        return decode(self.read(0, self.size))
+        return _lines(self.read(0, self.size))
 
     def refuse_impostor(self) -> None:
         """Name what a failed download leaves in a model's place."""
         if not self.size:
             raise self.error("the file is empty", "Download or copy it again")
-        start = decode(self.head()[:2048])
+        start = self.opening(2048)
         for pattern, cause, cure in _IMPOSTORS:
             if re.match(pattern, start, re.IGNORECASE | re.DOTALL):
                 raise self.error(cause, cure)

@@ -11,7 +11,7 @@ from netferry.errors import Error
 _INSTALL = {
     "onnxruntime": "onnxruntime",
     "openvino": "openvino",
-    "torch": "torch",
+    "torch": "torch safetensors",
     "tensorrt": "tensorrt",
     "tensorrt_rtx": "tensorrt-rtx",
     "cuda": "cuda-bindings",

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.system.files import files_read
 
 _PATIENCE = 5.0  # Seconds. A lock is held for two renames, so an older one was left by a killed process.
@@ -38,9 +38,9 @@ class Staging:
 
     def _check(self, target: Path) -> None:
         if target.is_dir():
-            raise Error("this is a folder", "Name a file", Source(str(target)))
+            raise Error("this is a folder", "Name a file", Location(str(target)))
         if target.exists() and any(source.exists() and target.samefile(source) for source in self._inputs):
-            raise Error("writing this would overwrite an input", "Choose another name", Source(str(target)))
+            raise Error("writing this would overwrite an input", "Choose another name", Location(str(target)))
 
     def publish(self) -> tuple[Path, ...]:
         """Rename everything into place, OUT last. Gives OUT, then its companions."""
@@ -88,6 +88,6 @@ def staged(output: Path) -> Iterator[Staging]:
             yield Staging(output, folder, inputs)
     except OSError as error:
         cure = "Check that its folder exists, is writable and has room"
-        raise Error(f"cannot be written ({error.strerror or error})", cure, Source(str(output))) from error
+        raise Error(f"cannot be written ({error.strerror or error})", cure, Location(str(output))) from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)

@@ -1,29 +1,89 @@
 """The targets, each in a package that defines `TARGET`. OUT's suffix picks one."""
 
 import importlib
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from netferry.errors import Error, Source
-from netferry.targets.base import Target
-
-SUFFIXES = {
-    ".onnx": "onnx",
-    ".xml": "openvino",
-    ".engine": "tensorrt",
-    ".plan": "tensorrt",
-    ".prototxt": "caffe",
-    ".py": "torch",
-}
+from netferry import catalog
+from netferry.errors import Error, Location, either, require
+from netferry.ir import Array, Layout, metadata
+from netferry.options import WriteOptions, foreign
+from netferry.targets.base import Runner, RunOptions, Target
 
 
 def named(name: str) -> Target:
-    if name not in SUFFIXES.values():
-        raise Error(f"there is no target {name!r}", f"Choose from {', '.join(dict.fromkeys(SUFFIXES.values()))}")
     target: Target = importlib.import_module(f"{__name__}.{name}").TARGET
     return target
 
 
+def name_for(path: Path) -> str:
+    if name := catalog.target_of(path.suffix):
+        return name
+    cure = f"End it in one of {', '.join(catalog.listed('suffixes'))}"
+    raise Error("its suffix names no target", cure, Location(str(path)))
+
+
 def for_path(path: Path) -> Target:
-    if path.suffix.lower() not in SUFFIXES:
-        raise Error("its suffix names no target", f"End it in one of {', '.join(SUFFIXES)}", Source(str(path)))
-    return named(SUFFIXES[path.suffix.lower()])
+    return named(name_for(path))
+
+
+def _require_among(name: str, flag: str, value: str | None, allowed: tuple[str, ...]) -> None:
+    cure = f"Choose from {', '.join(allowed)}" if allowed else f"Leave out {flag}"
+    require(value in (None, *allowed), f"{flag} {value} does not apply to the {name} target", cure)
+
+
+def check_consumer(name: str, consumer: str | None) -> None:
+    _require_among(name, "--for", consumer, catalog.TARGETS[name].consumers)
+
+
+def check(name: str, options: WriteOptions) -> None:
+    row = catalog.TARGETS[name]
+    check_consumer(name, options.for_)
+    _require_among(name, "--precision", options.precision, row.precisions)
+    if flag := foreign(options, row.options):
+        raise Error(f"{flag} does not apply to the {name} target", f"Leave out {flag}")
+    if options.tune:
+        timeable = options.for_ in (None, *row.tuned_for) and options.precision == "fp32" and options.optimize
+        cause = f"--tune times optimised float32 models, for {either(row.tuned_for)}"
+        require(timeable, cause, "Leave out --tune, or leave out --for, --precision and --no-optimize")
+    require(options.opset >= 13 or options.precision != "int8", "int8 weights need --opset 13 or later")
+    paired = (options.precision == "int8") == (options.calibrate is not None)
+    require(paired, "--precision int8 and --calibrate DIR go together", "Give both, with a folder of images")
+
+
+class _InSourceLayout(Runner):
+    def __init__(self, runner: Runner, layouts: Mapping[str, Layout]) -> None:
+        self._runner, self._layouts, self.runtime = runner, layouts, runner.runtime
+        self.inputs = {
+            name: replace(spec, shape=layout.source_axes(spec.shape, 1))
+            if (layout := self._layout(name, len(spec.shape)))
+            else spec
+            for name, spec in runner.inputs.items()
+        }
+
+    def _layout(self, name: str, stored_rank: int) -> Layout | None:
+        layout = self._layouts.get(name)
+        return layout if layout and layout.fits(stored_rank) else None
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        stored = dict(feeds)
+        for name, spec in self._runner.inputs.items():
+            if layout := self._layout(name, len(spec.shape)):
+                stored[name] = layout.store(feeds[name])
+        results = self._runner.run(stored)
+        for name, array in results.items():
+            if layout := self._layout(name, array.ndim):
+                results[name] = layout.restore(array)
+        return results
+
+    def close(self) -> None:
+        self._runner.close()
+
+
+def open(path: Path, options: RunOptions) -> Runner:
+    """The artefact in its runtime. It takes and gives arrays in the source's layouts, however it stores them."""
+    target = for_path(path)
+    runner = target.open(path, options)
+    layouts = metadata.layouts(target.recorded(path))
+    return _InSourceLayout(runner, layouts) if layouts else runner

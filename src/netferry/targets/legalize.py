@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from netferry.errors import Error, Obstacles
-from netferry.ir import Constant, Context, Input, Network, Node, Op, Rule, only_where, rewrite
+from netferry.ir import Constant, Context, Input, Network, Node, Op, Rule, only_where, rewrite, rule
 from netferry.options import WriteOptions
 from netferry.passes.fold_constants import fold_constants
 
@@ -29,7 +29,7 @@ class _Entry:
 
 
 class Table:
-    """What a target accepts, and how it spells it. For each op the first entry whose predicate holds decides."""
+    """What a target accepts, and how it writes it. For each op the first entry whose predicate holds decides."""
 
     def __init__(self, *bases: "Table") -> None:
         """Entries made here come before those of the bases."""
@@ -84,12 +84,12 @@ def legalize(
     options: WriteOptions,
     name: str,
     *,
-    spellings: Sequence[Rule] = (),
+    lowerings: Sequence[Rule] = (),
     cure: Callable[[Node], str] = lambda node: "",
 ) -> Network:
     """Lower what the table lacks, or list every obstacle at once.
 
-    `spellings` are rules that this target prefers to an op's own lowering. They are offered only the nodes that the
+    `lowerings` are rules that this target prefers to an op's own lowering. They are offered only the nodes that the
     table does not accept.
     """
 
@@ -97,17 +97,17 @@ def legalize(
     def is_illegal(node: Node) -> bool:
         return not table.accepts(node, options)
 
+    @rule(f"Rewrote {{op}} with simpler operators, as {name} lacks it or this form of it.")
     def lower(node: Node, context: Context) -> Node | None:
         return node.op.lower(*node.inputs)
 
-    lower.__doc__ = f"Spelt {{op}} with simpler operators, as {name} lacks it or this form of it."
-    network = rewrite(network, fold_constants, *(only_where(is_illegal, rule) for rule in [*spellings, lower]))
+    network = rewrite(network, fold_constants, *(only_where(is_illegal, each) for each in [*lowerings, lower]))
     obstacles: dict[object, Error] = {}
     for node in network.nodes:
         if is_illegal(node):
             needs = table.needs(node, options)
             cause = f"{name} cannot express its {node.op.name}" + (f", which needs {needs}" if needs else "")
-            obstacles.setdefault(node.source, Error(cause, cure(node), node.source))
+            obstacles.setdefault(node.location, Error(cause, cure(node), node.location))
     if obstacles:
         illegal = Illegal(list(obstacles.values()))
         illegal.network = network

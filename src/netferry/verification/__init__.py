@@ -20,9 +20,9 @@ from netferry.targets.base import RunOptions
 from netferry.verification import foreign, inputs, oracles, originals, proof
 from netferry.verification.artefact import Artefact
 from netferry.verification.compare import difference
-from netferry.verification.inputs import Trial, noise
+from netferry.verification.inputs import TestInput, noise
 from netferry.verification.layers import QUANTISERS
-from netferry.verification.proof import Finding, Standard
+from netferry.verification.proof import Criteria, Finding
 from netferry.verification.rounding import PRECISIONS
 from netferry.verification.verdict import verdict
 
@@ -30,15 +30,17 @@ __all__ = ["check", "noise"]
 
 
 def _roles(source: str, target: str, options: CheckOptions) -> tuple[CheckOptions, Path | None]:
-    """The options, and the Python that runs a prototxt. Caffe may be the runtime, the original, or both."""
+    """The options, and the Python that runs the artefact. One framework may be the runtime, the original, or both."""
     python = None
-    if target == "caffe" and options.against in (None, "caffe"):
+    if targets.named(target).stand_in and options.against in (None, target):
         python = options.oracle_path or (Path(sys.executable) if options.against else None)
-        options = options if source == "caffe" else replace(options, against=None)
+        options = options if source == target else replace(options, against=None)
     if options.against:
         oracles.require_fitting(options.against, source)
-    used = python or options.against in ("darknet", "caffe", "opencv")
-    require(used or not options.oracle_path, "--oracle-path has no use here", "Leave it out, or add --against")
+    used = python or oracles.takes_path(options.against)
+    require(
+        used or not options.oracle_path, "--oracle-path has no use here", "Leave out --oracle-path, or add --against"
+    )
     return options, python
 
 
@@ -47,7 +49,7 @@ class _Check:
         """`fresh` says that `convert` has just written the artefact from this very network."""
         target, nodes = targets.for_path(path), loaded.network.nodes
         self.loaded, self._fresh = loaded, fresh
-        self._options, python = _roles(loaded.files.format, target.name, options)
+        self._options, python = _roles(loaded.files.format, targets.name_for(path), options)
         self.notes: list[str] = []
         self.not_run = ""
         self._quantised = writing.precision == "int8" and any(isinstance(node.op, QUANTISERS) for node in nodes)
@@ -64,10 +66,14 @@ class _Check:
         except NotRunnable as missing:
             self._artefact, self.not_run = None, str(missing)
 
+    def close(self) -> None:
+        if self._artefact:
+            self._artefact.close()
+
     def _adapt(self, artefact: Artefact, path: Path) -> None:
         """Read the source as the artefact has it, as far as that can be told."""
         before = self.loaded
-        self.loaded = foreign.at_its_size(before, artefact.sockets, path.name)
+        self.loaded = foreign.at_its_size(before, artefact.bindings, path.name)
         shapes = [[node.shape for node in each.network.inputs.values()] for each in (before, self.loaded)]
         if shapes[0] != shapes[1]:
             self.notes.append(f"The source was read at the file's own size, {', '.join(map(shape_text, shapes[1]))}")
@@ -76,7 +82,7 @@ class _Check:
         if self._precision == "int8":
             suited = self._options.image or self._options.tolerance is not None
             cause = "noise lies outside the ranges that an int8 file was calibrated for"
-            require(suited, cause, "Give typical pictures with --image")
+            require(suited, cause, "Give typical images with --image")
             self.notes.append("The file is int8 and the source is not, so only gross faults show")
         if self._precision == "fp32" and artefact.contents.half:
             self._precision = "fp16"
@@ -94,45 +100,45 @@ class _Check:
             self.loaded = min(endings, key=misfit)
             self.notes.append(f"The file's outputs were taken as those of --head {self.loaded.options.head}")
 
-    def _standard(self, first: bool) -> Standard:
+    def _criteria(self, first: bool) -> Criteria:
         precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
         # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
         thorough = first and (not self._fresh or self._options.report is not None)
         if tolerance is None:
-            return Standard(precision, thorough=thorough)
-        return Standard(replace(precision, output=tolerance), strict=True, thorough=thorough)
+            return Criteria(precision, thorough=thorough)
+        return Criteria(replace(precision, output=tolerance), strict=True, thorough=thorough)
 
-    def _trials(self) -> list[Trial]:
+    def _samples(self) -> list[TestInput]:
         network, pictures = self.loaded.network, self._options.image
         first = inputs.pictured(network, pictures) if pictures else [inputs.noisy(network)]
         return [*first, *map(inputs.noisy, self.loaded.networks[1:])]
 
     def findings(self) -> Iterator[Finding]:
-        done: list[tuple[Trial, Finding | None]] = []
-        for trial in progress.track(self._trials(), "Verifying") if self._options.image else self._trials():
+        done: list[tuple[TestInput, Finding | None]] = []
+        for sample in progress.track(self._samples(), "Verifying") if self._options.image else self._samples():
             finding = None
             if self._artefact:
-                want, weak = proof.reference(trial)
-                if not trial.picture and proof.has_nan(want):  # As from a logarithm or a root of negative noise.
-                    trial = inputs.noisy(trial.network, unknown_range=(0.25, 1))
-                    want, weak = proof.reference(trial)
+                want, weak = proof.reference(sample)
+                if not sample.picture and proof.has_nan(want):  # As from a logarithm or a root of negative noise.
+                    sample = inputs.noisy(sample.network, unknown_range=(0.25, 1))
+                    want, weak = proof.reference(sample)
                 try:
-                    finding = proof.against_source(self._artefact, trial, want, weak, self._standard(not done))
+                    finding = proof.against_source(self._artefact, sample, want, weak, self._criteria(not done))
                 except NotRunnable as missing:  # Some runtimes find out only when they are asked to run.
                     if done:
-                        self.notes.append(f"It was not run on {trial.label}: {missing}")
+                        self.notes.append(f"It was not run on {sample.label}: {missing}")
                     else:
                         self._artefact, self.not_run = None, str(missing)
                 else:
                     yield finding
-            done.append((trial, finding))
+            done.append((sample, finding))
         if self._options.against:
             loaded, artefact = self.loaded, self._artefact
             done = [pair for pair in done if pair[0].network is loaded.network]
             if self._quantised:  # The original is not, so it can only vouch for the reading.
                 loaded, artefact = loading.read(loaded.files, loaded.options), None
-                done = [(replace(trial, network=loaded.network), None) for trial, _ in done]
-            yield from originals.findings(loaded, artefact, done, self._options, self._standard(False))
+                done = [(replace(sample, network=loaded.network), None) for sample, _ in done]
+            yield from originals.findings(loaded, artefact, done, self._options, self._criteria(False))
 
 
 def check(
@@ -145,6 +151,7 @@ def check(
             require(html, f"--report cannot be {options.report}", "End it in .html")
             staging = stack.enter_context(staged(options.report))
         checking, findings = _Check(loaded, prepared is not None, path, writing, options), []
+        stack.callback(checking.close)
         for finding in checking.findings():
             findings.append(finding)
             finding.summarise(for_report=options.report is not None)

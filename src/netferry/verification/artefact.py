@@ -1,19 +1,20 @@
 """The artefact in its runtime, seen in the source's terms."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from netferry import targets
+from netferry import catalog, targets
 from netferry.errors import Error
 from netferry.ir import Array, Network, Node
 from netferry.system.runtimes import NotRunnable
-from netferry.targets.base import Runner, RunOptions
+from netferry.targets.base import Contents, Runner, RunOptions
 from netferry.verification import foreign
-from netferry.verification.inputs import Trial
-from netferry.verification.layers import Witness
+from netferry.verification.inputs import TestInput
+from netferry.verification.layers import InnerTensors
 from netferry.verification.readback import ReadBack
 
 
@@ -26,7 +27,7 @@ def layer_names(network: Network) -> dict[str, Node]:
 
 def _layer_ends(network: Network) -> set[Node]:
     """The layers' results, and the steps that a block of layers takes between them, such as a bare ReLU."""
-    ends = {used for node in network.nodes for used in node.inputs if used.source.layer != node.source.layer}
+    ends = {used for node in network.nodes for used in node.inputs if used.location.layer != node.location.layer}
     return ends | set(network.taps.values())
 
 
@@ -46,68 +47,80 @@ class Artefact:
         try:
             self._untouched = self._open(())
         except NotRunnable as missing:
-            if self._target.name != "caffe":
+            if not self._target.stand_in:
                 raise
             self._read_back = True
-            self.notes.append(f"Caffe itself has not run it, as {missing}")
+            self.notes.append(f"{catalog.TARGETS[targets.name_for(path)].title} itself has not run it, as {missing}")
             self._untouched = self._open(())
         self._exposed: tuple[Sequence[str], Runner | None] = ((), None)
         self.runtime = self._untouched.runtime
-        self.sockets = foreign.sockets(network, self._untouched.inputs, path.name)
+        self.bindings = foreign.bindings(network, self._untouched.inputs, path.name)
 
     def _open(self, expose: Sequence[str]) -> Runner:
         if self._read_back:
             return ReadBack(self._path, expose)
         options = RunOptions(self._options.consumer, expose, oracle_path=self._options.oracle_path)
-        return self._target.open(self._path, options)
+        return targets.open(self._path, options)
 
     @cached_property
-    def contents(self) -> foreign.Contents:
-        return foreign.contents(self._path, self._target.name)
+    def contents(self) -> Contents:
+        if self._target.stand_in:
+            with suppress(Error):  # The real runtime may run what our reader refuses.
+                return Contents(tuple(ReadBack(self._path).network.taps))
+        return self._target.inner_tensors(self._path)
 
-    def run(self, trial: Trial, expose: Sequence[str] = ()) -> dict[str, Array]:
+    def _close_exposed(self) -> None:
+        if self._exposed[1]:
+            self._exposed[1].close()
+        self._exposed = ((), None)
+
+    def close(self) -> None:
+        self._close_exposed()
+        self._untouched.close()
+
+    def run(self, sample: TestInput, expose: Sequence[str] = ()) -> dict[str, Array]:
         """Its results under its own names. Exposing nothing leaves it untouched."""
         if expose and expose != self._exposed[0]:
-            self._exposed = ((), None)  # Frees the last one first.
+            self._close_exposed()
             self._exposed = (expose, self._open(expose))
         runner = self._exposed[1] if expose else self._untouched
         assert runner
         feeds = {}
-        for name, socket in self.sockets.items():
-            array = trial.feeds[name].transpose(0, 2, 3, 1) if socket.channels_last else trial.feeds[name]
-            feeds[socket.name] = np.array(array, socket.slot.dtype, order="C")
+        for name, binding in self.bindings.items():
+            array = sample.feeds[name].transpose(0, 2, 3, 1) if binding.channels_last else sample.feeds[name]
+            feeds[binding.name] = np.array(array, binding.spec.dtype, order="C")
         return {name: array for name, array in runner.run(feeds).items() if isinstance(array, np.ndarray)}
 
-    def outputs(self, trial: Trial, results: Mapping[str, Array], want: Mapping[str, Array]) -> dict[str, Array]:
+    def outputs(self, sample: TestInput, results: Mapping[str, Array], want: Mapping[str, Array]) -> dict[str, Array]:
         if not self.ours or not want.keys() <= results.keys():
-            return foreign.paired(trial.network, results, want)
+            return foreign.paired(sample.network, results, want)
         got = {name: results[name] for name in want}
         alike = [name for name in want if got[name].squeeze().shape == want[name].squeeze().shape]
         return got | {name: got[name].reshape(want[name].shape) for name in alike}
 
-    def _exposing(self, trial: Trial, names: Sequence[str], untouched: Mapping[str, Array]) -> Mapping[str, Array]:
+    def _exposing(self, sample: TestInput, names: Sequence[str], untouched: Mapping[str, Array]) -> Mapping[str, Array]:
         try:
-            return self.run(trial, names) if names else untouched
+            return self.run(sample, names) if names else untouched
         except Error:  # The file as it is has run, so this is the runtime's limit and no fault of the file.
             return untouched
 
     def inner_names(self, network: Network) -> list[str]:
         return list(layer_names(network) if self.ours else self.contents.names)
 
-    def witness(
-        self, trial: Trial, untouched: Mapping[str, Array], want: Mapping[str, Array], within: Collection[str] = ()
-    ) -> Witness:
+    def inner_tensors(
+        self, sample: TestInput, untouched: Mapping[str, Array], want: Mapping[str, Array], within: Collection[str] = ()
+    ) -> InnerTensors:
         """Its inner tensors and its outputs, from one run. `within` names layers whose every step is wanted."""
-        layers = layer_names(trial.network) if self.ours else {}
+        layers = layer_names(sample.network) if self.ours else {}
         prefixes = tuple(f"{layer}/" for layer in within)
         extra = [name for name in self.contents.names if name.startswith(prefixes)] if within else []
-        results = self._exposing(trial, [*layers, *extra], untouched)
+        results = self._exposing(sample, [*layers, *extra], untouched)
         named = {node: shaped(results[name], node) for name, node in layers.items() if name in results}
-        sought = {node for node in _layer_ends(trial.network) if node.source.layer in within}
-        if not named and layer_names(trial.network):
-            extra, sought = list(self.contents.names), _layer_ends(trial.network)
-            results = self._exposing(trial, extra, untouched)
+        sought = {node for node in _layer_ends(sample.network) if node.location.layer in within}
+        if not named and layer_names(sample.network):
+            extra, sought = list(self.contents.names), _layer_ends(sample.network)
+            results = self._exposing(sample, extra, untouched)
         unnamed = [results[name] for name in extra if name in results and name not in untouched]
-        outputs = self.outputs(trial, {name: results[name] for name in untouched if name in results}, want)
-        named |= {trial.network.outputs[name]: array for name, array in outputs.items()}
-        return Witness(named, unnamed, sought if unnamed else ())
+        outputs = self.outputs(sample, {name: results[name] for name in untouched if name in results}, want)
+        named |= {sample.network.outputs[name]: array for name, array in outputs.items()}
+        return InnerTensors(named, unnamed, sought if unnamed else ())

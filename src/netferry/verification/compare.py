@@ -20,7 +20,7 @@ def detection_rows(array: Array) -> Array:
 
 
 def _distances(rows: Array, others: Array) -> Array:
-    """From each row to its nearest twin of the same image and label. 1 stands for none."""
+    """From each row to its nearest match of the same image and label. 1 stands for none."""
     nearest = np.ones(len(rows))
     for key in np.unique(np.rint(rows[:, :2]), axis=0):
         mine, theirs = (np.flatnonzero((np.rint(side[:, :2]) == key).all(1)) for side in (rows, others))

@@ -1,4 +1,4 @@
-"""What the network is fed: seeded noise that suits each input, or pictures."""
+"""What the network is fed: seeded noise that suits each input, or images."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,9 @@ from netferry import ops
 from netferry.errors import require
 from netferry.ir import Array, Network, Node, shape_text
 
-_PASSING_ON = (ops.Broadcast, ops.Cast, ops.Identity, ops.Reshape, ops.Slice, ops.Transpose)
-
 
 @dataclass(frozen=True)
-class Trial:
+class TestInput:
     """One set of inputs, and the network at their size."""
 
     network: Network
@@ -38,7 +36,7 @@ def _index_limits(network: Network) -> dict[Node, int]:
     for node in reversed(network.nodes):
         if isinstance(node.op, ops.Gather | ops.GatherAlong):
             used, limit = node.inputs[1], int(node.inputs[0].shape[node.op.axis])
-        elif node in limits and isinstance(node.op, _PASSING_ON):
+        elif node in limits and (node.op.is_view or isinstance(node.op, ops.Broadcast | ops.Cast)):
             used, limit = node.inputs[0], limits[node]
         else:
             continue
@@ -66,7 +64,7 @@ def _frame(network: Network) -> tuple[int, int, int] | None:
 
 
 def _geometry(name: str, node: Node, frame: tuple[int, int, int], random: np.random.Generator) -> Array | None:
-    """The R-CNN family's side inputs, which it tells by name: the picture's size and scale, and regions in it."""
+    """The R-CNN family's side inputs, which it tells by name: the image's size and scale, and regions in it."""
     images, height, width = frame
     rows, columns = node.shape[0], math.prod(node.shape[1:])
     if "info" in name.lower() and columns >= 3:
@@ -94,23 +92,23 @@ def noise(network: Network, seed: int = 0, unknown_range: tuple[float, float] = 
     return feeds
 
 
-def noisy(network: Network, unknown_range: tuple[float, float] = (-1, 1)) -> Trial:
+def noisy(network: Network, unknown_range: tuple[float, float] = (-1, 1)) -> TestInput:
     feeds = noise(network, unknown_range=unknown_range)
-    return Trial(network, feeds, "noise of " + ", ".join(shape_text(array.shape) for array in feeds.values()))
+    return TestInput(network, feeds, "noise of " + ", ".join(shape_text(array.shape) for array in feeds.values()))
 
 
-def pictured(network: Network, paths: Sequence[Path]) -> list[Trial]:
-    """A trial for each picture. It fills the batch, and any other input keeps its noise."""
+def pictured(network: Network, paths: Sequence[Path]) -> list[TestInput]:
+    """A sample for each image. It fills the batch, and any other input keeps its noise."""
     from netferry.inference import images  # Pillow takes a while to load.
 
     names = picture_inputs(network)
-    require(names, "--image was given, and no input of the network takes a picture", "Leave it out")
-    trials, others = [], noise(network)
+    require(names, "--image was given, and no input of the network takes an image", "Leave out --image")
+    samples, others = [], noise(network)
     for path in images.find(paths):
         picture, feeds = images.load(path), dict(others)
         for name in names:
             node = network.inputs[name]
             item = images.fit(picture, network.input_meaning(name), node.shape, node.dtype).array
             feeds[name] = np.repeat(item[None], node.shape[0], 0)
-        trials.append(Trial(network, feeds, path.name, path))
-    return trials
+        samples.append(TestInput(network, feeds, path.name, path))
+    return samples

@@ -10,24 +10,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Source
+from netferry.errors import Location
 from netferry.ir import Array, Node, evaluate_nodes, reachable
 from netferry.verification import rounding
 from netferry.verification.compare import deviations, difference, weakness
-from netferry.verification.inputs import Trial
+from netferry.verification.inputs import TestInput
 from netferry.verification.rounding import Precision
 
-_WEIGHTED = (ops.Convolution, ops.Linear, ops.MatMul)
-_KEPT = (*_WEIGHTED, ops.Unary, ops.PRelu, ops.Pool)
-_MOVING = (ops.Identity, ops.Cast)
 QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
 _NEAR = 0.05  # Unrelated tensors differ by about 1.
 _PROBES = 512
-_PATIENCE = 8  # Layers in a row with no twin. Beyond that it is a fault, and second looks would only cost time.
+_PATIENCE = 8  # Layers in a row with no match. Beyond that it is a fault, and second looks would only cost time.
 
 
 @dataclass(frozen=True)
-class Witness:
+class InnerTensors:
     """The other side's tensors: those known to hold a node's value, and others to pick from by value."""
 
     named: Mapping[Node, Array]
@@ -37,24 +34,24 @@ class Witness:
 
 @dataclass(frozen=True)
 class Step:
-    """One compared tensor. `error` is infinite where a layer has no twin at all."""
+    """One compared tensor. `error` is infinite where a layer has no match at all."""
 
     node: Node
     error: float
     sound: bool
-    found: Array | None = field(repr=False)  # The other side's tensor, unless the layer has no twin there.
+    found: Array | None = field(repr=False)  # The other side's tensor, unless the layer has no match there.
 
 
 @dataclass(frozen=True)
 class Fault:
-    """`span` lists the layers that the other side computes as one step, and `source` is the likeliest of them.
+    """`span` lists the layers that the other side computes as one step, and `location` is the likeliest of them.
 
     It is not `located` where several of them have weights, as in a file that shows no inner tensors.
     """
 
-    source: Source
+    location: Location
     error: float
-    span: Sequence[Source] = ()
+    span: Sequence[Location] = ()
     located: bool = True
 
 
@@ -78,28 +75,28 @@ def nearest(value: Array, candidates: Sequence[Array]) -> Array | None:
 
 def _decides(node: Node) -> bool:
     """Whether it may well give the same result for quite other values."""
-    return node.op.jumps and not isinstance(node.op, QUANTISERS)
+    return node.op.discontinuous and not isinstance(node.op, QUANTISERS)
 
 
 class Walk:
-    def __init__(self, trial: Trial, witness: Witness, precision: Precision) -> None:
-        self._witness, self._precision, self._kinds = witness, precision, trial.kinds
-        self._settled = trial.known  # The tensors that later layers start from.
+    def __init__(self, sample: TestInput, inner: InnerTensors, precision: Precision) -> None:
+        self._inner, self._precision, self._kinds = inner, precision, sample.kinds
+        self._settled = sample.known  # The tensors that later layers start from.
         self._varying = set(self._settled)  # Any other is stored in the file, not computed.
         self._steps: dict[Node, Step] = {}
         self._misses = 0
         self._worst_at: dict[Node, Node] = {}
-        evaluate_nodes([*trial.network.outputs.values(), *witness.named], trial.known, observe=self._observe)
+        evaluate_nodes([*sample.network.outputs.values(), *inner.named], sample.known, observe=self._observe)
         self.steps = list(self._steps.values())
 
     def _observe(self, node: Node, value: Array) -> Array:
         if not self._varying.isdisjoint(node.inputs) and not isinstance(node.op, ops.PriorBox):
             self._varying.add(node)
-        named = node in self._witness.named
+        named = node in self._inner.named
         if named:
-            found: Array | None = self._witness.named[node]
-        elif node in self._witness.sought and node in self._varying:
-            found = nearest(value, self._witness.unnamed)
+            found: Array | None = self._inner.named[node]
+        elif node in self._inner.sought and node in self._varying:
+            found = nearest(value, self._inner.unnamed)
         else:
             return value
         kind, tolerance = self._kinds.get(node, "tensor"), self._precision.layer
@@ -111,8 +108,8 @@ class Walk:
             self._worst_at[node] = _origin(node, found, value)
         self._steps[node] = Step(node, error, sound, found if sound or named else None)
         self._misses = 0 if sound and not named else self._misses + (not sound)
-        if sound and self._witness.unnamed:
-            self._forgive_before(node, not weakness(kind, value) and not any(map(_decides, self._span(node))))
+        if sound and self._inner.unnamed:
+            self._drop_merged_before(node, not weakness(kind, value) and not any(map(_decides, self._span(node))))
         if found is None or found.shape != value.shape or not (sound or named):
             return value
         self._settled[node] = found
@@ -121,10 +118,10 @@ class Walk:
     def _deserves_second_look(self, node: Node, error: float, named: bool) -> bool:
         if self._misses >= _PATIENCE:
             return False
-        return named or error < 100 * self._precision.layer or any(part.op.jumps for part in self._span(node))
+        return named or error < 100 * self._precision.layer or any(part.op.discontinuous for part in self._span(node))
 
-    def _forgive_before(self, node: Node, telling: bool) -> None:
-        """Layers with no twin were only merged into this one, which agrees.
+    def _drop_merged_before(self, node: Node, telling: bool) -> None:
+        """Layers with no match were only merged into this one, which agrees.
 
         Behind weights, a cut or a threshold a fault may just have faded, so there a near miss stays a fault.
         """
@@ -133,7 +130,7 @@ class Walk:
         while pending:
             part = pending.pop()
             drops_values = any(math.prod(used.shape) > math.prod(part.shape) for used in part.inputs)
-            if not (isinstance(part.op, _WEIGHTED) or _decides(part) or drops_values):
+            if not (part.op.is_product or _decides(part) or drops_values):
                 pending += (used for used in part.inputs if used not in merged and used not in self._settled)
                 merged.update(part.inputs)
         for part in self._span(node)[:-1]:
@@ -141,12 +138,13 @@ class Walk:
             if step and not step.sound and (part in merged or (telling and not self._is_near_miss(step))):
                 del self._steps[part]
 
-    def _must_have_twin(self, node: Node) -> bool:
+    def _must_have_match(self, node: Node) -> bool:
         """Whether it computes something that tools keep. They fold scales, and rearrange what only moves values."""
-        return any(isinstance(part.op, _KEPT) and not isinstance(part.op, _MOVING) for part in self._span(node))
+        computing = (part.op for part in self._span(node) if not (part.op.is_view or isinstance(part.op, ops.Cast)))
+        return any(op.is_product or isinstance(op, ops.Unary | ops.PRelu | ops.Pool) for op in computing)
 
     def _is_near_miss(self, step: Step) -> bool:
-        return step.error < _NEAR and self._must_have_twin(step.node)
+        return step.error < _NEAR and self._must_have_match(step.node)
 
     def _is_wrong_weights(self, step: Step) -> bool:
         return step.error < math.inf and bool(self._weighted(step.node))
@@ -155,12 +153,12 @@ class Walk:
         """The first layer that rounding does not account for."""
         wrong = [step for step in self.steps if not step.sound]
         absent = {step.node for step in wrong if step.found is None and step.error == math.inf}
-        return self._among([step for step in wrong if step.node not in absent or self._must_have_twin(step.node)])
+        return self._among([step for step in wrong if step.node not in absent or self._must_have_match(step.node)])
 
     def clear_fault(self, limit: float) -> Fault | None:
-        """The first that is evidence enough against outputs that agree. A twin picked by value may be no twin."""
+        """The first that is evidence enough against outputs that agree. A match picked by value may be no match."""
         wrong = [step for step in self.steps if not step.sound and step.error > limit]
-        if self._witness.unnamed:
+        if self._inner.unnamed:
             wrong = [step for step in wrong if self._is_near_miss(step) or self._is_wrong_weights(step)]
         return self._among(wrong)
 
@@ -168,7 +166,7 @@ class Walk:
         if not wrong:
             return None
         fault = self.blame(wrong[0])
-        if wrong[0].found is None:  # Its twin is the tensor of whichever layer it was merged into.
+        if wrong[0].found is None:  # Its match is the tensor of whichever layer it was merged into.
             alike = (step for step in wrong[:_PATIENCE] if self._weighted(step.node) == self._weighted(wrong[0].node))
             fault = replace(fault, error=min(step.error for step in alike))
         return fault
@@ -176,14 +174,14 @@ class Walk:
     def _span(self, node: Node) -> list[Node]:
         return [*reachable(node.inputs, self._settled.__contains__), node]
 
-    def _weighted(self, node: Node) -> list[Source]:
-        return list(dict.fromkeys(part.source for part in self._span(node) if isinstance(part.op, _WEIGHTED)))
+    def _weighted(self, node: Node) -> list[Location]:
+        return list(dict.fromkeys(part.location for part in self._span(node) if part.op.is_product))
 
     def blame(self, step: Step) -> Fault:
         node = self._worst_at.get(step.node, step.node)
         node = step.node if node in self._settled else node
         working = [part for part in self._span(node) if part in self._varying and not isinstance(part.op, ops.Identity)]
-        span = list({part.source.layer: part.source for part in working or [node]}.values())
+        span = list({part.location.layer: part.location for part in working or [node]}.values())
         weighted = self._weighted(node)
         return Fault(weighted[0] if len(weighted) == 1 else span[-1], step.error, span, len(weighted) < 2)
 
@@ -201,9 +199,9 @@ def _origin(node: Node, got: Array, want: Array) -> Node:
     return node
 
 
-def drift(trial: Trial, steps: Sequence[Step]) -> dict[Node, float]:
+def drift(sample: TestInput, steps: Sequence[Step]) -> dict[Node, float]:
     """The error that has built up by each step, when our side runs by itself from the inputs."""
-    found, kinds = {step.node: step.found for step in steps if step.found is not None}, trial.kinds
+    found, kinds = {step.node: step.found for step in steps if step.found is not None}, sample.kinds
     errors: dict[Node, float] = {}
 
     def observe(node: Node, value: Array) -> Array:
@@ -211,7 +209,7 @@ def drift(trial: Trial, steps: Sequence[Step]) -> dict[Node, float]:
             errors[node] = difference(kinds.get(node, "tensor"), found[node], value)
         return value
 
-    evaluate_nodes(found, trial.known, observe=observe)
+    evaluate_nodes(found, sample.known, observe=observe)
     return errors
 
 

@@ -1,4 +1,4 @@
-"""Judging one trial: the outputs first and, where they fail or prove little, the layers."""
+"""Judging one sample: the outputs first and, where they fail or prove little, the layers."""
 
 import bisect
 import math
@@ -12,8 +12,8 @@ from netferry.results import Comparison
 from netferry.verification import layers, rounding
 from netferry.verification.artefact import Artefact
 from netferry.verification.compare import difference, judged, weakness
-from netferry.verification.inputs import Trial
-from netferry.verification.layers import Fault, Step, Walk, Witness
+from netferry.verification.inputs import TestInput
+from netferry.verification.layers import Fault, InnerTensors, Step, Walk
 from netferry.verification.rounding import Precision
 
 REFERENCE = "the NumPy evaluation of the source"
@@ -21,8 +21,8 @@ _ROUNDING = "rounding accounts for it"
 
 
 @dataclass(frozen=True)
-class Standard:
-    """`strict` means that the user set the tolerance: it is then all that counts, and rounding is no excuse."""
+class Criteria:
+    """`strict` means that the user set the tolerance: it is then all that counts, and rounding is not allowed for."""
 
     precision: Precision
     strict: bool = False
@@ -35,9 +35,9 @@ class Standard:
 
 @dataclass
 class Finding:
-    """One side against another, on one trial."""
+    """One side against another, on one sample."""
 
-    trial: Trial
+    sample: TestInput
     subject: str
     against: str
     got: Mapping[str, Array]
@@ -53,7 +53,7 @@ class Finding:
         return all(item.passed for item in self.comparisons)
 
     def add(self, name: str, error: float, tolerance: float, passed: bool, note: str) -> None:
-        sides = {"against": self.against, "inputs": self.trial.label}
+        sides = {"against": self.against, "inputs": self.sample.label}
         self.comparisons.append(
             Comparison(name=name, error=error, tolerance=tolerance, passed=passed, note=note, **sides)
         )
@@ -61,7 +61,7 @@ class Finding:
     def compare_outputs(self, tolerance: float) -> None:
         for name, want in self.want.items():
             if name in self.got:
-                kind = self.trial.network.output_meaning(name).kind
+                kind = self.sample.network.output_meaning(name).kind
                 error, passed, remark = judged(kind, self.got[name], want, tolerance)
                 self.add(name, error, tolerance, passed, remark)
             else:
@@ -69,23 +69,23 @@ class Finding:
 
     def add_layer(self, step: Step, tolerance: float) -> None:
         note = "an inner layer"
-        self.add(step.node.source.layer, step.error, tolerance, step.sound or step.error <= tolerance, note)
+        self.add(step.node.location.layer, step.error, tolerance, step.sound or step.error <= tolerance, note)
 
-    def convict(self, fault: Fault, tolerance: float) -> None:
+    def fail_at(self, fault: Fault, tolerance: float) -> None:
         self.fault = fault
         if self.passed:
-            self.add(fault.source.layer, fault.error, tolerance, False, "an inner layer")
+            self.add(fault.location.layer, fault.error, tolerance, False, "an inner layer")
 
     def summarise(self, for_report: bool) -> None:
-        """Lets go of the inner tensors, which add up to gigabytes over a folder of pictures."""
+        """Lets go of the inner tensors, which add up to gigabytes over a folder of images."""
         if for_report:
-            self.drift = layers.drift(self.trial, self.steps)
+            self.drift = layers.drift(self.sample, self.steps)
         self.steps = [replace(step, found=None) for step in self.steps]
 
-    def excuse(self) -> None:
+    def pass_as_rounding(self) -> None:
         worst = max(item.error for item in self.comparisons)
         self.notes.append(
-            f"On {self.trial.label} the network amplifies rounding, to {worst:.1e} at its outputs. "
+            f"On {self.sample.label} the network amplifies rounding, to {worst:.1e} at its outputs. "
             "That is no fault: the source moves as far when its own last digits change"
         )
         self.comparisons = [
@@ -102,9 +102,9 @@ def _is_flat(value: Array) -> bool:
     return bool((value[0, 0] == first[0, 0]).all() and (value == first).all())
 
 
-def reference(trial: Trial) -> tuple[dict[str, Array], dict[str, str]]:
+def reference(sample: TestInput) -> tuple[dict[str, Array], dict[str, str]]:
     """The source's outputs, and for those that would prove little, why."""
-    dependent = set(trial.network.inputs.values())
+    dependent = set(sample.network.inputs.values())
     responsive = set(dependent)
 
     def observe(node: Node, value: Array) -> Array:
@@ -114,16 +114,16 @@ def reference(trial: Trial) -> tuple[dict[str, Array], dict[str, str]]:
             responsive.add(node)
         return value
 
-    want, weak = evaluate(trial.network, trial.feeds, observe=observe), {}
-    for name, node in trial.network.outputs.items():
-        reason = weakness(trial.network.output_meaning(name).kind, want[name])
+    want, weak = evaluate(sample.network, sample.feeds, observe=observe), {}
+    for name, node in sample.network.outputs.items():
+        reason = weakness(sample.network.output_meaning(name).kind, want[name])
         if node in dependent and (reason or node not in responsive):
             weak[name] = reason or "constant"
     return want, weak
 
 
 def _feeders(finding: Finding, output: str) -> list[Step]:
-    node = finding.trial.network.outputs[output]
+    node = finding.sample.network.outputs[output]
     steps = {step.node: step for step in finding.steps if step.found is not None}
     reached = {used for part in [node, *reachable(node.inputs, steps.__contains__)] for used in part.inputs}
     return [step for step in steps.values() if step.node in reached]
@@ -135,35 +135,35 @@ def _note_weak_outputs(finding: Finding, weak: Mapping[str, str], tolerance: flo
         finding.add_layer(step, tolerance)
     for name, reason in weak.items():
         more = "the tensors that feed it were compared as well" if fed else "it shows no inner tensor to compare"
-        finding.notes.append(f"The output {name} is {reason} on {finding.trial.label}, which proves little: {more}")
+        finding.notes.append(f"The output {name} is {reason} on {finding.sample.label}, which proves little: {more}")
 
 
-def _agree(trial: Trial, got: Mapping[str, Array], witness: Witness, tolerance: float) -> bool:
+def _agree(sample: TestInput, got: Mapping[str, Array], inner: InnerTensors, tolerance: float) -> bool:
     """Whether a run that showed its inner tensors ended as the untouched one did."""
-    ends = {name: witness.named.get(node) for name, node in trial.network.outputs.items()}
+    ends = {name: inner.named.get(node) for name, node in sample.network.outputs.items()}
     return all(
         name in got
         and end is not None
-        and difference(trial.network.output_meaning(name).kind, end, got[name]) <= tolerance
+        and difference(sample.network.output_meaning(name).kind, end, got[name]) <= tolerance
         for name, end in ends.items()
     )
 
 
-def _is_rounding(finding: Finding, ends: Mapping[str, Array], witness: Witness, precision: Precision) -> bool:
+def _is_rounding(finding: Finding, ends: Mapping[str, Array], inner: InnerTensors, precision: Precision) -> bool:
     """Whether rounding accounts for the outputs that failed, given that it does for each layer by itself."""
-    trial, outputs = finding.trial, finding.trial.network.outputs
+    sample, outputs = finding.sample, finding.sample.network.outputs
     failed = [item.name for item in finding.comparisons if not item.passed]
     if not all(name in ends for name in failed):
         return False
     # A value that rounding took across a step has been seen to be just that, and all else follows from it.
-    seen = all(outputs[name].inputs for name in failed) and _agree(trial, ends, witness, precision.output)
-    if seen and any(node.op.jumps for node in trial.network.nodes):
+    seen = all(outputs[name].inputs for name in failed) and _agree(sample, ends, inner, precision.output)
+    if seen and any(node.op.discontinuous for node in sample.network.nodes):
         return True
     nudge = layers.as_measured(precision, finding.steps).nudge
     rounds = [{outputs[name]: ends[name] for name in failed}]
     if len(rounds[0]) < len(failed):  # Two outputs of one node.
         rounds = [{outputs[name]: ends[name]} for name in failed]
-    return all(rounding.explains(claims, trial.known, trial.kinds, precision.output, nudge) for claims in rounds)
+    return all(rounding.explains(claims, sample.known, sample.kinds, precision.output, nudge) for claims in rounds)
 
 
 def _likeliest(walk: Walk, tolerance: float) -> Fault | None:
@@ -175,11 +175,11 @@ def _likeliest(walk: Walk, tolerance: float) -> Fault | None:
 
 def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str], tolerance: float) -> Fault | None:
     """Hides more and more of the first inner tensors, until the fault is back. It lies just before the next one."""
-    trial, names = finding.trial, artefact.inner_names(finding.trial.network)
-    right = artefact.run(trial, names)
+    sample, names = finding.sample, artefact.inner_names(finding.sample.network)
+    right = artefact.run(sample, names)
 
     def spoilt(hidden: int) -> dict[str, float]:
-        results = artefact.run(trial, names[hidden:])
+        results = artefact.run(sample, names[hidden:])
         listed = (name for name in [*names[hidden:], *outputs] if name in results and name in right)
         errors = {name: difference("tensor", results[name], right[name]) for name in listed}
         return {name: error for name, error in errors.items() if error > tolerance}
@@ -187,48 +187,67 @@ def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str]
     hidden = bisect.bisect_left(range(len(names)), True, 1, key=lambda count: bool(spoilt(count)))
     for name, error in spoilt(hidden).items():
         for step in finding.steps:
-            twin = None if step.found is None else layers.nearest(step.found, [right[name]])
-            if twin is not None and step.found is not None and np.array_equal(twin, step.found):
-                return Fault(step.node.source, error)
+            match = None if step.found is None else layers.nearest(step.found, [right[name]])
+            if match is not None and step.found is not None and np.array_equal(match, step.found):
+                return Fault(step.node.location, error)
     return None
 
 
 def against_source(
-    artefact: Artefact, trial: Trial, want: Mapping[str, Array], weak: Mapping[str, str], standard: Standard
+    artefact: Artefact, sample: TestInput, want: Mapping[str, Array], weak: Mapping[str, str], criteria: Criteria
 ) -> Finding:
-    precision, untouched = standard.precision, artefact.run(trial)
-    finding = Finding(trial, artefact.runtime, REFERENCE, artefact.outputs(trial, untouched, want), want)
-    finding.compare_outputs(standard.tolerance)
+    """Judge the outputs and, unless they agree and that is proof enough, the layers. The first row that fits decides.
+
+    | outputs | layers                                              | result                            |
+    | agree   | one is clearly wrong, and the tolerance is ours or  | a mismatch, at that layer         |
+    |         | an output is weak                                   |                                   |
+    | agree   | otherwise                                           | passed                            |
+    | differ  | one is wrong by itself                              | a mismatch, at that layer         |
+    | differ  | each is right, and rounding accounts for the whole  | passed, with our tolerance only   |
+    | differ  | otherwise                                           | a mismatch, which `_locate` seeks |
+    """
+    untouched = artefact.run(sample)
+    finding = Finding(sample, artefact.runtime, REFERENCE, artefact.outputs(sample, untouched, want), want)
+    finding.compare_outputs(criteria.tolerance)
     agreed = finding.passed
-    if agreed and not weak and not standard.thorough:
+    if agreed and not weak and not criteria.thorough:
         return finding
-    witness = artefact.witness(trial, untouched, want)
-    walk = Walk(trial, witness, precision)
-    limit = precision.output if witness.unnamed or standard.strict else precision.layer
-    finding.steps, fault = walk.steps, walk.clear_fault(limit) if agreed else walk.fault()
-    if fault and (not agreed or weak or not standard.strict):
-        if artefact.ours and not witness.unnamed and len(fault.span) > 1:
-            closer = artefact.witness(trial, untouched, want, within={source.layer for source in fault.span})
-            fault = (Walk(trial, closer, precision).fault() if closer.unnamed else None) or fault
-        finding.convict(fault, limit)
-    elif not want.keys() <= finding.got.keys():
-        finding.notes.append("It lacks an output of the source. Check --head and --outputs")
-    elif not agreed and not standard.strict and _is_rounding(finding, finding.got, witness, precision):
-        finding.excuse()
-    elif not agreed and not _agree(trial, finding.got, witness, standard.tolerance):
-        finding.notes.append("The fault goes away when inner tensors are exposed: the runtime's optimiser causes it")
-        finding.fault = _hidden_fault(finding, artefact, untouched, standard.tolerance)
+    inner = artefact.inner_tensors(sample, untouched, want)
+    walk = Walk(sample, inner, criteria.precision)
+    finding.steps = walk.steps
+    limit = criteria.tolerance if inner.unnamed or criteria.strict else criteria.precision.layer
+    fault = walk.clear_fault(limit) if agreed else walk.fault()
+    if fault and (not agreed or weak or not criteria.strict):
+        if artefact.ours and not inner.unnamed and len(fault.span) > 1:
+            closer = artefact.inner_tensors(sample, untouched, want, within={place.layer for place in fault.span})
+            fault = (Walk(sample, closer, criteria.precision).fault() if closer.unnamed else None) or fault
+        finding.fail_at(fault, limit)
+    elif not agreed and not criteria.strict and _is_rounding(finding, finding.got, inner, criteria.precision):
+        finding.pass_as_rounding()
     elif not agreed:
-        finding.fault = _likeliest(walk, standard.tolerance)
+        _locate(finding, artefact, walk, inner, untouched, criteria.tolerance)
     if finding.passed:
         _note_weak_outputs(finding, weak, limit)
     return finding
 
 
+def _locate(
+    finding: Finding, artefact: Artefact, walk: Walk, inner: InnerTensors, outputs: Collection[str], tolerance: float
+) -> None:
+    """Explain outputs that differ although no layer is wrong by itself."""
+    if not finding.want.keys() <= finding.got.keys():
+        finding.notes.append("The file lacks an output of the source. Check --head and --outputs")
+    elif _agree(finding.sample, finding.got, inner, tolerance):
+        finding.fault = _likeliest(walk, tolerance)
+    else:
+        finding.notes.append("The fault goes away when inner tensors are exposed: the runtime's optimiser causes it")
+        finding.fault = _hidden_fault(finding, artefact, outputs, tolerance)
+
+
 def _completed(finding: Finding, tensors: Mapping[Node, Array]) -> dict[str, Array]:
     """The original's outputs. Those that it lacks, such as `boxes`, are computed from its last tensors."""
     usable = {node: array for node, array in tensors.items() if array.shape == node.shape}
-    outputs = finding.trial.network.outputs
+    outputs = finding.sample.network.outputs
     lacking = {
         name: node
         for name, node in outputs.items()
@@ -238,29 +257,29 @@ def _completed(finding: Finding, tensors: Mapping[Node, Array]) -> dict[str, Arr
         finding.notes.append(f"{finding.against} gives no {' or '.join(lacking)}: those last steps are netferry's")
     if rest := [name for name, node in outputs.items() if node not in tensors and name not in lacking]:
         finding.notes.append(f"{finding.against} has nothing to compare {' or '.join(rest)} with")
-    computed = dict(zip(lacking, evaluate_nodes(lacking.values(), finding.trial.known | usable), strict=True))
+    computed = dict(zip(lacking, evaluate_nodes(lacking.values(), finding.sample.known | usable), strict=True))
     return {name: tensors[node] for name, node in outputs.items() if node in tensors} | computed
 
 
-def against_original(finding: Finding, tensors: Mapping[Node, Array], standard: Standard) -> None:
+def against_original(finding: Finding, tensors: Mapping[Node, Array], criteria: Criteria) -> None:
     """Fills in a finding that has only `got`, which has been held to the source already."""
-    trial, exact = finding.trial, rounding.PRECISIONS["fp32"]  # The original's, whatever the artefact's is.
+    sample, exact = finding.sample, rounding.PRECISIONS["fp32"]  # The original's, whatever the artefact's is.
     finding.want = _completed(finding, tensors)
-    finding.compare_outputs(standard.tolerance)
-    agreed, walk = finding.passed, Walk(trial, Witness(tensors), exact)
+    finding.compare_outputs(criteria.tolerance)
+    agreed, walk = finding.passed, Walk(sample, InnerTensors(tensors), exact)
     finding.steps, fault = walk.steps, walk.fault()
-    clear = walk.clear_fault(standard.tolerance)
-    ends = Witness({trial.network.outputs[name]: array for name, array in finding.want.items()})
-    if not agreed and not fault and not standard.strict and _is_rounding(finding, finding.want, ends, exact):
-        finding.excuse()
+    clear = walk.clear_fault(criteria.tolerance)
+    ends = InnerTensors({sample.network.outputs[name]: array for name, array in finding.want.items()})
+    if not agreed and not fault and not criteria.strict and _is_rounding(finding, finding.want, ends, exact):
+        finding.pass_as_rounding()
     elif clear:
-        finding.convict(clear, standard.tolerance)
+        finding.fail_at(clear, criteria.tolerance)
     elif not agreed:
         finding.fault = fault or _likeliest(walk, exact.nudge)
-    alive = set(trial.network.nodes)
+    alive = set(sample.network.nodes)
     for step in walk.steps:
         if step.node not in alive and finding.passed:  # Such as a head's buffer, which `boxes` does not pass through.
-            finding.add_layer(step, standard.tolerance)
+            finding.add_layer(step, criteria.tolerance)
 
 
 def has_nan(results: Mapping[str, Array]) -> bool:

@@ -1,27 +1,26 @@
-"""Stands in for Caffe where there is none: a prototxt is read by our own reader and evaluated in NumPy."""
+"""Stands in for a missing runtime: the artefact is read by our own reader and evaluated in NumPy."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from netferry import readers
+from netferry import catalog
 from netferry.ir import Array, evaluate_nodes
 from netferry.options import ReadOptions
 from netferry.readers import loading
-from netferry.targets.base import Slot
+from netferry.targets.base import Runner, TensorSpec
 
 
-class ReadBack:
-    runtime = "The file as netferry's Caffe reader evaluates it"
-
+class ReadBack(Runner):
     def __init__(self, path: Path, expose: Sequence[str] = ()) -> None:
         self._files, self._expose = loading.locate(path, None), expose
-        self.network = readers.read(self._files, ReadOptions())
-        self.inputs = {name: Slot(node.shape, node.dtype) for name, node in self.network.inputs.items()}
+        self.runtime = f"The file as netferry's {catalog.SOURCES[self._files.format].title} reader evaluates it"
+        self.network = loading.read_network(self._files, ReadOptions())
+        self.inputs = {name: TensorSpec(node.shape, node.dtype) for name, node in self.network.inputs.items()}
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         network, shapes = self.network, {name: array.shape for name, array in feeds.items()}
-        if shapes != {name: slot.shape for name, slot in self.inputs.items()}:
-            network = readers.read(self._files, ReadOptions(input_shape=shapes))
+        if shapes != {name: spec.shape for name, spec in self.inputs.items()}:
+            network = loading.read_network(self._files, ReadOptions(input_shape=shapes))
         named = {**network.aliases, **network.taps}
         wanted = {**{name: named[name] for name in self._expose if name in named}, **network.outputs}
         results = evaluate_nodes(wanted.values(), {node: feeds[name] for name, node in network.inputs.items()})

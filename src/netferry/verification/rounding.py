@@ -32,13 +32,9 @@ PRECISIONS = {
 }
 _MARGIN = 4
 _PAIRS = 3
-_HOPELESS = 100  # Without jumps, one pair of nudges has much the same effect as the next.
+_HOPELESS = 100  # Without discontinuous ops, one pair of nudges has much the same effect as the next.
 # A value that a runtime rounds across a step must be nudged across it too, so the nudge has to be the larger by far.
-_NUDGE_BEFORE_JUMPS = 8e-6
-_COPYING = (
-    ops.Broadcast, ops.Concat, ops.Gather, ops.GatherAlong, ops.Identity, ops.Pad, ops.Reshape, ops.Select, ops.Slice,
-    ops.Transpose,
-)  # fmt: skip
+_NUDGE_BEFORE_STEPS = 8e-6
 # Runtimes approximate these to a number of decimals, however small the result is.
 _APPROXIMATED = (ops.Elu, ops.Erf, ops.Gelu, ops.Log, ops.Mish, ops.Sigmoid, ops.Softplus, ops.Swish, ops.Tanh)
 
@@ -61,7 +57,7 @@ class _Nudger:
             return np.asarray(value + step * draw, value.dtype)
 
     def computed(self, node: Node, value: Array) -> Array:
-        if node.op.jumps or isinstance(node.op, _COPYING):
+        if node.op.discontinuous or node.op.moves_values:
             return value
         return self.given(value, isinstance(node.op, _APPROXIMATED))
 
@@ -78,12 +74,12 @@ def explains(
     """Whether rounding, in the steps from the known tensors to these nodes, accounts for the values claimed."""
     steps = reachable(claims, known.__contains__)
     start = {used: known[used] for node in steps for used in node.inputs if used in known}
-    jumping = [node for node in steps if node.op.jumps and node.inputs]
+    stepping = [node for node in steps if node.op.discontinuous and node.inputs]
     # Quantised weights may lie exactly on a step.
-    start |= {node.inputs[0]: weights.read() for node in jumping if (weights := node.inputs[0].weights)}
-    # Which way a tie falls is defined in float32. Otherwise float64 takes our own rounding out of the picture.
-    dtype = FLOAT if jumping else np.dtype(np.float64)
-    nudge = max(nudge, _NUDGE_BEFORE_JUMPS) if jumping else nudge
+    start |= {node.inputs[0]: weights.read() for node in stepping if (weights := node.inputs[0].weights)}
+    # Which way a tie falls is defined in float32. Otherwise float64 takes our own rounding out of the image.
+    dtype = FLOAT if stepping else np.dtype(np.float64)
+    nudge = max(nudge, _NUDGE_BEFORE_STEPS) if stepping else nudge
     start = {node: np.asarray(value, dtype if node.dtype == FLOAT else node.dtype) for node, value in start.items()}
 
     def evaluated(nudger: _Nudger | None) -> list[Array]:
@@ -100,7 +96,7 @@ def explains(
     for seed, sign in itertools.product(range(_PAIRS), (1, -1)):
         if (needed <= _MARGIN * spread).all():
             break
-        if seed and not jumping and needed[:, 0].max() > _HOPELESS * max(spread[:, 0].max(), tolerance):
+        if seed and not stepping and needed[:, 0].max() > _HOPELESS * max(spread[:, 0].max(), tolerance):
             return False
         moved = zip(rows, evaluated(_Nudger(seed, sign * nudge)), strict=True)
         floor = tolerance / _MARGIN

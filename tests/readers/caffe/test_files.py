@@ -12,7 +12,8 @@ from netferry.formats import caffemodel, prototxt
 from netferry.formats.protobuf_stream import varint
 from netferry.ir import evaluate
 from netferry.options import ReadOptions
-from netferry.readers import ModelFiles, caffe
+from netferry.readers.base import ModelFiles
+from netferry.readers.caffe import network as caffe
 from netferry.system.files import File
 
 from support import caffe_nets
@@ -93,7 +94,7 @@ def test_shared_weights_come_from_any_owner_and_are_held_once(tmp_path):
     shared = 'param { name: "gain" }'
     path = write(tmp_path, X + layer("Scale", "x", "a", shared) + layer("Scale", "a", "y", shared), {"y": [[2, 3]]})
     assert gains(path) == [4, 9]
-    assert read(path).facts["weights_bytes"] == "8"
+    assert read(path).facts.weights_bytes == 8
 
 
 def test_an_unknown_field_gets_a_warning_with_its_line(tmp_path):
@@ -143,7 +144,7 @@ def test_labels_and_what_they_feed_are_dropped(tmp_path):
         + layer("EuclideanLoss", "y flat", "loss")
     )
     with collecting_warnings() as warnings:
-        network = read(write(tmp_path, text), input_shape="1x3x4x4", weightless=True)
+        network = read(write(tmp_path, text), input_shape="1x3x4x4", needs_weights=False)
     assert (list(network.inputs), list(network.outputs)) == (["x"], ["y"])
     assert (network.input_meaning("x").channels, network.input_meaning("x").range) == ("BGR", (-63.5, 64))
     assert "transform_param" in warnings[0]
@@ -158,7 +159,7 @@ def test_a_prototxt_for_training_only_still_has_an_input(kind, rule, tmp_path):
 
 def test_meanings(tmp_path):
     text = inputs(x=(4, 3)) + layer("Embed", params="embed_param { input_dim: 9 num_output: 2 }")
-    assert read(write(tmp_path, text), weightless=True).input_meaning("x").range == (0, 8)
+    assert read(write(tmp_path, text), needs_weights=False).input_meaning("x").range == (0, 8)
     assert read(write(tmp_path, inputs(x=(4, 3)) + layer("Softmax"))).output_meaning("y").kind == "classes"
     assert read(write(tmp_path, X + layer("Softmax"))).output_meaning("y").kind == "tensor"
 

@@ -91,7 +91,7 @@ def test_interp_keeps_the_corners(params, size, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["DepthwiseConvolution", "ConvolutionDepthwise"])
-def test_depthwise_spellings(kind, tmp_path):
+def test_depthwise_lowerings(kind, tmp_path):
     x, params = noise(1, 4, 5, 5), "convolution_param { num_output: 4 kernel_size: 3 %s }"
     grouped = with_random_weights(tmp_path, inputs(x=x.shape) + layer("Convolution", params=params % "group: 4"))
     expected = evaluate(read(grouped), {"x": x})["y"]

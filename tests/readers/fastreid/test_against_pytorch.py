@@ -62,7 +62,7 @@ def test_ibn_b_is_told_from_the_keys(depth, settings, torch, resnets, tmp_path):
     backbone, path = resnets.randomized(resnets.ResNet(depth, "b")), tmp_path / "model.onnx"
     torch.save({"model": keyed(backbone)}, tmp_path / "model.pth")
     netferry.convert(config(tmp_path, f"DEPTH: {depth}x, {settings}"), tmp_path / "model.pth", output=path)
-    got = targets.for_path(path).open(path, RunOptions()).run({"images": IMAGES})["features"]
+    got = targets.open(path, RunOptions()).run({"images": IMAGES})["features"]
     assert error(got, resnets.feature_map(backbone, IMAGES).mean((2, 3))) < 1e-4
 
 

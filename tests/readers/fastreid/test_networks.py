@@ -20,7 +20,7 @@ from support.cases import case, select
 
 def load(folder, text, **options):
     (folder / "model.yml").write_text(text)
-    return loading.load(folder / "model.yml", None, ReadOptions(weightless=True, **options))
+    return loading.load(folder / "model.yml", None, ReadOptions(**options), needs_weights=False)
 
 
 def test_converting_imports_no_torch(tmp_path):
@@ -49,7 +49,7 @@ def test_an_open_batch_treats_each_picture_alike(case, tmp_path):
     path = tmp_path / "model.onnx"
     assert case.convert(path, "--dynamic", "batch", "--no-verify") == 0
     [images] = case.arrays
-    got = targets.for_path(path).open(path, RunOptions()).run({"images": np.concatenate([images[:1] / 2, images])})
+    got = targets.open(path, RunOptions()).run({"images": np.concatenate([images[:1] / 2, images])})
     case.check({"features": got["features"][1:]})
 
 
@@ -77,7 +77,7 @@ def test_it_says_what_it_takes_and_gives(tmp_path):
     result = netferry.convert(*found.files, output=path, l2_normalize=True, input_shape="1x3x64x32")
     [images], [features] = result.inputs, result.outputs
     assert (images.channels, images.range, images.resize, features.kind) == ("RGB", (0, 255), "bicubic", "embedding")
-    got = targets.for_path(path).open(path, RunOptions()).run({"images": found.arrays[0][..., :64, :32].copy()})
+    got = targets.open(path, RunOptions()).run({"images": found.arrays[0][..., :64, :32].copy()})
     assert np.linalg.norm(got["features"]) == pytest.approx(1)
 
 

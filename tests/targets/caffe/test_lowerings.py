@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from netferry import ops
-from netferry.errors import Error, Source, at
+from netferry.errors import Error, Location, at
 from netferry.ir import Input, Network, evaluate
 from netferry.ops import Window
 from netferry.targets.caffe import writer
@@ -29,7 +29,7 @@ ANY_SIZE = [
 
 
 def network_of(build, shape=(2, 4, 6, 8)):
-    with at(Source("test", 1, "layer")):
+    with at(Location("test", 1, "layer")):
         x = Input("x", shape)()
         built = build(x)
     return Network({"x": x}, built if isinstance(built, dict) else {"y": built})

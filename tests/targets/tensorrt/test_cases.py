@@ -8,8 +8,6 @@ import casefile
 from support.cases import case, select
 from targets.tensorrt.harness import assert_matches_case, interpreter, parsed
 
-# docs/tensorrt.md lists these, with the same reasons.
-REFUSED = {}
 PUBLISHED = [
     "darknet/ab-yolov4",
     "darknet/ab-yolov7",
@@ -25,20 +23,12 @@ PUBLISHED = [
 @pytest.mark.parametrize("case", select())
 def test_builds_and_matches_the_original(case, built, tmp_path, capsys):
     path = tmp_path / "model.engine"
-    status = case.convert(path, "--no-verify")
-    message = capsys.readouterr().err
-    if case.name in REFUSED:
-        assert status == 2
-        assert not case.spec.get("trained")
-        assert "layer " in message
-        assert REFUSED[case.name] in message
-    else:
-        assert status == 0, message
-        assert path.stat().st_size
-        assert_matches_case(interpreter(built[-1]), case)
+    assert case.convert(path, "--no-verify") == 0, capsys.readouterr().err
+    assert path.stat().st_size
+    assert_matches_case(interpreter(built[-1]), case)
 
 
-@pytest.mark.parametrize("case", select(where=lambda case: case.name not in REFUSED))
+@pytest.mark.parametrize("case", select())
 def test_onnx_for_tensorrt_parses_builds_and_matches(case, tmp_path):
     path = tmp_path / "model.onnx"
     assert case.convert(path, "--for", "tensorrt", "--no-verify") == 0

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from netferry import ops
-from netferry.errors import Error, Source, at
+from netferry.errors import Error, Location, at
 from netferry.ir import Input, Network, constant
 from netferry.options import WriteOptions
 from netferry.system import progress
@@ -75,7 +75,7 @@ def test_layers_are_named_after_their_source_layers():
 
 def test_awkward_names_and_ports():
     x, unused = Input("x", (1, 4))(), Input("unused", (2,))()
-    with at(Source("model", 1, layer := 'a\0"b\n' + "é" * 5000)):
+    with at(Location("model", 1, layer := 'a\0"b\n' + "é" * 5000)):
         inner = ops.Relu()(x)
         y = inner + 1
     outputs = {"y": y, "again": y, "copy": x, "stored": constant([1.0, 2.0]), "größe: 1": inner * 2}
@@ -94,7 +94,7 @@ def test_awkward_names_and_ports():
 )
 def test_what_tensorrt_lacks_is_refused_with_its_layer(make, words):
     x = Input("x", (1, 4000))()
-    with at(Source("model.cfg", 7, "culprit")):
+    with at(Location("model.cfg", 7, "culprit")):
         network = Network({"x": x}, {"y": make(x)})
     with pytest.raises(Error, match=f"^model.cfg:7: layer culprit: .*{words}"):
         by_api(network)
@@ -179,7 +179,7 @@ def test_onnx_that_the_parser_refuses_is_not_written(tmp_path, capsys):
 
 
 def test_calibrated_int8_reaches_the_engine_as_quantize_layers(built, tmp_path):
-    pictures = tmp_path / "pictures"
+    pictures = tmp_path / "images"
     pictures.mkdir()
     for seed in range(4):
         Image.fromarray(np.random.default_rng(seed).integers(0, 256, (32, 48, 3), np.uint8)).save(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from netferry import Error, ops, targets
-from netferry.errors import Source, at
+from netferry.errors import Location, at
 from netferry.ir import Input, Network, Weights, constant, evaluate_nodes
 from netferry.options import WriteOptions
 from netferry.targets.base import RunOptions
@@ -80,7 +80,7 @@ NAMES = [
 def test_a_name_never_becomes_code(tmp_path):
     m, inputs, taps = graphs.Maker(0), {name: Input(name, (1, 2, 3, 3))() for name in NAMES}, {}
     for name, x in inputs.items():
-        with at(Source("file", 1, name)):
+        with at(Location("file", 1, name)):
             taps[name] = ops.Relu()(m.batch_norm(m.conv(x, 2, ops.Window.square(1)))) * m.weights(3)
     outputs = {f"{name}!": node for name, node in taps.items()}
     meanings = {name: replace(ops.BOXES, layout=name) for name in outputs}
@@ -140,7 +140,7 @@ def test_what_was_trained_is_a_parameter_and_the_rest_a_buffer(torch, tmp_path):
 def test_shared_weights_stay_shared(torch, tmp_path):
     x, kernel, y = Input("x", (1, 2, 8, 8))(), trained(2, 2, 3, 3), None
     for name, dilation in (("first", 1), ("again", 1), ("dilated", 2)):
-        with at(Source(layer=name)):
+        with at(Location(layer=name)):
             y = ops.Conv(ops.Window.square(3, 1, dilation, dilation))(y or x, kernel)
     graphs.assert_target_matches(Network({"x": x}, {"y": y}), tmp_path / "net.py")
     net = loaded(tmp_path / "net.py")

@@ -1,7 +1,8 @@
 """The Caffe reader: BVLC Caffe and the SSD fork in the TEST phase, and the common layers of other forks."""
 
-from netferry.readers.caffe.blobs import Custom
-from netferry.readers.caffe.network import build, read
-from netferry.readers.caffe.structure import Entry, Outline, outline
+import re
 
-__all__ = ["Custom", "Entry", "Outline", "build", "outline", "read"]
+from netferry.readers.base import Reader
+
+_SIGN = r"(?m)\b(layers?|input_shape)\s*:?\s*[{<\[]|^[ \t]*(name|input|input_dim)[ \t]*:"
+READER = Reader(lambda opening: re.search(_SIGN, opening.text), f"{__name__}.network")

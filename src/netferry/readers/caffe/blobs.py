@@ -73,7 +73,7 @@ class Blobs:
 
     def add(self, entry: Entry) -> None:
         obstacles: list[Error] = []
-        with at(entry.source):
+        with at(entry.location):
             try:
                 self._build(entry, obstacles)
             except Error as error:
@@ -116,7 +116,7 @@ class Blobs:
         warn_of_unread(entry.params, _PASSED_OVER[block])
         settings = {block: layer.params.plain()} if entry.params.has(block) else {}
         wires = tuple(zip(entry.bottoms, bottoms, strict=True)), tuple(zip(entry.tops, tops, strict=True))
-        self.originals.append(Original(entry.source, settings, *wires, tuple(layer.taken)))
+        self.originals.append(Original(entry.location, settings, *wires, tuple(layer.taken)))
 
     def _keep(self, entry: Entry, results: Sequence[Node]) -> list[Node]:
         require(len(results) == len(entry.tops), f"it has {len(entry.tops)} tops, and makes {len(results)}")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from netferry.errors import Error, Source, here
+from netferry.errors import Error, Location, here
 from netferry.formats.prototxt import Message, Scalar
 from netferry.system import limits
 
@@ -35,12 +35,12 @@ class Fields:
     def has(self, *names: str) -> bool:
         return any(self.message.fields.get(name) for name in names)
 
-    def source(self, name: str) -> Source:
+    def location(self, name: str) -> Location:
         values = self.message.fields.get(name)
         return replace(here(), line=values[-1].line) if values else here()
 
     def error(self, name: str, cause: str, cure: str = "") -> Error:
-        return Error(cause, cure, self.source(name))
+        return Error(cause, cure, self.location(name))
 
     def _all(self, name: str, parse: Callable[[str], T | None], wanted: str) -> list[T]:
         results = []
@@ -145,11 +145,11 @@ class Fields:
             for name, values in self.message.fields.items()
         }
 
-    def unread(self, harmless: Container[str]) -> Iterator[tuple[str, Source]]:
+    def unread(self, harmless: Container[str]) -> Iterator[tuple[str, Location]]:
         """The fields that nothing asked for, here and in the blocks that were opened."""
         for name in self.message.fields:
             if name not in harmless:
                 if name not in self._asked:
-                    yield name, self.source(name)
+                    yield name, self.location(name)
                 for child in self._children.get(name, ()):
                     yield from child.unread(harmless)

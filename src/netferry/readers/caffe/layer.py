@@ -14,7 +14,7 @@ Ranges = dict[str, tuple[float, float] | None]
 
 @dataclass(eq=False)
 class Layer:
-    """`params` is the block that belongs to its type. `ranges` collects the inputs that are no pictures."""
+    """`params` is the block that belongs to its type. `ranges` collects the inputs that are no images."""
 
     entry: Entry
     params: Fields

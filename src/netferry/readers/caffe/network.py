@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 
-from netferry.errors import Error, Obstacles, Source, at, require, warn
-from netferry.ir import InputMeaning, Network, Node, OutputMeaning, metadata
+from netferry.errors import Error, Location, Obstacles, at, require, warn
+from netferry.ir import Facts, InputMeaning, Network, Node, metadata
 from netferry.options import ReadOptions
+from netferry.readers.base import ModelFiles
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.blobs import Blobs, Custom, warn_of_unread
 from netferry.readers.caffe.layer import Ranges
 from netferry.readers.caffe.store import Store
 from netferry.readers.caffe.structure import Entry, Keys, Outline, outline, without
-from netferry.readers.detect import ModelFiles
-from netferry.readers.heads import RAW_MEANINGS, endings
+from netferry.readers.heads import RAW_MEANINGS, Outputs, endings
 from netferry.readers.inputs import Declared, declare_inputs, meaning_of
-
-_Outputs = dict[str, tuple[Node, OutputMeaning]]
 
 
 def read(files: ModelFiles, options: ReadOptions) -> Network:
@@ -22,7 +20,7 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
 
 
 def build(net: Outline, options: ReadOptions, custom: Custom | None = None) -> Network:
-    with at(Source(net.files.model.name)):
+    with at(Location(net.files.model.name)):
         warn_of_unread(net.net, schema.HARMLESS | {"layer", "layers"})
         network, ranges = _build(net, options, custom or {}, {})
         # Only building shows which inputs hold indices, and an input's meaning is fixed when it is made.
@@ -56,14 +54,14 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
         if blobs.has(key):
             node = blobs.value(key)
             outputs[names.unique(name)] = node, meaning_of(node)
-    input_layers = {f"input_layer:{name}": entry.name for name, entry in net.feeders.items() if entry.type == "Input"}
+    input_layers = {name: entry.name for name, entry in net.feeders.items() if entry.type == "Input"}
     network = Network(
         inputs,
         {name: node for name, (node, _) in outputs.items()},
         {name: meaning for name, (_, meaning) in outputs.items()},
         taps=taps,
         aliases={name: blobs.value(key) for name, key in latest.items() if blobs.has(key)},
-        facts={"weights_bytes": str(4 * store.values), **input_layers},
+        facts=Facts(weights_bytes=4 * store.values, input_layers=dict.fromkeys(inputs) | input_layers),
         originals=originals,
     )
     return network, blobs.ranges
@@ -74,7 +72,7 @@ def _refuse_cascades(net: Outline, layers: list[Entry], heads: list[Entry]) -> N
     for head in heads:
         if not kept.issuperset(head.reads):
             cause = "it depends on an earlier DetectionOutput, which --head would replace"
-            raise Error(cause, "Use --head native", head.source)
+            raise Error(cause, "Use --head native", head.location)
 
 
 def _declared(net: Outline, name: str, options: ReadOptions, ranges: Ranges, recorded: InputMeaning | None) -> Declared:
@@ -91,7 +89,7 @@ def _pixel_range(feeder: Entry) -> tuple[float, float] | None:
     """What a data layer makes of 0..255, where that is the same for every value."""
     if not feeder.params.has("transform_param"):
         return None
-    with at(feeder.source):
+    with at(feeder.location):
         params = feeder.params.child("transform_param")
         means, scale = set(params.numbers("mean_value") or [0]), params.number("scale", 1)
         if params.has("mean_file") or means != {0} or scale != 1:
@@ -119,11 +117,11 @@ def _raise_obstacles(blobs: Blobs, options: ReadOptions, latest: Mapping[str, st
         raise Obstacles(obstacles)
 
 
-def _ending(blobs: Blobs, heads: list[Entry], options: ReadOptions) -> _Outputs:
+def _ending(blobs: Blobs, heads: list[Entry], options: ReadOptions) -> Outputs:
     """The outputs that take the place of the detection layers."""
     if options.head == "none":
         for head in heads:
-            with at(head.source):
+            with at(head.location):
                 require(len(head.reads) >= 3 and all(head.reads), "it lacks one of its three bottoms")
         fed = (each for head in heads for each in zip(head.bottoms, head.reads, RAW_MEANINGS, strict=False))
         return {name: (blobs.value(key), meaning) for name, key, meaning in fed if key and blobs.has(key)}

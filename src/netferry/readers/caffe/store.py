@@ -17,7 +17,7 @@ from netferry.options import ReadOptions
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.fields import Fields
 from netferry.readers.caffe.structure import Entry, Outline
-from netferry.readers.inputs import unknown_name
+from netferry.readers.inputs import require_known
 from netferry.system.files import File
 
 _OTHER_NETWORK = "The weights belong to another network, or to another input size"
@@ -101,10 +101,9 @@ def filled(filler: Fields, shape: Shape) -> Weights | None:
 class Store:
     def __init__(self, outline: Outline, options: ReadOptions) -> None:
         self._files, self._stored = outline.files, outline.stored
-        self._zeros = options.weightless and outline.files.weights is None
+        self._zeros = not outline.files.needs_weights and outline.files.weights is None
         self._namesakes = Counter(entry.name for entry in outline.layers)
-        for name in options.blob.keys() - self._namesakes.keys():
-            raise unknown_name("--blob", name, "layer", self._namesakes)
+        require_known("--blob", options.blob, "layer", self._namesakes)
         self._given = {name: list(map(_given, values)) for name, values in options.blob.items()}
         self._shared = self._shared_blobs(outline.layers)
         self._checked: dict[tuple[Weights, Shape], Weights] = {}
@@ -129,7 +128,7 @@ class Store:
         if stored and len(stored) != len(wanted) and len(given) < len(wanted):
             raise Error(f"it takes {len(wanted)} blobs, and the caffemodel has {len(stored)}", _OTHER_NETWORK)
         if (first := self._takers.setdefault(entry.name, entry)) is not entry and stored:
-            cause = f"the layer on line {first.source.line} has the same name, and weights are found by name"
+            cause = f"the layer on line {first.location.line} has the same name, and weights are found by name"
             require(all(specs.get(index, Sharing()).name for index in range(len(wanted))), cause, "Rename one")
         blobs = []
         for index, (shape, filler) in enumerate(zip(wanted, fillers, strict=True)):

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from netferry.errors import Error, Source, at, require
+from netferry.errors import Error, Location, at, require
 from netferry.formats import caffemodel, prototxt
 from netferry.ir import FLOAT, Shape, Weights
+from netferry.readers.base import ModelFiles
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.fields import Fields
-from netferry.readers.detect import ModelFiles
 from netferry.system import limits
 
 
@@ -25,7 +25,7 @@ class Entry:
     bottoms: tuple[str, ...]
     tops: tuple[str, ...]
     params: Fields
-    source: Source
+    location: Location
     blobs: list[Weights] = field(default_factory=list)
     taps: tuple[str, ...] = ()
     reads: tuple[str | None, ...] = ()
@@ -62,14 +62,14 @@ class Keys:
 def outline(files: ModelFiles) -> Outline:
     """Builds no graph, so it refuses no layer's type and misses no weights."""
     net = Fields(prototxt.parse(files.model))
-    with at(Source(files.model.name)):
+    with at(Location(files.model.name)):
         entries, excluded = _entries(net, files.model.name)
         inputs = _net_inputs(net)
         feeders = list(filter(_is_feeder, entries))
         if not (feeders or inputs):
             feeders = _makeshift_feeders(entries, excluded)
         for entry in feeders:
-            with at(entry.source):
+            with at(entry.location):
                 inputs.update(zip(entry.tops, _fed_shapes(entry), strict=True))
     fed = {top: entry for entry in feeders for top in entry.tops}
     feeding = set(feeders)
@@ -104,7 +104,7 @@ def _entries(net: Fields, file: str) -> tuple[list[Entry], list[Entry]]:
     kept: list[Entry] = []
     excluded: list[Entry] = []
     for block in blocks:
-        with at(Source(file, block.message.line)):
+        with at(Location(file, block.message.line)):
             if block.has("layer", "layers"):
                 cure = "Close this one's brace. If the file is in the V0 format, run Caffe's upgrade_net_proto_text"
                 raise Error("this layer holds another layer", cure)
@@ -112,7 +112,8 @@ def _entries(net: Fields, file: str) -> tuple[list[Entry], list[Entry]]:
             kind = schema.current_type(kind) if net.has("layers") else kind
             bottoms, tops = tuple(block.texts("bottom")), tuple(block.texts("top"))
             require(all(tops), "a top has an empty name", "Name it")
-            entry = Entry(name, kind, bottoms, tops, block, Source(file, block.message.line, name, kind))
+            location = Location(file, block.message.line, name, kind, kind in ("DetectionOutput", "Proposal"))
+            entry = Entry(name, kind, bottoms, tops, block, location)
             (kept if _is_kept(block, stages) else excluded).append(entry)
     return kept, excluded
 
@@ -189,7 +190,7 @@ def _wire(layers: list[Entry], inputs: list[str]) -> None:
     for entry in layers:
         key = keys.unique(entry.name or next(iter(entry.tops), entry.type))
         others = (keys.unique(f"{key}/{top}" if top in layer_names else top) for top in entry.tops[1:])
-        entry.source = replace(entry.source, layer=key)
+        entry.location = replace(entry.location, layer=key)
         entry.reads = tuple(map(latest.get, entry.bottoms))
         entry.taps = (key, *others)[: len(entry.tops)]
         latest.update(zip(entry.tops, entry.taps, strict=True))
@@ -202,7 +203,8 @@ def without(layers: list[Entry], dropped: Iterable[Entry], blobs: Iterable[str] 
         if entry.type == "Silence" and not missing.isdisjoint(entry.reads):
             left = [index for index, key in enumerate(entry.reads) if key not in missing]
             bottoms, reads = tuple(entry.bottoms[i] for i in left), tuple(entry.reads[i] for i in left)
-            kept += [replace(entry, bottoms=bottoms, reads=reads)] * bool(left)
+            if left:
+                kept.append(replace(entry, bottoms=bottoms, reads=reads))
         elif entry in gone or not missing.isdisjoint(entry.reads):
             missing.update(entry.taps)
         else:
@@ -213,7 +215,7 @@ def without(layers: list[Entry], dropped: Iterable[Entry], blobs: Iterable[str] 
 def _only_scores(entry: Entry) -> bool:
     """Whether a layer measures or records results, as losses do."""
     if entry.type == "Python":
-        with at(entry.source):
+        with at(entry.location):
             return any(entry.params.numbers("loss_weight"))
     return "Loss" in entry.type or "Accuracy" in entry.type or entry.type in ("DetectionEvaluate", "HDF5Output")
 

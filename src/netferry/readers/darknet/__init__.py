@@ -1,5 +1,8 @@
 """The Darknet reader, for AlexeyAB's dialect and pjreddie's."""
 
-from netferry.readers.darknet.network import read
+import re
 
-__all__ = ["read"]
+from netferry.readers.base import Reader
+
+_SIGN = r"(?m)\A\s*\[|^[ \t]*\[\s*net(work)?\s*\]"
+READER = Reader(lambda opening: re.search(_SIGN, opening.text), f"{__name__}.network")

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from netferry import ops
-from netferry.errors import Error, Source, here, require, warn
+from netferry.errors import Error, Location, here, require, warn
 from netferry.formats import cfg
 from netferry.ir import Node, Weights
 from netferry.readers.darknet.store import Store
@@ -33,8 +33,9 @@ class Layer:
         return f"{self.kind}_{self.index}"
 
     @property
-    def source(self) -> Source:
-        return Source(self.file.name, self.section.line, self.name if self.index >= 0 else "", self.kind)
+    def location(self) -> Location:
+        is_head = self.kind in ("yolo", "gaussian_yolo", "region", "detection")
+        return Location(self.file.name, self.section.line, self.name if self.index >= 0 else "", self.kind, is_head)
 
     @property
     def previous(self) -> Node:
@@ -52,16 +53,16 @@ class Layer:
         """The previous layer's result, for a layer that keeps its shape. Only [connected] calls a vector a map."""
         return self.input if self.index and self.layers[self.index - 1].kind == "connected" else self.previous
 
-    def source_of(self, key: str) -> Source:
+    def location_of(self, key: str) -> Location:
         entry = self.section.entries.get(key)
         return replace(here(), line=entry.line) if entry else here()
 
     def error(self, key: str, cause: str, cure: str = "") -> Error:
-        return Error(cause, cure, self.source_of(key))
+        return Error(cause, cure, self.location_of(key))
 
     def doubt(self, key: str, fault: str) -> None:
         """The cfg's meaning is plain, but Darknet computes something else, in training too."""
-        warn(f"{fault}; it is converted as written", source=self.source_of(key))
+        warn(f"{fault}; it is converted as written", location=self.location_of(key))
 
     def text(self, key: str, default: str = "") -> str:
         self.asked.add(key)

@@ -1,33 +1,33 @@
 """A cfg and its weights to a network."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
-from netferry import ops
-from netferry.errors import Error, Obstacles, Source, at, require, warn
+from netferry.errors import Error, Location, Obstacles, at, require, warn
 from netferry.formats import cfg
-from netferry.ir import InputMeaning, Network, Node, OutputMeaning
+from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
+from netferry.readers.base import ModelFiles
 from netferry.readers.darknet import joins, sections
 from netferry.readers.darknet.heads import Head
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.store import Store
-from netferry.readers.detect import ModelFiles
+from netferry.readers.heads import Outputs, boxes_ending, nms_ending
 from netferry.readers.inputs import Declared, declare_inputs, own
 from netferry.system.files import File
 
-_Outputs = dict[str, tuple[Node, OutputMeaning]]
+Ending = Callable[[dict[Layer, Head], ReadOptions, dict[str, Node]], Outputs]
 
 
-def read(files: ModelFiles, options: ReadOptions) -> Network:
+def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) -> Network:
     net, layers = _layers(files.model, options.dialect)
-    store = Store(files.weights if options.weightless else files.require_weights(), pjreddie=net.pjreddie)
-    with at(net.source):
+    store = Store(files.needed_weights(), pjreddie=net.pjreddie)
+    with at(net.location):
         inputs = declare_inputs({"input": _declared(net, options)}, options)
         _warn_of_unread_keys(net)
     heads: dict[Layer, Head] = {}
     for layer in layers:
         layer.store, layer.image = store, inputs["input"]
-        with at(layer.source):
+        with at(layer.location):
             layer.refuse("dontload", "dontloadscales", "numload")
             result = sections.LAYERS[_long_name(layer.section)](layer)
             if isinstance(result, Head):
@@ -37,13 +37,14 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
     classes = {head.classes for head in heads.values()}
     store.finish(max(classes, default=0), _values_per_class(heads) if len(classes) == 1 else 0)
     taps = {layer.name: layer.output for layer in layers}
-    outputs = _ENDINGS[options.head or "boxes"](heads, options, taps) if heads else _last_layer(layers)
+    ending = ending or _ENDINGS[options.head or "boxes"]
+    outputs = ending(heads, options, taps) if heads else _last_layer(layers)
     return Network(
         inputs,
         {name: node for name, (node, _) in outputs.items()},
         {name: meaning for name, (_, meaning) in outputs.items()},
         taps=taps,
-        facts={"dialect": "pjreddie" if net.pjreddie else "alexeyab", "weights_bytes": str(store.needed)},
+        facts=Facts("pjreddie" if net.pjreddie else "alexeyab", store.needed),
     )
 
 
@@ -75,13 +76,13 @@ def _layers(file: File, dialect: str | None) -> tuple[Layer, list[Layer]]:
 def _obstacle(layer: Layer) -> Error | None:
     name, header = _long_name(layer.section), f"[{layer.section.name}]"
     if name in sections.RECURRENT:
-        return Error(f"{header} is recurrent", "Only feed-forward Darknet networks can be converted", layer.source)
+        return Error(f"{header} is recurrent", "Only feed-forward Darknet networks can be converted", layer.location)
     if name not in sections.LAYERS:
         cure = "Check its spelling. Layers of other forks cannot be converted"
-        return Error(f"unknown section {header}", cure, Source(layer.file.name, layer.section.line))
+        return Error(f"unknown section {header}", cure, Location(layer.file.name, layer.section.line))
     if name in (sections.ONLY_ALEXEYAB if layer.pjreddie else sections.ONLY_PJREDDIE):
         mine, other = ("pjreddie", "alexeyab") if layer.pjreddie else ("alexeyab", "pjreddie")
-        return Error(f"{header} does not exist in the {mine} dialect", f"Use --dialect {other}", layer.source)
+        return Error(f"{header} does not exist in the {mine} dialect", f"Use --dialect {other}", layer.location)
     return None
 
 
@@ -101,7 +102,7 @@ def _warn_of_unread_keys(layer: Layer) -> None:
         if key not in layer.asked and key not in sections.HARMLESS_KEYS:
             dialect = "pjreddie's" if layer.pjreddie else "AlexeyAB's"
             cause = f"`{key}` is ignored, as {dialect} Darknet does not read it in [{layer.section.name}]"
-            warn(cause, "Check its spelling and --dialect", layer.source_of(key))
+            warn(cause, "Check its spelling and --dialect", layer.location_of(key))
 
 
 def _values_per_class(heads: dict[Layer, Head]) -> int:
@@ -114,21 +115,21 @@ def _values_per_class(heads: dict[Layer, Head]) -> int:
     return total
 
 
-def _last_layer(layers: list[Layer]) -> _Outputs:
+def _last_layer(layers: list[Layer]) -> Outputs:
     last = next((layer for layer in reversed(layers) if layer.kind != "cost"), layers[-1])
     meaning = OutputMeaning("classes", "[image, class] probabilities") if last.kind == "softmax" else OutputMeaning()
     return {last.name: (last.output, meaning)}
 
 
-def _native(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> _Outputs:
+def _native(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> Outputs:
     return {
         layer.name: (layer.output, OutputMeaning(layout=f"{head.layout}, as Darknet holds it; {head.recipe}"))
         for layer, head in heads.items()
     }
 
 
-def _none(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> _Outputs:
-    outputs: _Outputs = {}
+def _none(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> Outputs:
+    outputs: Outputs = {}
     for layer, head in heads.items():
         name = layer.layers[layer.index - 1].name if layer.index else layer.name
         layout = f"the input of [{layer.section.name}] with {head.classes} classes, to decode with {head.recipe}"
@@ -136,37 +137,32 @@ def _none(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node])
     return outputs
 
 
-def _boxes(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> _Outputs:
+def _boxes(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> Outputs:
     decoded = []
     for layer, head in heads.items():
-        with at(layer.source):
+        with at(layer.location):
             decoded.append(head.decode().boxes_and_scores())
             agree = decoded[0][1].shape[2] == head.classes
             require(agree, "the heads differ in their number of classes", "Use --head native")
-    with at(replace(list(heads)[-1].source, layer="boxes")):
-        boxes = own(ops.concat([boxes for boxes, _ in decoded], 1))
-    with at(replace(list(heads)[-1].source, layer="scores")):
-        scores = own(ops.concat([scores for _, scores in decoded], 1))
-    taps.update(boxes=boxes, scores=scores)
-    return {"boxes": (boxes, ops.BOXES), "scores": (scores, ops.SCORES)}
+    with at(list(heads)[-1].location):
+        outputs = boxes_ending([boxes for boxes, _ in decoded], [scores for _, scores in decoded])
+    taps.update({name: node for name, (node, _) in outputs.items()})
+    return outputs
 
 
-def _nms(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> _Outputs:
-    (boxes, _), (scores, _) = _boxes(heads, options, taps).values()
-    with at(replace(list(heads)[-1].source, layer="detections")):
-        rows = ops.best_detections(
-            boxes, scores, options.score_threshold, options.iou_threshold, options.max_detections
-        )
-    return {"detections": (rows, ops.DETECTIONS)}
+def _nms(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> Outputs:
+    decoded = _boxes(heads, options, taps)
+    with at(list(heads)[-1].location):
+        return nms_ending(decoded, options)
 
 
-def _rows(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> _Outputs:
+def rows(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]) -> Outputs:
     """Not a choice of `--head`: this is the layout of OpenCV's Region layer."""
-    outputs: _Outputs = {}
+    outputs: Outputs = {}
     for layer, head in heads.items():
-        with at(layer.source):
+        with at(layer.location):
             outputs[f"{layer.name}/rows"] = head.decode().rows(), OutputMeaning()
     return outputs
 
 
-_ENDINGS = {"rows": _rows, "native": _native, "none": _none, "boxes": _boxes, "nms": _nms}
+_ENDINGS = {"native": _native, "none": _none, "boxes": _boxes, "nms": _nms}

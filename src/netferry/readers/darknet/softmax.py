@@ -15,7 +15,7 @@ def read_tree(layer: Layer, count: int) -> list[int] | None:
     """Each label's parent, or -1, from the file that `tree=` names."""
     if not layer.text("tree"):
         return None
-    with at(layer.source_of("tree")):
+    with at(layer.location_of("tree")):
         file = layer.file.sibling(layer.text("tree"))
     parents: list[int] = []
     for number, line in enumerate(file.text().split("\n"), 1):

@@ -2,7 +2,7 @@
 
 import math
 
-from netferry.errors import Source, here
+from netferry.errors import Location, here
 from netferry.formats.darknet_weights import Header, read_header
 from netferry.ir import Weights
 from netferry.system.files import File
@@ -17,7 +17,7 @@ class Store:
             raise file.error("this is text, and Darknet's weights are binary", "Give the .weights file")
         self.header = read_header(file, pjreddie=pjreddie) if file else Header(20, False)
         self.needed = self.header.length
-        self._ran_out: Source | None = None
+        self._ran_out: Location | None = None
 
     def take(self, *shape: int) -> Weights:
         zeros = Weights.filled(shape, 0)

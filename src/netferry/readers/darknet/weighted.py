@@ -88,7 +88,7 @@ def convolutional(layer: Layer) -> Node:
         _require_room(layer, "dilation", window, 2 * padding - size, "Use an odd size with pad=1")
     if layer.integer("binary") and not xnor:
         cause = "`binary` is ignored, as on Darknet's CPU. On a GPU it binarises the kernel, so the results differ"
-        warn(cause, source=layer.source_of("binary"))
+        warn(cause, location=layer.location_of("binary"))
     if xnor:
         x, kernel = ops.select(x > 0, 1, -1), kernel.map_rows(_binarized)
         if not layer.pjreddie:  # AlexeyAB's bit-packed code has no way to hold a zero.

@@ -1,5 +1,8 @@
 """fast-reid: a YAML config says which network to build, and a checkpoint holds its weights by module name."""
 
-from netferry.readers.fastreid.network import read
+import re
 
-__all__ = ["read"]
+from netferry.readers.base import Reader
+
+_SIGN = r"(?m)^[ \t{]*['\"]?(_BASE_|MODEL)['\"]?[ \t]*:"
+READER = Reader(lambda opening: re.search(_SIGN, opening.text), f"{__name__}.network")

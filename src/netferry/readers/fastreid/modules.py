@@ -43,7 +43,7 @@ class Module:
 
     def gives(self, result: Node) -> Node:
         """Records its result. A container, whose result is its last child's, is only another name for that."""
-        (self.taps if result.source.layer == self.name else self.aliases).setdefault(self.name, result)
+        (self.taps if result.location.layer == self.name else self.aliases).setdefault(self.name, result)
         return result
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from netferry.errors import require, warn
-from netferry.ir import InputMeaning, Network, Node, OutputMeaning
+from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
-from netferry.readers.detect import ModelFiles
+from netferry.readers import preprocessing
+from netferry.readers.base import ModelFiles
 from netferry.readers.fastreid import mgn
 from netferry.readers.fastreid.backbones import BACKBONES
 from netferry.readers.fastreid.heads import head
@@ -23,21 +24,23 @@ _FEATURES = OutputMeaning("embedding", "[image, feature], not L2-normalised")
 def read(files: ModelFiles, options: ReadOptions) -> Network:
     settings = Settings(files.model, options.dialect)
     build = settings.model.choice("META_ARCHITECTURE", "Baseline", _ARCHITECTURES)
-    state = State(files.weights if options.weightless else files.require_weights())
+    state = State(files.needed_weights())
     root = Module(state, group_norm=settings.backbone.uses_group_norm())
     size = settings.input.sizes("SIZE_TEST", (256, 128))
-    # One number fixes only the picture's shorter side.
+    # One number fixes only the image's shorter side.
     inputs = declare_inputs({"images": Declared((1, 3, *size) if size[1:] else None, _IMAGES)}, options)
     features = build(root, _normalize(root / "normalize", inputs["images"], settings), settings)
     settings.warn_of_unknown_keys()
     state.finish()
-    facts = {"weights_bytes": str(state.needed), **({"dialect": "fastreid-2020"} if settings.as_trained else {})}
+    if preprocessing.rescales(options):
+        warn("a fast-reid model takes 0..255 and normalises that itself", "Check that it is not normalised twice")
+    facts = Facts("fastreid-2020" if settings.as_trained else None, state.needed)
     return Network(inputs, {"features": features}, {"features": _FEATURES}, root.taps, root.aliases, facts)
 
 
 @module("Normalize")
 def _normalize(m: Module, x: Node, settings: Settings) -> Node:
-    require(x.rank == 4 and x.shape[1] == 3, "fast-reid takes RGB pictures", "Give --input-shape as Nx3xHxW")
+    require(x.rank == 4 and x.shape[1] == 3, "fast-reid takes RGB images", "Give --input-shape as Nx3xHxW")
     mean = settings.model.colours("PIXEL_MEAN", (123.675, 116.28, 103.53))
     std = settings.model.colours("PIXEL_STD", (58.395, 57.12, 57.375), least=1e-30)
     for key, values in {"pixel_mean": mean, "pixel_std": std}.items():

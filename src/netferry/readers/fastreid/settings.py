@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from netferry.errors import Error, Source, warn
+from netferry.errors import Error, Location, warn
 from netferry.formats.yacs import Config
 from netferry.system.files import File
 
@@ -44,8 +44,8 @@ class Section:
         value = entry.value() if entry else default
         if not fits(value):
             shown = f"be {value!r:.80}" if entry else f"keep its default, {value!r}"
-            source = entry.source if entry else Source(self._file.name)
-            raise Error(f"{self._name}.{key} cannot {shown}", wanted, source)
+            location = entry.location if entry else Location(self._file.name)
+            raise Error(f"{self._name}.{key} cannot {shown}", wanted, location)
         return value
 
     def choice(self, key: str, default: str, table: Mapping[str, T]) -> T:
@@ -87,7 +87,7 @@ class Section:
         for key, entry in self._entries.items():
             if key not in self._asked and key not in _HARMLESS[self._name]:
                 cure = "Check its spelling. If your fork reads it, compare the result with that fork's"
-                warn(f"{entry.name} is ignored, as fast-reid has no such key", cure, entry.source)
+                warn(f"{entry.name} is ignored, as fast-reid has no such key", cure, entry.location)
 
 
 class Settings:

@@ -5,8 +5,7 @@ import re
 from dataclasses import replace
 
 from netferry.errors import at, here
-from netferry.formats import checkpoints
-from netferry.formats.tensors import Tensor
+from netferry.formats import checkpoints, wts
 from netferry.ir import FLOAT, Node, Shape, Weights, constant, shape_text
 from netferry.system.files import File
 
@@ -32,6 +31,7 @@ class State:
 
     def __init__(self, file: File | None) -> None:
         self._file = file
+        self._is_flat = bool(file and wts.START.match(file.head()))  # A .wts file knows sizes, and no shapes.
         tensors = checkpoints.read(file) if file else {}
         if all(key.startswith("module.") for key in tensors):
             tensors = {key.removeprefix("module."): tensor for key, tensor in tensors.items()}
@@ -51,10 +51,10 @@ class State:
     def has(self, pattern: str) -> bool:
         return any(re.search(pattern, key) for key in self._tensors)
 
-    def peek(self, key: str) -> Tensor | None:
+    def peek(self, key: str) -> Weights | None:
         return self._tensors.get(key)
 
-    def drop(self, key: str) -> Tensor | None:
+    def drop(self, key: str) -> Weights | None:
         return self._tensors.pop(key, None)
 
     def rename(self, old: str, new: str) -> None:
@@ -73,13 +73,13 @@ class State:
         zeros, tensor = Weights.filled(shape, 0), self._tensors.get(key)
         if self._file is None or tensor is None:
             self._missing.append(key)
-        elif "float" not in tensor.dtype:
+        elif tensor.dtype != FLOAT:
             self._misshapen[key] = f"{key} is {tensor.dtype}, not float"
-        elif tensor.shape != ((zeros.size,) if tensor.shapeless else shape):
+        elif tensor.shape != ((zeros.size,) if self._is_flat else shape):
             self._misshapen[key] = f"{key} is {shape_text(tensor.shape)}, not {shape_text(shape)}"
         else:
             with at(replace(here(), file=self._file.name)):
-                return Weights(shape, FLOAT, tensor.fetch, tensor.grain).finite()
+                return tensor.reshape(*shape).finite()
         return zeros
 
     def finish(self) -> None:
@@ -89,7 +89,7 @@ class State:
         if self._file is None or not any(faults.values()):
             return
         listed = [
-            f"{len(keys)} {fault} ({'; '.join(key[:200] for key in keys[:_SHOWN])}{'; ...' * (len(keys) > _SHOWN)})"
+            f"{len(keys)} {fault} ({'; '.join(key[:200] for key in keys[:_SHOWN])}{'; ...' if keys[_SHOWN:] else ''})"
             for fault, keys in faults.items()
             if keys
         ]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from onnx import AttributeProto, NodeProto, SparseTensorProto, TensorProto, defs, helper
 
-from netferry.errors import Error, Source, require
+from netferry.errors import Error, Location, require
 from netferry.ir import Node, Shape, constant, is_open
 from netferry.readers.onnx import tensors
 from netferry.readers.onnx.known import Known
@@ -42,7 +42,7 @@ class Loose:
     """A tensor whose shape depends on the data, or a sequence. No node can hold it: see `carry`."""
 
     maker: NodeProto
-    cause: Source  # The first node of the stretch.
+    cause: Location  # The first node of the stretch.
     serial: int = field(default_factory=itertools.count().__next__)
 
     def refusal(self) -> Error:

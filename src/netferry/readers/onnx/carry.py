@@ -11,7 +11,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper, shape_inference
 
 from netferry import ops
-from netferry.errors import Error, Source, here, require
+from netferry.errors import Error, Location, here, require
 from netferry.ir import Array, DType, Input, Node, Shape, is_open, reachable, spell
 from netferry.ops.carried import Carried
 from netferry.readers.onnx import tensors
@@ -57,7 +57,7 @@ class _Stretch:
 
     def __init__(self, last: NodeProto, scope: Scope) -> None:
         self.scope = scope
-        self.cause: Source | None = None
+        self.cause: Location | None = None
         self.nodes: list[NodeProto] = []
         self.inputs: dict[str, Node] = {}
         self.embedded: dict[str, Array] = {}

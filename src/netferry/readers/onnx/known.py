@@ -19,7 +19,6 @@ _SMALL = 2**16
 _SHAPE_VALUES = 256
 _LONGEST_FORMULA = 2000  # In characters. Repeated squaring would otherwise never end.
 _EXACT_DENOMINATOR = 1024  # A size times such a fraction is exact in float32.
-_MOVES = ops.Identity | ops.Reshape | ops.Slice | ops.Concat | ops.Transpose | ops.Broadcast | ops.Gather | ops.Select
 
 
 class _Unknown(Exception):
@@ -92,7 +91,8 @@ def _with_formulas(node: Node, operands: list[Array]) -> Array:
         return objects(op.sizes)
     if is_open(tuple(vars(op).values())) or math.prod(node.shape) > _SHAPE_VALUES:
         raise _Unknown
-    if isinstance(op, _MOVES) and not (isinstance(op, ops.Gather) and operands[1].dtype == object):
+    has_open_indices = isinstance(op, ops.Gather) and operands[1].dtype == object
+    if op.moves_values and not has_open_indices and not isinstance(op, ops.Pad | ops.GatherAlong):
         moved = op.compute(*operands)
         return moved if isinstance(moved, np.ndarray) else objects([moved]).reshape(())
     if type(op) not in _ARITHMETIC or (isinstance(op, ops.Cast) and node.dtype.itemsize < 4):

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from onnx import GraphProto, NodeProto, defs, helper
 
 from netferry import ops
-from netferry.errors import Error, Obstacles, Source, at, here, require
+from netferry.errors import Error, Location, Obstacles, at, here, require
 from netferry.ir import HALF, Network, Node
 from netferry.options import ReadOptions
-from netferry.readers.detect import ModelFiles
+from netferry.readers.base import ModelFiles
 from netferry.readers.heads import RAW_MEANINGS, endings
-from netferry.readers.inputs import declare_inputs, meaning_of, own, unknown_name
+from netferry.readers.inputs import declare_inputs, meaning_of, own, require_known
 from netferry.readers.onnx import elementwise, layers, layout, openvino_domain, ports, quantization, resize, tensors
 from netferry.readers.onnx.call import LIFTERS, Call, Carry, Loose, Scope
 from netferry.readers.onnx.carry import carry
@@ -37,8 +37,8 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
     heads = [] if is_cut or options.head == "none" else heads
     walk.run([*wanted.values(), *(name for head in heads for name in head.output)])
     ended = endings([walk.output(head.output[0]) for head in heads], options) if heads else {}
-    for name in ended.keys() & {*wanted, *inputs}:
-        raise Error(f"--head {options.head} adds the output {name!r}, and that name is taken", "Use --head none")
+    if taken := sorted(ended.keys() & {*wanted, *inputs}):
+        raise Error(f"--head {options.head} adds the output {taken[0]!r}, and that name is taken", "Use --head none")
     outputs = {name: node for name, (node, _) in ended.items()}
     outputs |= {name: walk.output(tensor, declared.get(tensor)) for name, tensor in wanted.items()}
     meanings = {name: meaning_of(node) for name, node in outputs.items()} | ports.output_meanings(model)
@@ -46,7 +46,15 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
     taps = {name: node for name, node in walk.taps.items() if not (heads and isinstance(node.op, ops.DetectionOutput))}
     taps |= {name: outputs[name] for name in ended}
     aliases = {name: value for name, value in walk.scope.values.items() if isinstance(value, Node)}
+    _require_head({meanings[name].kind for name in outputs}, options.head)
     return Network(inputs, outputs, meanings, taps, aliases)
+
+
+def _require_head(kinds: set[str], head: str | None) -> None:
+    """In a file that netferry wrote, a head is plain operators, which `--head` cannot take apart."""
+    wanted = {"none": set(), "boxes": {"boxes"}, "nms": {"detections"}}.get(head or "", kinds)
+    cause = f"this file decodes its boxes already, so its ending cannot become --head {head}"
+    require(kinds & {"boxes", "detections"} <= wanted, cause, "Convert the model that this file came from")
 
 
 def _heads(graph: GraphProto, options: ReadOptions) -> tuple[list[NodeProto], list[str]]:
@@ -56,7 +64,8 @@ def _heads(graph: GraphProto, options: ReadOptions) -> tuple[list[NodeProto], li
     behind: set[str] = set()
     for node in nodes_for(graph, outputs) if options.head not in (None, "native") else ():
         is_head = (node.domain, node.op_type) == (openvino_domain.DOMAIN, "DetectionOutput")
-        heads += [node] * is_head
+        if is_head:
+            heads.append(node)
         if is_head or behind.intersection(names_read(node)):
             behind.update(node.output)
     return heads, [name for name in outputs if name not in behind]
@@ -78,19 +87,17 @@ class _Walk:
         self.scope.initializers |= {tensor.name: tensor for tensor in graph.initializer}
         self.scope.initializers |= {tensor.values.name: tensor for tensor in graph.sparse_initializer}
 
-    def source(self, node: NodeProto) -> Source:
+    def location(self, node: NodeProto) -> Location:
         """A layer has its node's name, if that means nothing else, or else that of its first result."""
         is_clear = node.name and self._node_names[node.name] == 1 and node.name not in self._defined
         layer = node.name if is_clear else next(filter(None, node.output), node.name)
-        return Source(self.scope.file.name, None, layer, node.op_type)
+        return Location(self.scope.file.name, None, layer, node.op_type, node.op_type == "DetectionOutput")
 
     def tensors_named(self, names: Iterable[str]) -> dict[str, str]:
         """`--outputs` takes the names of tensors and of nodes."""
-        known = {self.source(node).layer: node.output[0] for node in self.graph.node if node.output}
+        known = {self.location(node).layer: node.output[0] for node in self.graph.node if node.output}
         known |= {name: name for name in self._defined}
-        for name in names:
-            if name not in known:
-                raise unknown_name("--outputs", name, "node or tensor", known)
+        require_known("--outputs", names, "node or tensor", known)
         return {name: known[name] for name in names}
 
     def output(self, name: str, declared_type: int | None = None) -> Node:
@@ -98,7 +105,7 @@ class _Walk:
         if isinstance(value, Loose):
             raise value.refusal()
         is_half = declared_type == helper.np_dtype_to_tensor_dtype(HALF) and value.dtype.kind == "f"
-        with at(value.source):
+        with at(value.location):
             return ops.cast(value, HALF) if is_half else value
 
     def _refuse_unknown(self, nodes: Sequence[NodeProto]) -> None:
@@ -114,7 +121,7 @@ class _Walk:
                     cause = "" if is_known else f"ONNX has no operator {node.op_type} at opset {self.scope.opset}"
                 if cause:
                     cure = "Export it as standard operators, or cut the network before it with --outputs"
-                    errors.setdefault((node.domain, node.op_type), Error(cause, cure, self.source(outer)))
+                    errors.setdefault((node.domain, node.op_type), Error(cause, cure, self.location(outer)))
         if errors:
             raise Obstacles(list(errors.values()))
 
@@ -125,7 +132,7 @@ class _Walk:
         pending = deque(nodes)
         while pending:
             node = pending.popleft()
-            with at(self.source(node)):
+            with at(self.location(node)):
                 if (branch := self._chosen_branch(node)) is not None:
                     pending.extendleft(reversed(branch))
                 else:

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
-from netferry.errors import Error, Source, here, require, warn
+from netferry.errors import Error, Location, here, require, warn
 from netferry.ir import FLOAT, HALF, Array, DType, Weights, shape_text
 from netferry.ir.weights import check_shape
 from netferry.system.files import File
@@ -27,7 +27,7 @@ def computing_type(dtype: DType) -> DType:
     if dtype != HALF:
         return dtype
     cure = "Its inputs and outputs keep their types; --precision fp16 makes the inside half again"
-    warn("its float16 tensors are computed in float32", cure, Source(here().file))
+    warn("its float16 tensors are computed in float32", cure, Location(here().file))
     return FLOAT
 
 

@@ -4,28 +4,30 @@ import re
 from pathlib import Path
 
 from netferry.errors import Error
-from netferry.ir import FLOAT, Context, Network, Node, metadata, only_where, rewrite
+from netferry.formats.caffe_schema import SSD
+from netferry.ir import FLOAT, Context, Network, Node, only_where, rewrite
+from netferry.ir.metadata import in_comments
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.identities import merge_reshapes
 from netferry.system.files import File
 from netferry.system.runtimes import NotRunnable
-from netferry.targets.base import Metadata, RunOptions, Target
+from netferry.targets.base import Metadata, RunOptions, Runtime, Target
 from netferry.targets.caffe import lower_arithmetic, lower_layout, lower_windows, writer
 from netferry.targets.caffe.emitters import STOCK
-from netferry.targets.caffe.originals import SSD, handed_through
+from netferry.targets.caffe.originals import handed_through
 from netferry.targets.caffe.runner import PyCaffe, layer_types
 from netferry.targets.legalize import legalize
 
 _RULES = (*lower_arithmetic.RULES, *lower_windows.RULES, *lower_layout.RULES)
 # Whatever makes other types is an obstacle already.
-_SPELLINGS = [only_where(lambda node: node.dtype == FLOAT, rule) for rule in _RULES]
+_LOWERINGS = [only_where(lambda node: node.dtype == FLOAT, rule) for rule in _RULES]
 
 
 def _cure(node: Node) -> str:
-    if lower_layout.in_head(node.source):
+    if node.location.is_head:
         return "Use --head none, which ends the network before its head and prints what it takes to decode it"
-    if "quantize" in node.source.kind.lower():
+    if "quantize" in node.location.kind.lower():
         return "Caffe has no quantisers: convert the float model, and let the toolchain quantise it"
     return "End the network before this layer with --outputs, or choose another target"
 
@@ -34,10 +36,10 @@ def _require_blobs(network: Network) -> None:
     for name, node in [*network.inputs.items(), *network.outputs.items()]:
         if node.dtype != FLOAT:
             cure = "Leave out --input-type if it was given, or choose another target"
-            raise Error(f"Caffe holds float32 only, and {name!r} is {node.dtype}", cure, node.source)
+            raise Error(f"Caffe holds float32 only, and {name!r} is {node.dtype}", cure, node.location)
     for node in network.nodes:
         if not all(node.shape):
-            raise Error("Caffe cannot hold an empty tensor", _cure(node), node.source)
+            raise Error("Caffe cannot hold an empty tensor", _cure(node), node.location)
 
 
 def prepare(network: Network, options: WriteOptions) -> Network:
@@ -49,7 +51,7 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     if options.optimize:
         network = simplify(network)
     _require_blobs(network)
-    network = legalize(network, STOCK, options, "stock Caffe", spellings=_SPELLINGS, cure=_cure)
+    network = legalize(network, STOCK, options, "stock Caffe", lowerings=_LOWERINGS, cure=_cure)
     return rewrite(network, merge_legal_reshapes)
 
 
@@ -67,11 +69,9 @@ def open_in_caffe(path: Path, options: RunOptions) -> PyCaffe:
     return PyCaffe(path, writer.weights_path(path), options.oracle_path, options.expose)
 
 
-TARGET = Target(
-    "caffe",
-    prepare,
-    write,
-    open_in_caffe,
-    consumers=("legacy",),
-    recorded=lambda path: metadata.in_comments(File.at(path).text()),
-)
+def recorded(path: Path) -> dict[str, str]:
+    return in_comments(File.at(path).text())
+
+
+_USAGE = ("import caffe", "outputs = caffe.Net({path}, caffe.TEST, weights={companion}).forward(**{feeds})")
+TARGET = Target(prepare, write, open_in_caffe, recorded, lambda consumer: Runtime(_USAGE), stand_in=True)

@@ -221,4 +221,4 @@ def _whole(net: Net, op: forms.Whole, *bottoms: Node) -> None:
     names = [net.bottom(bottom) for bottom in bottoms]
     read = {top.op.index: top for top in net.readers[net.node] if isinstance(top.op, forms.Top)}
     tops = [net.top(read[index], wish) if index in read else net.fresh(wish) for index, wish in enumerate(op.tops)]
-    net.append(net.node.source.layer, op.kind, names, tops, op.settings, op.weights)
+    net.append(net.node.location.layer, op.kind, names, tops, op.settings, op.weights)

@@ -1,4 +1,4 @@
-"""Ops in the shapes of Caffe's own layers. The spellings make them, and only this target's table takes them."""
+"""Ops in the shapes of Caffe's own layers. The lowerings make them, and only this target's table takes them."""
 
 import math
 from collections.abc import Mapping
@@ -39,7 +39,7 @@ class Threshold(ops.Unary):
 
     threshold: float
 
-    jumps = True
+    discontinuous = True
 
     def compute(self, x: Array) -> Array:
         return np.asarray(x > self.threshold, x.dtype)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Context, Node, Shape, Weights, constant, is_open, same
+from netferry.ir import Context, Node, Shape, Weights, constant, is_open, rule, same
 from netferry.targets.caffe.forms import Aligned, InnerProduct, Power, Threshold, power
 
 _PRODUCT_VALUES = 2**25  # The most that a matrix product may hold when it is spelt out.
@@ -30,8 +30,8 @@ def _larger_first(node: Node) -> list[Node]:
     return sorted(node.inputs, key=lambda operand: (operand.weights is not None, not same(operand.shape, node.shape)))
 
 
+@rule("Rewrote {op} with Caffe's Power layer.")
 def as_power(node: Node, context: Context) -> Node | None:
-    """Spelt {op} with Caffe's Power layer."""
     match node.op:
         case ops.Sub():
             return node.inputs[0] + power(node.inputs[1], scale=-1)
@@ -49,8 +49,8 @@ def as_power(node: Node, context: Context) -> Node | None:
     return power(_ranked(x, node.rank), **{role: value})
 
 
+@rule("Rewrote a broadcasting {op} with Caffe's Scale, Bias or Tile layer.")
 def broadcasting(node: Node, context: Context) -> Node | None:
-    """Spelt a broadcasting {op} with Caffe's Scale, Bias or Tile layer."""
     if not isinstance(node.op, ops.Add | ops.Mul):
         return None
     x, operand = _larger_first(node)
@@ -72,8 +72,8 @@ def broadcasting(node: Node, context: Context) -> Node | None:
     return Aligned("Bias", start)(x, operand)
 
 
+@rule("Rewrote {op} with Eltwise's maximum, which is exact at any magnitude.")
 def extremes(node: Node, context: Context) -> Node | None:
-    """Spelt {op} with Eltwise's maximum, which is exact at any magnitude."""
     match node.op:
         case ops.Clip(low, high):
             x = node.inputs[0] if low == -math.inf else ops.maximum(node.inputs[0], low)
@@ -97,8 +97,8 @@ def _indicator(condition: Node) -> Node | None:
     return Threshold(0.0)(a - b) if value is None else Threshold(value)(_ranked(a, condition.rank))
 
 
+@rule("Rewrote a comparison with Caffe's Threshold layer.")
 def thresholds(node: Node, context: Context) -> Node | None:
-    """Spelt a comparison with Caffe's Threshold layer."""
     if not isinstance(node.op, ops.Cast | ops.Select) or not (mask := _indicator(node.inputs[0])):
         return None
     if isinstance(node.op, ops.Cast):
@@ -124,8 +124,8 @@ def inner_products(node: Node, context: Context) -> Node | None:
     return InnerProduct(1)(x, *weights)
 
 
+@rule("Rewrote a matrix product as an inner product, a 1x1 convolution, or a product and a sum.")
 def matrix_products(node: Node, context: Context) -> Node | None:
-    """Spelt a matrix product as an inner product, a 1x1 convolution, or a product and a sum."""
     if not isinstance(node.op, ops.MatMul):
         return None
     a, b = node.inputs

@@ -9,28 +9,22 @@ from functools import reduce
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Source
-from netferry.ir import FLOAT, Context, Node, Shape, Weights, constant, is_open, same
+from netferry.ir import FLOAT, Context, Node, Shape, Weights, constant, is_open, rule, same
 from netferry.targets.caffe.forms import BatchReindex, Power, Tile
 from netferry.targets.caffe.lower_windows import reframed
 
-_HEADS = ("yolo", "gaussian_yolo", "region", "detection", "DetectionOutput", "Proposal")
 _MARGIN = 4  # The most that `reframed` adds or cuts on an axis. Its kernel grows with the square of that.
 _ONE_HOT_VALUES = 2**20
 _EXACT_IN_FLOAT = 2**24
 
 
-def in_head(source: Source) -> bool:
-    return source.kind in _HEADS
-
-
-def _dealt(x: Node, block: tuple[int, int]) -> Node:
+def _space_to_depth(x: Node, block: tuple[int, int]) -> Node:
     """[N, 1, H, W] to [N, pixels of a block, H / block, W / block]."""
     return ops.Conv(_blocks(block))(x, _identity(block))
 
 
-def _woven(x: Node, block: tuple[int, int]) -> Node:
-    """The inverse of `_dealt`."""
+def _depth_to_space(x: Node, block: tuple[int, int]) -> Node:
+    """The inverse of `_space_to_depth`."""
     return ops.Deconv(_blocks(block))(x, _identity(block))
 
 
@@ -47,28 +41,29 @@ def _fits(count: int) -> bool:
     return not is_open(count) and count * count <= _ONE_HOT_VALUES
 
 
+@rule("Rewrote {op} as one strided convolution or deconvolution.")
 def blocks(node: Node, context: Context) -> Node | None:
-    """Spelt {op} as one strided convolution or deconvolution."""
     if not isinstance(node.op, ops.SpaceToDepth | ops.DepthToSpace) or not _fits(node.op.block**2):
         return None
     x, block = node.inputs[0], (node.op.block,) * 2
     n, c, h, w = x.shape
     if isinstance(node.op, ops.SpaceToDepth):
-        return ops.reshape(_dealt(ops.reshape(x, n, 1, c * h, w), block), *node.shape)
-    return ops.reshape(_woven(ops.reshape(x, n, math.prod(block), node.shape[1] * h, w), block), *node.shape)
+        return ops.reshape(_space_to_depth(ops.reshape(x, n, 1, c * h, w), block), *node.shape)
+    return ops.reshape(_depth_to_space(ops.reshape(x, n, math.prod(block), node.shape[1] * h, w), block), *node.shape)
 
 
 def _swapped(x: Node, outer: int, first: int, second: int, inner: int) -> Node | None:
     """Values that lie as [outer, first, second, inner], with the middle two exchanged."""
     if _fits(first) and (first <= second or is_open(second)):
-        return _woven(ops.reshape(x, outer, first, second, inner), (first, 1))
-    return _dealt(ops.reshape(x, outer, 1, first * second, inner), (second, 1)) if _fits(second) else None
+        return _depth_to_space(ops.reshape(x, outer, first, second, inner), (first, 1))
+    return _space_to_depth(ops.reshape(x, outer, 1, first * second, inner), (second, 1)) if _fits(second) else None
 
 
+@rule("Rewrote a transposition with reshapes and strided convolutions.")
 def transposes(node: Node, context: Context) -> Node | None:
-    """Spelt a transposition with reshapes and strided convolutions."""
+    """Any order of axes is a few exchanges [a, b, c, d] -> [a, c, b, d], each of which is one `_swapped`."""
     # A head rebuilt like this would be slow and would quantise badly, so it is refused: the host should decode.
-    if not isinstance(node.op, ops.Transpose) or in_head(node.source):
+    if not isinstance(node.op, ops.Transpose) or node.location.is_head:
         return None
     x, sizes = node.inputs[0], node.inputs[0].shape
     wanted = [axis for axis in node.op.order if not same(sizes[axis], 1)]
@@ -87,8 +82,8 @@ def transposes(node: Node, context: Context) -> Node | None:
     return ops.reshape(x, *node.shape)
 
 
+@rule("Picked values with a matrix of ones and zeros or, where that would be large, with BatchReindex.")
 def gathers(node: Node, context: Context) -> Node | None:
-    """Picked values with a matrix of ones and zeros or, where that would be large, with BatchReindex."""
     if not isinstance(node.op, ops.Gather) or not (stored := node.inputs[1].weights):
         return None
     x, axis, indices = node.inputs[0], node.op.axis, stored.read().reshape(-1)
@@ -113,8 +108,8 @@ def _is_near_edges(x: Node, before: Shape, after: Shape) -> bool:
     return all(abs(first) + abs(last) <= _MARGIN for first, last in zip(before, after, strict=True))
 
 
+@rule("Rewrote a slice one axis at a time, or as a depthwise convolution where it only trims or thins a map.")
 def slices(node: Node, context: Context) -> Node | None:
-    """Spelt a slice one axis at a time, or as a depthwise convolution where it only trims or thins a map."""
     if not isinstance(node.op, ops.Slice):
         return None
     op, x = node.op, node.inputs[0]
@@ -131,8 +126,8 @@ def slices(node: Node, context: Context) -> Node | None:
     return None if step == 1 or is_open((start, stop)) else ops.take(x, np.arange(start, stop, step), axis)
 
 
+@rule("Rewrote padding as a depthwise convolution, or by joining filled slices.")
 def pads(node: Node, context: Context) -> Node | None:
-    """Spelt padding as a depthwise convolution, or by joining filled slices."""
     if not isinstance(node.op, ops.Pad):
         return None
     op, x = node.op, node.inputs[0]
@@ -149,8 +144,8 @@ def pads(node: Node, context: Context) -> Node | None:
     return x
 
 
+@rule("Rewrote broadcasting with Caffe's Tile layer.")
 def tiles(node: Node, context: Context) -> Node | None:
-    """Spelt broadcasting with Caffe's Tile layer."""
     if not isinstance(node.op, ops.Broadcast):
         return None
     x = node.inputs[0]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Context, Node, Shape, Weights, constant, is_open, same
+from netferry.ir import Context, Node, Shape, Weights, constant, is_open, rule, same
 from netferry.ops import Window
 
 
@@ -68,8 +68,8 @@ def _axis_by_axis(op: ops.Pool, x: Node) -> Node:
     return x
 
 
+@rule("Pooled at every pixel and then picked the windows wanted, as Caffe's pooling pads evenly and rounds up.")
 def pooling(node: Node, context: Context) -> Node | None:
-    """Pooled at every pixel and then picked the windows wanted, as Caffe's pooling pads evenly and rounds up."""
     op = node.op
     if not isinstance(op, ops.Pool):
         return None
@@ -89,8 +89,8 @@ def _whole_window(op: ops.Reduce, kernel: Shape) -> ops.Pool:
     return pool(Window(kernel, kernel, (0, 0), (0, 0), (1, 1)))
 
 
+@rule("Rewrote {op} as pooling with an explicit window.")
 def reductions(node: Node, context: Context) -> Node | None:
-    """Spelt {op} as pooling with an explicit window."""
     op = node.op
     if not isinstance(op, ops.Reduce):
         return None
@@ -111,8 +111,8 @@ def reductions(node: Node, context: Context) -> Node | None:
     return replace(op, axes=rest)(y) if rest else y
 
 
+@rule("Padded a convolution evenly, as no window reaches the difference.")
 def even_padding(node: Node, context: Context) -> Node | None:
-    """Padded a convolution evenly, as no window reaches the difference."""
     op = node.op
     if not isinstance(op, ops.Conv) or op.window.before == op.window.after:
         return None

@@ -90,10 +90,10 @@ class Net:
 
     def _declare_inputs(self, network: Network, options: WriteOptions) -> dict[str, Shape]:
         """Adds the Input layers, and gives the inputs that have none. A Caffe source keeps the form that it had."""
-        bare = options.for_ == "legacy" or network.facts.get("format") == "caffe"
+        bare = options.for_ == "legacy"
         layers: dict[str | None, dict[str, Shape]] = defaultdict(dict)
         for name, node in network.inputs.items():
-            layers[network.facts.get(f"input_layer:{name}", None if bare else name)][name] = node.shape
+            layers[network.facts.input_layers.get(name, None if bare else name)][name] = node.shape
         for layer, tops in layers.items():
             if layer is not None:
                 shapes = [{"dim": shape} for shape in tops.values()]
@@ -111,7 +111,7 @@ class Net:
                 copies.add(name)
             if name in network.inputs and (name in copies or holder is not network.inputs[name]):
                 cause = f"Caffe cannot give an input and an output the same name, {name!r}"
-                raise Error(cause, "Name the last layer with --outputs", node.source)
+                raise Error(cause, "Name the last layer with --outputs", node.location)
         return copies
 
     def _offer(self, node: Node, name: str) -> None:

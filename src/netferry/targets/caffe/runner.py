@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.ir import FLOAT, Array
 from netferry.system import child
 from netferry.system.files import File
-from netferry.targets.base import Slot
+from netferry.targets.base import Runner, TensorSpec
 
 _STRINGS_AND_COMMENTS = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""")
 # Caffe would import the module, or write the file, that these name.
@@ -25,31 +25,31 @@ def layer_types(python: Path) -> set[str]:
     return set(_child(python).call("layer_types"))
 
 
-class PyCaffe:
+class PyCaffe(Runner):
     """Inputs are reshaped to what is fed. `expose` takes layers (their first top, as they left it), or else blobs.
 
     An output blob wins over a layer of the same name.
     """
 
     def __init__(self, model: Path, weights: Path | None, python: Path, expose: Sequence[str] = ()) -> None:
-        self._source, self._expose = Source(model.name), list(expose)
+        self._location, self._expose = Location(model.name), list(expose)
         text = File.at(model).text()
         if found := _SIDE_EFFECTS.search(_STRINGS_AND_COMMENTS.sub(" ", text)):
             cause = f"its {found[0]} would make Caffe run code or write files"
-            raise Error(cause, "Take that out of the prototxt", self._source)
+            raise Error(cause, "Take that out of the prototxt", self._location)
         self._child = _child(python)
         stored = weights and str(File.at(weights).path)
         self._files = {"key": uuid.uuid4().hex, "model": str(model.absolute()), "weights": stored}
         described = self._call("load", "describe")
         self.runtime = f"Caffe {described['version']}".strip()
-        self.inputs = {name: Slot(tuple(shape), FLOAT) for name, shape in described["inputs"].items()}
+        self.inputs = {name: TensorSpec(tuple(shape), FLOAT) for name, shape in described["inputs"].items()}
 
     def _call(self, action: str, function: str, **arguments: Any) -> Any:
         try:
             return self._child.call(function, **self._files, **arguments)
         except child.ChildFailed as error:
             words = re.sub(r"\b[EF]\d{4} [\d:.]+ +\d+ ", "", error.args[0])  # Less glog's time and process.
-            raise Error(f"Caffe cannot {action} it: {words}", source=self._source) from None
+            raise Error(f"Caffe cannot {action} it: {words}", location=self._location) from None
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         return dict(self._call("run", "run", feeds=dict(feeds), expose=self._expose))

@@ -4,24 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import onnx
 from onnx import ModelProto
 
+from netferry import catalog, ops
 from netferry.errors import Error
 from netferry.formats.wire import Scanner
 from netferry.ir import Network, Node
 from netferry.options import WriteOptions
-from netferry.passes import simplify
 from netferry.passes.half import to_half
 from netferry.passes.speed import accelerate
 from netferry.system.files import File
 from netferry.system.runtimes import NotRunnable
-from netferry.targets.base import Metadata, Runner, RunOptions, Target
+from netferry.targets.base import Contents, Metadata, Runner, RunOptions, Target
 from netferry.targets.legalize import legalize
 from netferry.targets.onnx import consumers, writer
 from netferry.targets.onnx.runner import OnnxRuntime
 
 _NEWEST_OPSET = 21
-_ACCELERATED = ("onnxruntime", "openvino")
 
 
 def _nearest_option(node: Node, options: WriteOptions) -> str:
@@ -29,15 +29,15 @@ def _nearest_option(node: Node, options: WriteOptions) -> str:
     for opset in range(options.opset + 1, _NEWEST_OPSET + 1):
         if table.accepts(node, replace(options, opset=opset)):
             return f"It needs opset {opset}: use --opset {opset} or later"
-    others = [name for name in consumers.NAMES if consumers.named(name).table.accepts(node, options)]
+    names = catalog.TARGETS["onnx"].consumers
+    others = [name for name in names if consumers.named(name).table.accepts(node, options)]
     return f"It converts with --for {' or '.join(others)}" if others else ""
 
 
 def prepare(network: Network, options: WriteOptions) -> Network:
     consumer = consumers.named(options.for_)
     if options.optimize:
-        network = simplify(network)
-    network = accelerate(network, options, options.for_ if options.for_ in _ACCELERATED else None)
+        network = accelerate(network, consumer.runtime.speed_rules)
     if options.precision == "fp16":
         network = to_half(network)
     name = f"{consumer.title} at opset {options.opset}"
@@ -46,7 +46,7 @@ def prepare(network: Network, options: WriteOptions) -> Network:
         consumer.table,
         options,
         name,
-        spellings=consumer.spellings,
+        lowerings=consumer.lowerings,
         cure=lambda node: _nearest_option(node, options),
     )
 
@@ -61,7 +61,9 @@ def serialize(network: Network, options: WriteOptions) -> bytes:
 
 
 def run_in_memory(network: Network, options: WriteOptions, run: RunOptions, providers: Sequence[str] = ()) -> Runner:
-    """A prepared network in ONNX Runtime, without serialising its weights."""
+    """A prepared network in its consumer or else in ONNX Runtime, which needs no weights serialised."""
+    if from_bytes := consumers.named(options.for_).from_bytes:
+        return from_bytes(serialize(network, options), run)
     model, weights = writer.in_memory(network, consumers.named(options.for_).table, options)
     return OnnxRuntime(model, run, providers, weights)
 
@@ -87,6 +89,19 @@ def recorded(path: Path) -> dict[str, str]:
     return {entry.get(1, ""): entry.get(2, "") for entry in entries}
 
 
+def _contents(path: Path) -> Contents:
+    graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+    names = (name for node in graph.node if node.op_type != "Constant" for name in node.output if name)
+    return Contents(tuple(names), any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in graph.initializer))
+
+
+def _advice(source: Network, options: WriteOptions) -> list[str]:
+    slow = " and ".join(sorted({node.op.name for node in source.nodes if isinstance(node.op, ops.Mish | ops.LRN)}))
+    if options.for_ or options.tune or not slow:
+        return []
+    return [f"ONNX Runtime computes {slow} slowly: if that is where this will run, add --for onnxruntime"]
+
+
 TARGET = Target(
-    "onnx", prepare, write, open_in_consumer, consumers.NAMES, ("fp32", "fp16", "int8"), tunable=True, recorded=recorded
+    prepare, write, open_in_consumer, recorded, lambda name: consumers.named(name).runtime, _contents, _advice
 )

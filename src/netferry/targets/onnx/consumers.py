@@ -7,7 +7,7 @@ from pathlib import Path
 
 from netferry.ir import Rule
 from netferry.passes.suppression_loop import suppress_in_a_loop
-from netferry.targets.base import Runner, RunOptions
+from netferry.targets.base import Runner, RunOptions, Runtime
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.carried import CARRIED
 from netferry.targets.onnx.emitters import STANDARD
@@ -15,19 +15,21 @@ from netferry.targets.onnx.loop import LOOP
 from netferry.targets.onnx.quantization import QUANTIZATION, unsigned_weights
 from netferry.targets.onnx.suppression import SUPPRESSION
 
-NAMES = ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm")
+USAGE = ("import onnxruntime", "outputs = onnxruntime.InferenceSession({path}).run(None, {feeds})")
 PLAIN = Table(QUANTIZATION, STANDARD, SUPPRESSION, LOOP, CARRIED)
 
 
 @dataclass(frozen=True)
 class Consumer:
     title: str
-    # What it accepts: `Table(PLAIN)`, less what it rejects, plus what it spells in its own way.
+    # What it accepts: `Table(PLAIN)`, less what it rejects, plus what it writes in its own way.
     table: Table
     # Offered each node that the table does not accept, before the op's own lowering.
-    spellings: Sequence[Rule] = (suppress_in_a_loop, unsigned_weights)
+    lowerings: Sequence[Rule] = (suppress_in_a_loop, unsigned_weights)
     # Raises `NotRunnable` where the program is missing. ONNX Runtime then stands in, as it does for None.
     runner: Callable[[Path, RunOptions], Runner] | None = None
+    runtime: Runtime = Runtime(USAGE)  # noqa: RUF009
+    from_bytes: Callable[[bytes, RunOptions], Runner] | None = None  # For a model in memory, if not ONNX Runtime.
 
 
 def named(name: str | None) -> Consumer:

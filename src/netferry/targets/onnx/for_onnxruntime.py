@@ -1,8 +1,9 @@
 """ONNX as ONNX Runtime takes it."""
 
-from netferry.targets.legalize import Table
-from netferry.targets.onnx.consumers import PLAIN, Consumer
+from netferry.passes.speed import FEWER_COPIES, SpeedRules
+from netferry.passes.vector_maths import lrn_through_convolution, mish_through_sigmoid, power_through_logarithm
+from netferry.targets.base import Runtime
+from netferry.targets.onnx.consumers import PLAIN, USAGE, Consumer
 
-TABLE = Table(PLAIN)
-
-CONSUMER = Consumer("ONNX Runtime", TABLE)
+_SPEED = SpeedRules((*FEWER_COPIES, mish_through_sigmoid, lrn_through_convolution, power_through_logarithm))
+CONSUMER = Consumer("ONNX Runtime", PLAIN, runtime=Runtime(USAGE, speed_rules=_SPEED))

@@ -14,7 +14,7 @@ from netferry.targets.onnx.graph import Graph
 from netferry.targets.onnx.suppression import suppress
 from netferry.targets.shared import native_detection
 from netferry.targets.shared.openvino_faults import DETOURS, FAULTS, quantizes_exactly
-from netferry.targets.shared.openvino_runtime import OpenVino
+from netferry.targets.shared.openvino_runtime import RUNTIME, OpenVino
 
 DOMAIN = "org.openvinotoolkit"
 TABLE = Table(FAULTS, PLAIN)
@@ -71,4 +71,4 @@ def suppress_above(g: Graph, op: ops.Suppress, boxes: str, scores: str) -> str:
     return suppress(g, replace(op, iou_threshold=float(above)), boxes, scores)
 
 
-CONSUMER = Consumer("OpenVINO", TABLE, DETOURS, OpenVino)
+CONSUMER = Consumer("OpenVINO", TABLE, DETOURS, OpenVino, RUNTIME, OpenVino)

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from netferry import ops
-from netferry.errors import Error, Source
-from netferry.targets.base import Runner, RunOptions
+from netferry.errors import Error, Location
+from netferry.targets.base import Runner, RunOptions, Runtime
 from netferry.targets.legalize import Table
-from netferry.targets.onnx.consumers import PLAIN, Consumer
+from netferry.targets.onnx.consumers import PLAIN, USAGE, Consumer
 from netferry.targets.onnx.graph import Graph
 from netferry.targets.onnx.loop import LOOP
 from netferry.targets.onnx.runner import OnnxRuntime
-from netferry.targets.shared.tensorrt_forms import LIMITS, SPELLINGS, BareSoftplus
+from netferry.targets.shared.tensorrt_forms import INT8_STYLE, LIMITS, LOWERINGS, BareSoftplus
 from netferry.targets.tensorrt.library import working
 
 TABLE = Table(LOOP, PLAIN)
@@ -34,8 +34,8 @@ def parse_then_run(path: Path, options: RunOptions) -> Runner:
         if not parser.parse_from_file(str(path)):
             error = parser.get_error(0) if parser.num_errors else None
             cause = f"{library.title} cannot parse it: {error.desc() if error else library.first_error}"
-            raise Error(cause, source=Source(path.name, layer=error.node_name() if error else ""))
+            raise Error(cause, location=Location(path.name, layer=error.node_name() if error else ""))
     return OnnxRuntime(path, options)
 
 
-CONSUMER = Consumer("TensorRT", TABLE, SPELLINGS, parse_then_run)
+CONSUMER = Consumer("TensorRT", TABLE, LOWERINGS, parse_then_run, Runtime(USAGE, INT8_STYLE))

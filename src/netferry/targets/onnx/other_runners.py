@@ -11,14 +11,12 @@ import onnx
 
 from netferry.ir import Array
 from netferry.system import runtimes
-from netferry.targets.base import RunOptions, Slot
+from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.onnx.runner import exposing
 from netferry.targets.shared.reporting import reporting
 
 
-class _FileRunner:
-    runtime: str
-
+class _FileRunner(Runner):
     def _load(self, path: Path, options: RunOptions) -> onnx.ModelProto:
         """The model with its exposed tensors as further outputs, and its external data still outside."""
         self._path = path
@@ -26,15 +24,15 @@ class _FileRunner:
             model = onnx.ModelProto()
             model.ParseFromString(exposing(path, options.expose) if options.expose else path.read_bytes())
             stored = {tensor.name for tensor in model.graph.initializer}
-            self.inputs = {port.name: _slot(port) for port in model.graph.input if port.name not in stored}
+            self.inputs = {port.name: _spec(port) for port in model.graph.input if port.name not in stored}
         self._outputs = [port.name for port in model.graph.output]
         return model
 
 
-def _slot(port: onnx.ValueInfoProto) -> Slot:
+def _spec(port: onnx.ValueInfoProto) -> TensorSpec:
     tensor = port.type.tensor_type
     shape = tuple(size.dim_value if size.HasField("dim_value") else None for size in tensor.shape.dim)
-    return Slot(shape, np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)))
+    return TensorSpec(shape, np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)))
 
 
 class OpenCv(_FileRunner):

@@ -3,14 +3,13 @@
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, LOWEST, Context, Node, constant
+from netferry.ir import FLOAT, LOWEST, Context, Node, constant, rule
 from netferry.ops.quantization import UINT8, largest_safe_weight
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.graph import Graph
 
 QUANTIZATION = Table()
-_MOVES = ops.Identity | ops.Reshape | ops.Transpose | ops.Slice | ops.MaxPool | ops.Relu | ops.Clip
 _FUSIBLE = ops.BatchNorm | ops.Affine | ops.Add | ops.Mul
 _PRODUCTS = (ops.Conv, ops.Linear, ops.MatMul)
 _LOOK_BACK = 16
@@ -61,13 +60,13 @@ def _tempts_the_optimizer(x: Node) -> bool:
     """
     is_direct = True
     for _ in range(_LOOK_BACK):
-        if isinstance(x.op, ops.Convolution | ops.Linear | ops.MatMul):
+        if x.op.is_product:
             integers = [isinstance(used.op, ops.Dequantize) for used in x.inputs[1:]]
             can_fuse = is_direct or x.inputs[1].weights or isinstance(x.op, ops.MatMul)
             return bool(can_fuse) and integers != [True, True]
         if isinstance(x.op, _FUSIBLE) and any(used.weights for used in x.inputs):
             is_direct, x = False, next((used for used in x.inputs if not used.weights), x.inputs[0])
-        elif isinstance(x.op, _MOVES):
+        elif x.op.is_view or isinstance(x.op, ops.MaxPool | ops.Relu | ops.Clip):
             x = x.inputs[0]
         else:
             return is_direct and isinstance(x.op, ops.QuantizeDequantize)
@@ -77,7 +76,7 @@ def _tempts_the_optimizer(x: Node) -> bool:
 def _as_unsigned(kernel: Node, limit: int) -> Node | None:
     """The same values from uint8, if they come from int8 that passes the limit."""
     moves = []
-    while isinstance(kernel.op, ops.Reshape | ops.Transpose | ops.Slice):
+    while kernel.op.is_view:
         moves.append(kernel.op)
         kernel = kernel.inputs[0]
     if not isinstance(kernel.op, ops.Dequantize) or kernel.inputs[0].dtype != np.int8:
@@ -92,8 +91,8 @@ def _as_unsigned(kernel: Node, limit: int) -> Node | None:
     return kernel
 
 
+@rule("Stored int8 weights as uint8, as ONNX Runtime's int8 products saturate on processors without VNNI.")
 def unsigned_weights(node: Node, context: Context | None = None) -> Node | None:
-    """Stored int8 weights as uint8, as ONNX Runtime's int8 products saturate on processors without VNNI."""
     if not isinstance(node.op, _PRODUCTS):
         return None
     x, kernel, *bias = node.inputs

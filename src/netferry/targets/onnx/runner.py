@@ -8,7 +8,7 @@ import onnx
 
 from netferry.ir import Array
 from netferry.system import runtimes
-from netferry.targets.base import RunOptions, Slot
+from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.shared.reporting import reporting
 
 _TYPES = {"float": "float32", "double": "float64"}
@@ -27,7 +27,7 @@ def exposing(path: Path, names: Sequence[str]) -> bytes:
     return bytes(model.SerializeToString())
 
 
-class OnnxRuntime:
+class OnnxRuntime(Runner):
     def __init__(
         self,
         model: Path | bytes,
@@ -65,7 +65,7 @@ class OnnxRuntime:
                 model, settings, [*providers, "CPUExecutionProvider"], disabled_optimizers=skipped
             )
         self._session.disable_fallback()  # It would load the model again, without those weights.
-        self.inputs = {port.name: _slot(port.shape, port.type) for port in self._session.get_inputs()}
+        self.inputs = {port.name: _spec(port.shape, port.type) for port in self._session.get_inputs()}
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         with reporting(self.runtime, "run", self._file):
@@ -73,8 +73,8 @@ class OnnxRuntime:
         return {port.name: result for port, result in zip(self._session.get_outputs(), results, strict=True)}
 
 
-def _slot(shape: Sequence[object], type_name: str) -> Slot:
+def _spec(shape: Sequence[object], type_name: str) -> TensorSpec:
     element = type_name.removeprefix("tensor(").removesuffix(")")
-    return Slot(
+    return TensorSpec(
         tuple(size if isinstance(size, int) else None for size in shape), np.dtype(_TYPES.get(element, element))
     )

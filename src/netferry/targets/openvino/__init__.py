@@ -1,22 +1,22 @@
 """The OpenVINO target: IR, as an .xml file and its .bin."""
 
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.ir import Network
 from netferry.options import WriteOptions
-from netferry.passes import simplify
 from netferry.passes.speed import accelerate
 from netferry.system import runtimes
-from netferry.targets.base import Metadata, Target
+from netferry.targets.base import Contents, Metadata, Target
 from netferry.targets.legalize import Table, legalize
 from netferry.targets.openvino.borrowed import BORROWED
 from netferry.targets.openvino.emitters import NATIVE
 from netferry.targets.openvino.graph import Graph
 from netferry.targets.openvino.quantization import QUANTIZATION
 from netferry.targets.shared.openvino_faults import DETOURS, FAULTS
-from netferry.targets.shared.openvino_runtime import OpenVino
+from netferry.targets.shared.openvino_runtime import RUNTIME, OpenVino
 from netferry.targets.shared.reporting import reporting
 
 TABLE = Table(FAULTS, NATIVE, QUANTIZATION, BORROWED)
@@ -25,14 +25,13 @@ _METADATA_SECTION = "framework"  # Where OpenVINO puts an ONNX file's metadata t
 
 def prepare(network: Network, options: WriteOptions) -> Network:
     if options.optimize:
-        network = simplify(network)
-    network = accelerate(network, options, "openvino")
-    return legalize(network, TABLE, options, "OpenVINO", spellings=DETOURS)
+        network = accelerate(network, RUNTIME.speed_rules)
+    return legalize(network, TABLE, options, "OpenVINO", lowerings=DETOURS)
 
 
 def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:
     if path.suffix != ".xml":
-        raise Error("OpenVINO knows its files by a suffix in lower case", "End it in .xml", Source(path.name))
+        raise Error("OpenVINO knows its files by a suffix in lower case", "End it in .xml", Location(path.name))
     model = Graph(network, TABLE, options).model
     for key, value in metadata().items():
         model.set_rt_info(value, [_METADATA_SECTION, key])
@@ -48,6 +47,11 @@ def recorded(path: Path) -> dict[str, str]:
     return {entry.get("name", entry.tag): entry.get("value", "") for entry in entries}
 
 
-TARGET = Target(
-    "openvino", prepare, write, OpenVino, ("openvino",), ("fp32", "fp16", "int8"), tunable=True, recorded=recorded
-)
+def _contents(path: Path) -> Contents:
+    layers = list(ElementTree.parse(path).iter("layer"))
+    ports = (port for layer in layers if layer.get("type") != "Const" for port in layer.iterfind("output/port[@names]"))
+    names = (re.split(r"(?<!\\),", port.attrib["names"])[0].replace("\\,", ",") for port in ports)
+    return Contents(tuple(names), any(layer.find("data[@element_type='f16']") is not None for layer in layers))
+
+
+TARGET = Target(prepare, write, OpenVino, recorded, lambda consumer: RUNTIME, _contents)

@@ -39,7 +39,7 @@ class Graph:
         tensors = dict(zip(network.inputs.values(), self.inputs.values(), strict=True))
         for self.node in network.nodes:
             if self.node.weights is None and self.node not in tensors:
-                with at(self.node.source), reporting("OpenVINO", "express"):
+                with at(self.node.location), reporting("OpenVINO", "express"):
                     operands = [
                         self.operand(used.weights) if used.weights else tensors[used] for used in self.node.inputs
                     ]
@@ -71,7 +71,7 @@ class Graph:
 
     def _named(self, node: Any) -> Any:
         # OpenVINO's own names count every node that the process has made, so they differ from run to run.
-        node.set_friendly_name(self._names.fresh(f"{self.node.source.layer}/{node.get_type_name()}".lstrip("/")))
+        node.set_friendly_name(self._names.fresh(f"{self.node.location.layer}/{node.get_type_name()}".lstrip("/")))
         return node
 
     def add_many(self, kind: str, *inputs: Tensor, opset: int = 13, **attributes: Any) -> list[Tensor]:

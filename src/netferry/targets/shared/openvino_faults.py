@@ -3,7 +3,7 @@
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Context, Node
+from netferry.ir import FLOAT, Context, Node, rule
 from netferry.options import WriteOptions
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets.legalize import Table
@@ -24,8 +24,8 @@ def _is_permutation(node: Node) -> bool:
 FAULTS.rejects(ops.Gather, when=lambda op, node, options: _is_permutation(node))
 
 
+@rule("Gave the indices a second axis, as OpenVINO folds a plain permutation into the next convolution wrongly.")
 def hide_permutation(node: Node, context: Context) -> Node | None:
-    """Gave the indices a second axis, as OpenVINO folds a plain permutation into the next convolution wrongly."""
     if not _is_permutation(node):
         return None
     x, indices = node.inputs

@@ -9,9 +9,17 @@ import numpy as np
 
 from netferry.errors import printable
 from netferry.ir import Array
+from netferry.passes.quantize import Int8Style
+from netferry.passes.speed import FEWER_COPIES, SpeedRules
 from netferry.system import runtimes
-from netferry.targets.base import RunOptions, Slot
+from netferry.targets.base import Runner, RunOptions, Runtime, TensorSpec
 from netferry.targets.shared.reporting import reporting
+
+RUNTIME = Runtime(
+    ("import openvino", 'outputs = openvino.Core().compile_model({path}, "CPU")({feeds})'),
+    Int8Style(symmetric=False, layer_outputs=False),
+    SpeedRules(FEWER_COPIES, gathers_tiles=True),
+)
 
 
 @cache
@@ -22,7 +30,7 @@ def _core() -> Any:
     return core
 
 
-class OpenVino:
+class OpenVino(Runner):
     def __init__(self, model: Path | bytes, options: RunOptions) -> None:
         openvino = runtimes.load("openvino")
         self.runtime = f"OpenVINO {openvino.__version__.partition('-')[0]}"
@@ -35,7 +43,7 @@ class OpenVino:
             settings["INFERENCE_NUM_THREADS"] = options.threads
         with reporting(self.runtime, "load", self._file):
             graph = _read(model)
-            self.inputs = {_input_name(port): _slot(port) for port in graph.inputs}
+            self.inputs = {_input_name(port): _spec(port) for port in graph.inputs}
             self._outputs = _output_names(graph, options)
             self._request = _core().compile_model(graph, "CPU", settings).create_infer_request()
 
@@ -65,9 +73,9 @@ def _input_name(port: Any) -> str:
     return _own_name(port, port.get_node().get_friendly_name())
 
 
-def _slot(port: Any) -> Slot:
+def _spec(port: Any) -> TensorSpec:
     shape = tuple(size.get_length() if size.is_static else None for size in port.get_partial_shape())
-    return Slot(shape, port.get_element_type().to_dtype())
+    return TensorSpec(shape, port.get_element_type().to_dtype())
 
 
 def _output_names(graph: Any, options: RunOptions) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 
 
 @contextmanager
@@ -16,4 +16,4 @@ def reporting(runtime: str, action: str, file: str = "") -> Iterator[None]:
         if isinstance(error, OSError) and action == "write":
             raise  # Staging names OUT, and the cure.
         cause = " ".join(str(error).split()) or type(error).__name__
-        raise Error(f"{runtime} cannot {action} it: {cause}", source=Source(file) if file else None) from error
+        raise Error(f"{runtime} cannot {action} it: {cause}", location=Location(file) if file else None) from error

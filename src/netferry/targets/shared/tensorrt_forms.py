@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from netferry import ops
-from netferry.ir import HALF, Context, Node, Op, Rule, Weights, constant
+from netferry.ir import HALF, Context, Node, Op, Rule, Weights, constant, rule
+from netferry.passes.quantize import Int8Style
 from netferry.passes.suppression_loop import suppress_in_a_loop
 
 _MOST_TOP_K = 3840
@@ -64,8 +65,8 @@ _FORMS: dict[tuple[type[Op], ...], tuple[Callable[[Any, Node], bool], str]] = {
 LIMITS = {limited: (_unless(takes), needs) for limited, (takes, needs) in _FORMS.items()}  # For `Table.rejects`.
 
 
+@rule("Gave a window over one axis a second axis of size 1.")
 def add_spatial_axis(node: Node, context: Context) -> Node | None:
-    """Gave a window over one axis a second axis of size 1."""
     if not isinstance(op := node.op, ops.Convolution | ops.Pool) or op.window.rank != 1:
         return None
     window = ops.Window(*((*field, new) for field, new in zip(vars(op.window).values(), (1, 1, 0, 0, 1), strict=True)))
@@ -73,8 +74,8 @@ def add_spatial_axis(node: Node, context: Context) -> Node | None:
     return ops.reshape(replace(op, window=window)(*inputs), *node.shape)
 
 
+@rule("Wrote a transposed convolution's dilation into its kernel, as zeros.")
 def fill_in_dilation(node: Node, context: Context) -> Node | None:
-    """Wrote a transposed convolution's dilation into its kernel, as zeros."""
     if not isinstance(op := node.op, ops.Deconv) or max(op.window.dilations) == 1 or not node.inputs[1].weights:
         return None
     x, kernel, *bias = node.inputs
@@ -98,8 +99,8 @@ def pick_along_last_axis(node: Node, context: Context) -> Node | None:
     return swap(ops.TopK(op.k, last)(swap(*node.inputs)))
 
 
+@rule("Rewrote a quantiser in int8 without a zero point, as all its levels fit there.")
 def center_on_zero(node: Node, context: Context) -> Node | None:
-    """Spelt a quantiser in int8 without a zero point, as all its levels fit there."""
     if not isinstance(node.op, ops.Dequantize | ops.QuantizeDequantize) or _is_symmetric_int8(node.op, node):
         return None
     x, scale, zero = node.inputs
@@ -137,7 +138,7 @@ def clip_integers(node: Node, context: Context) -> Node | None:
     return ops.maximum(node.inputs[0], 0) if isinstance(node.op, ops.Relu) else None
 
 
-SPELLINGS: tuple[Rule, ...] = (
+LOWERINGS: tuple[Rule, ...] = (
     add_spatial_axis,
     fill_in_dilation,
     pick_along_last_axis,
@@ -146,3 +147,4 @@ SPELLINGS: tuple[Rule, ...] = (
     clip_integers,
     suppress_in_a_loop,
 )
+INT8_STYLE = Int8Style(symmetric=True, layer_outputs=False)

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from netferry import ops
-from netferry.errors import Error, Source, at, warn
+from netferry.errors import Error, Location, at, warn
 from netferry.ir import Input, Network, Node, is_open, rewrite, shape_text
 from netferry.ops.carried import Carried
 from netferry.options import WriteOptions
@@ -12,9 +12,9 @@ from netferry.passes import simplify
 from netferry.passes.fold_constants import fold_constants
 from netferry.passes.half import to_half
 from netferry.passes.suppression_loop import suppress_in_a_loop
-from netferry.targets.base import Metadata, Target
+from netferry.targets.base import Metadata, Runtime, Target
 from netferry.targets.legalize import Table, legalize
-from netferry.targets.shared.tensorrt_forms import SPELLINGS
+from netferry.targets.shared.tensorrt_forms import INT8_STYLE, LOWERINGS
 from netferry.targets.tensorrt import profile
 from netferry.targets.tensorrt.build import build
 from netferry.targets.tensorrt.definition import Definition
@@ -37,13 +37,13 @@ def prepare(network: Network, options: WriteOptions) -> Network:
         network = simplify(network)
     if options.precision == "fp16":
         network = to_half(network)
-    return legalize(network, TABLE, options, "TensorRT", spellings=SPELLINGS, cure=_other_way)
+    return legalize(network, TABLE, options, "TensorRT", lowerings=LOWERINGS, cure=_other_way)
 
 
 @cache
 def _builds_nms(library: Library) -> bool:
     """Some libraries take the layer into a network and only then find that they cannot build it."""
-    with at(Source()):
+    with at(Location()):
         inputs = {"boxes": Input("boxes", (1, 8, 4))(), "scores": Input("scores", (1, 2, 8))()}
         network = Network(inputs, {"kept": ops.Suppress(0.25, 0.5, 4)(*inputs.values())})
     try:
@@ -73,4 +73,13 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
         file.write(build(definition, bounds))
 
 
-TARGET = Target("tensorrt", prepare, write, Engine, precisions=("fp32", "fp16", "int8"), recorded=recorded)
+_USAGE = (
+    "import torch, tensorrt as trt  # Or tensorrt_rtx, if that built it.",
+    'engine = trt.Runtime(trt.Logger()).deserialize_cuda_engine(open({path}, "rb").read())',
+    "context = engine.create_execution_context()",
+    "inputs = {{name: torch.from_numpy(array).cuda() for name, array in {feeds}.items()}}",
+    "assert all(context.set_input_shape(name, tuple(tensor.shape)) for name, tensor in inputs.items())",
+    'outputs = [torch.empty(tuple(context.get_tensor_shape(name)), device="cuda") for name in {outputs}]',
+    "context.execute_v2([tensor.data_ptr() for tensor in [*inputs.values(), *outputs]])",
+)
+TARGET = Target(prepare, write, Engine, recorded, lambda consumer: Runtime(_USAGE, INT8_STYLE))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.ir import Shape
 from netferry.system import progress
 from netferry.targets.tensorrt.definition import Definition
@@ -59,7 +59,7 @@ def _deferring_interrupts() -> Iterator[threading.Event]:
         raise KeyboardInterrupt
 
 
-def _blamed(message: str, sources: dict[str, Source]) -> Source | None:
+def _blamed(message: str, sources: dict[str, Location]) -> Location | None:
     """The source of the last layer that a message names: the others are its inputs."""
     message = re.sub(r"ForeignNode\[.*?\.\.\..*?\]", "", message)  # The two ends of a whole stretch of layers.
     for name in reversed(sources):
@@ -87,5 +87,5 @@ def build(definition: Definition, bounds: Mapping[str, tuple[Shape, ...]]) -> An
         del config, monitor  # In this order: the configuration points to the monitor.
         if engine is None:
             cause = f"{library.title} cannot build the engine: {library.first_error}"
-            raise Error(cause, source=_blamed(library.first_error, definition.sources))
+            raise Error(cause, location=_blamed(library.first_error, definition.sources))
     return engine

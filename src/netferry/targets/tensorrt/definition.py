@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from netferry.errors import Error, Source, at, here, printable, require
+from netferry.errors import Error, Location, at, here, printable, require
 from netferry.ir import INDEX, Array, DType, Names, Network, Node, Shape, is_open, shape_text, spell
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
@@ -42,7 +42,7 @@ class Definition:
         self.library, self.trt, self.builder = library, library.trt, library.builder()
         self.network = library.network(self.builder)
         self.tensors: dict[Node, Tensor] = {}
-        self.sources: dict[str, Source] = {}  # By the names of layers.
+        self.sources: dict[str, Location] = {}  # By the names of layers.
         self._table, self._options, self._names = table, options, Names(network, _legal)
         self._inputs = network.inputs
         self._held: list[Array] = []
@@ -53,7 +53,7 @@ class Definition:
                 self.tensors[node] = self._input(name, node)
             self.emit(network.nodes)
             for name, self.node in network.outputs.items():
-                with at(self.node.source):
+                with at(self.node.location):
                     self._output(name, self.node)
 
     def _input(self, name: str, node: Node) -> Tensor:
@@ -75,7 +75,7 @@ class Definition:
     def emit(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if node.weights is None and node not in self.tensors:
-                with at(node.source):
+                with at(node.location):
                     require(node.rank <= _MOST_AXES, f"TensorRT's tensors have at most {_MOST_AXES} axes")
                     self.node, self._latest = node, (None, None)
                     tensor = self._table.emitter(node, self._options)(self, node.op, *node.inputs)

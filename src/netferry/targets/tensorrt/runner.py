@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.ir import Array, shape_text
 from netferry.system import runtimes
 from netferry.system.files import File
 from netferry.system.runtimes import NotRunnable
-from netferry.targets.base import RunOptions, Slot
+from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.tensorrt import library
 
 
@@ -38,18 +38,18 @@ class Cuda:
         return results[0] if results else None
 
 
-class Engine:
+class Engine(Runner):
     """An engine's tensors are fixed when it is built and it has no thread pool, so no option changes anything."""
 
     def __init__(self, path: Path, options: RunOptions) -> None:
-        self._cuda, self._source = Cuda(), Source(path.name)
+        self._cuda, self._location = Cuda(), Location(path.name)
         file = File.at(path)
         self._load(file.read(0, file.size))
         names = map(self._engine.get_tensor_name, range(self._engine.num_io_tensors))
-        slots = {name: self._slot(name) for name in names}
+        specs = {name: self._spec(name) for name in names}
         is_input = self._library.trt.TensorIOMode.INPUT
-        self.inputs = {name: slot for name, slot in slots.items() if self._engine.get_tensor_mode(name) == is_input}
-        self._outputs = {name: slot for name, slot in slots.items() if name not in self.inputs}
+        self.inputs = {name: spec for name, spec in specs.items() if self._engine.get_tensor_mode(name) == is_input}
+        self._outputs = {name: spec for name, spec in specs.items() if name not in self.inputs}
 
     def _load(self, data: bytes) -> None:
         """In whichever library takes it: neither reads the other's engines."""
@@ -66,11 +66,11 @@ class Engine:
         raise failures[0]
 
     def _failure(self, action: str, cure: str = "") -> Error:
-        return Error(f"{self.runtime} cannot {action} it: {self._library.first_error}", cure, self._source)
+        return Error(f"{self.runtime} cannot {action} it: {self._library.first_error}", cure, self._location)
 
-    def _slot(self, name: str) -> Slot:
+    def _spec(self, name: str) -> TensorSpec:
         shape = tuple(None if size < 0 else size for size in self._engine.get_tensor_shape(name))
-        return Slot(shape, np.dtype(self._library.trt.nptype(self._engine.get_tensor_dtype(name))))
+        return TensorSpec(shape, np.dtype(self._library.trt.nptype(self._engine.get_tensor_dtype(name))))
 
     def _set_shape(self, name: str, shape: tuple[int, ...]) -> None:
         if None in self.inputs[name].shape:
@@ -78,17 +78,17 @@ class Engine:
             if len(shape) == len(least) and not all(a <= b <= c for a, b, c in zip(least, shape, most, strict=True)):
                 cause = f"the engine takes {name!r} from {shape_text(least)} to {shape_text(most)}"
                 cure = "Convert with another --max-batch or --input-shape"
-                raise NotRunnable(f"{cause}, not {shape_text(shape)}", cure, self._source)
+                raise NotRunnable(f"{cause}, not {shape_text(shape)}", cure, self._location)
         if not self._context.set_input_shape(name, shape):
             raise self._failure("run")
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         cuda, kinds = self._cuda, self._cuda.api.cudaMemcpyKind
-        given = {name: np.asarray(feeds[name], slot.dtype, order="C") for name, slot in self.inputs.items()}
+        given = {name: np.asarray(feeds[name], spec.dtype, order="C") for name, spec in self.inputs.items()}
         with self._library.listening(), ExitStack() as cleanup:
             for name, array in given.items():
                 self._set_shape(name, array.shape)
-            results = {name: np.empty(self._result_shape(name), slot.dtype) for name, slot in self._outputs.items()}
+            results = {name: np.empty(self._result_shape(name), spec.dtype) for name, spec in self._outputs.items()}
             addresses = {}
             for name, array in {**given, **results}.items():
                 # Even an empty tensor must have an address.
@@ -115,6 +115,6 @@ class Engine:
             raise self._failure("run")
         if min(dims, default=0) < 0:
             raise Error(
-                f"the size of its output {name!r} depends on the data, which is not supported", "", self._source
+                f"the size of its output {name!r} depends on the data, which is not supported", "", self._location
             )
         return tuple(dims)

@@ -4,7 +4,7 @@ from netferry.ir import Network, rewrite
 from netferry.options import WriteOptions
 from netferry.passes.fold_constants import fold_constants
 from netferry.passes.identities import drop_identity, merge_reshapes
-from netferry.targets.base import Target
+from netferry.targets.base import Runtime, Target
 from netferry.targets.legalize import legalize
 from netferry.targets.torch.functions import TABLE
 from netferry.targets.torch.runner import PyTorch
@@ -20,4 +20,9 @@ def _prepare(network: Network, options: WriteOptions) -> Network:
     return rewrite(network, *tidy)
 
 
-TARGET = Target("torch", _prepare, write, PyTorch, any_batch=True, recorded=recorded)
+_USAGE = (
+    "import runpy, torch",
+    'model = runpy.run_path({path})["load"]()',
+    "outputs = model(*map(torch.from_numpy, {feeds}.values()))",
+)
+TARGET = Target(_prepare, write, PyTorch, recorded, lambda consumer: Runtime(_USAGE), any_batch=True)

@@ -81,7 +81,7 @@ class Code:
 
     def _module_name(self, role: str) -> str:
         """A layer's first module is called after it, and any other after its role too."""
-        layer = self.node.source.layer
+        layer = self.node.location.layer
         is_first = layer and layer not in self._named
         self._named.add(layer)
         return self._attribute(layer if is_first else f"{layer}_{role}")
@@ -89,7 +89,7 @@ class Code:
     def tensor(self, weights: Weights, role: str, trained: bool = False) -> str:
         """A parameter or a buffer of the network itself."""
         if weights not in self._homes:
-            name = self._attribute(f"{self.node.source.layer}_{role}")
+            name = self._attribute(f"{self.node.location.layer}_{role}")
             dtype = dtype_name(weights.dtype)
             empty = call("torch.zeros", syntax.sequence(weights.shape), dtype=None if "float32" in dtype else dtype)
             if trained:

@@ -31,7 +31,9 @@ def _hosts(code: Code, steps: list[Node], options: WriteOptions) -> dict[Node, N
     for node in steps:
         lengths[node] = 1
         for used in node.inputs:
-            alone = used in lengths and used not in kept and len(code.users[used]) == 1 and used.source == node.source
+            alone = (
+                used in lengths and used not in kept and len(code.users[used]) == 1 and used.location == node.location
+            )
             if alone and lengths[node] + lengths[used] <= _INLINE_STEPS:
                 lengths[node] += lengths[used]
                 inline.add(used)
@@ -64,13 +66,13 @@ def lay_out(code: Code, network: Network, options: WriteOptions) -> Forward:
     body: list[str] = []
     for node in made:
         code.node = node
-        with at(node.source):
+        with at(node.location):
             expression = TABLE.emitter(node, options)(code, node.op, *node.inputs)
         if node not in order:
             code.values[node] = f"({expression})"
             continue
         chained = all(order[hosts[user]] == order[node] + 1 for user in code.users[node])
-        name = layers.get(node, f"{node.source.layer}_{node.op.name.lower()}")
+        name = layers.get(node, f"{node.location.layer}_{node.op.name.lower()}")
         variable = code.values[node] = results.get(node) or (CHAIN if chained else code.variable(name))
         layer = identifier(layers[node], ()) if node in layers else ""
         is_evident = layer in variable or f"self.{layer}(" in expression

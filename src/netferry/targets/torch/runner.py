@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from netferry.errors import Error, Source
+from netferry.errors import Error, Location
 from netferry.ir import Array
 from netferry.system import runtimes
 from netferry.system.files import File
-from netferry.targets.base import RunOptions, Slot
+from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.shared.reporting import reporting
 from netferry.targets.torch.writer import recorded_taps
 
@@ -31,7 +31,7 @@ def _exposing(tree: ast.Module, taps: Mapping[str, int]) -> None:
     ast.fix_missing_locations(tree)
 
 
-class PyTorch:
+class PyTorch(Runner):
     def __init__(self, path: Path, options: RunOptions) -> None:
         self._torch = runtimes.load("torch")
         runtimes.load("safetensors.torch")
@@ -48,10 +48,10 @@ class PyTorch:
                 _exposing(tree, {name: taps[name] for name in options.expose if name in taps})
             exec(compile(tree, self._name, "exec"), scope)
             if missing := [name for name in _REQUIRED if name not in scope]:
-                raise Error(f"it defines no {missing[0]}", "Give a module that netferry wrote", Source(self._name))
+                raise Error(f"it defines no {missing[0]}", "Give a module that netferry wrote", Location(self._name))
             self._net, self._outputs = scope["load"](), list(scope["OUTPUTS"])
             self.inputs = {
-                name: Slot(tuple(shape), np.dtype(str(dtype).removeprefix("torch.")))
+                name: TensorSpec(tuple(shape), np.dtype(str(dtype).removeprefix("torch.")))
                 for name, (shape, dtype) in scope["INPUTS"].items()
             }
 

@@ -67,7 +67,7 @@ def number(value: float) -> str:
 
 
 def sequence(items: Sequence[object]) -> str:
-    return f"({', '.join(map(str, items))}{',' * (len(items) == 1)})"
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(map(str, items))})"
 
 
 def per_axis(sizes: Sequence[int]) -> str:
@@ -86,7 +86,7 @@ def statement(start: str, expression: str, remark: str = "") -> list[str]:
     text, indent = ast.unparse(tree).replace("'", '"'), " " * 8
     bare = text[1:-1] if isinstance(tree, ast.Tuple) else text
     line, remark = f"{indent}{start}{bare}", _inert(remark)
-    if len(line + remark) + 4 * bool(remark) <= WIDTH:
+    if len(line + remark) + (4 if remark else 0) <= WIDTH:
         return [f"{line}  # {remark}" if remark else line]
     remarks = comment(remark, indent)
     if len(line) <= WIDTH:

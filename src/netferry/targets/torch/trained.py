@@ -35,6 +35,6 @@ def keep_trained(network: Network) -> Network:
     parameters = {}
     for node in wanted:
         if node not in claimed and node.dtype == FLOAT:
-            with at(node.source):
+            with at(node.location):
                 parameters[node] = Parameter()(node)
     return rewrite(network, given=parameters)

@@ -7,25 +7,27 @@ from pathlib import Path
 
 import numpy as np
 
-from netferry import ops
-from netferry.errors import Error, require
+from netferry import catalog, ops
+from netferry.errors import require
 from netferry.ir import Array, Context, Network, Node, evaluate_nodes, rewrite
 from netferry.options import CheckOptions
 from netferry.readers import preprocessing
 from netferry.readers.loading import Loaded
 from netferry.targets.base import RunOptions
 from netferry.verification.artefact import layer_names, shaped
-from netferry.verification.inputs import Trial
+from netferry.verification.inputs import TestInput
 from netferry.verification.oracles import darknet, opencv
 
 
 @dataclass(frozen=True)
-class Testimony:
+class OracleOutputs:
     """What an original computed: its tensors under the names of the source's layers and outputs."""
 
     title: str
     tensors: Mapping[str, Array]
     advice: str = ""  # What to try if they differ.
+    # Where it is known to read the source otherwise: the network as it reads it, and the reason for the user.
+    departure: tuple[Callable[[Network], Network], str] | None = None
 
 
 def original_inputs(network: Network) -> dict[str, Node]:
@@ -34,13 +36,13 @@ def original_inputs(network: Network) -> dict[str, Node]:
     return {name: named.get(preprocessing.TAP.format(name), node) for name, node in network.inputs.items()}
 
 
-def _darknet(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+def _darknet(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     dialect, tensors = darknet.run(loaded, next(iter(feeds.values())), path)
-    advice = f"The model was read as {loaded.network.facts['dialect']}: try --dialect {dialect}"
-    return Testimony(f"Darknet ({dialect})", tensors, advice if dialect != loaded.network.facts["dialect"] else "")
+    advice = f"The model was read as {loaded.network.facts.dialect}: try --dialect {dialect}"
+    return OracleOutputs(f"Darknet ({dialect})", tensors, advice if dialect != loaded.network.facts.dialect else "")
 
 
-def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     from netferry.targets.caffe.runner import PyCaffe
 
     model, weights = loaded.files.model.path, loaded.files.weights
@@ -51,19 +53,20 @@ def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Tes
     # Asked for an inner name it gives the layer, whereas --outputs takes the blob as later layers leave it.
     cut = loaded.network.outputs if loaded.options.outputs else {}
     blobs = {name for name, node in cut.items() if loaded.network.taps.get(name) is not node}
-    return Testimony(
+    return OracleOutputs(
         runner.runtime, {name: tensors[name] for name in tensors.keys() - (blobs & {*loaded.network.taps})}
     )
 
 
-def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     version, tensors = opencv.run(loaded, feeds, path or Path(sys.executable))
-    return Testimony(
-        f"OpenCV {version}", tensors, "OpenCV departs from Caffe and Darknet in some layers, and they are the authority"
-    )
+    advice = "OpenCV departs from Caffe and Darknet in some layers, and they are the authority"
+    reason = "OpenCV's batch normalisation has an epsilon of 1e-6, unlike Darknet's"
+    departure = (_with_opencvs_epsilon, reason) if loaded.files.format == "darknet" else None
+    return OracleOutputs(f"OpenCV {version}", tensors, advice, departure)
 
 
-def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Testimony:
+def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     from netferry.targets.shared.openvino_runtime import OpenVino
 
     assert loaded.files.model.path
@@ -76,16 +79,15 @@ def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> 
     tensors = {names[name]: array for name, array in runner.run(feeds).items() if name in names}
     advice = "OpenVINO's CPU plugin miscomputes a FakeQuantize whose input range is empty or inverted"
     quantised = any(isinstance(node.op, ops.FakeQuantize) for node in network.nodes)
-    return Testimony(f"{runner.runtime} running the source", tensors, advice if quantised else "")
+    return OracleOutputs(f"{runner.runtime} running the source", tensors, advice if quantised else "")
 
 
-_Oracle = Callable[[Loaded, Mapping[str, Array], Path | None], Testimony]
-_ORACLES: dict[str, tuple[_Oracle, tuple[str, ...]]] = {
-    "darknet": (_darknet, ("darknet",)),
-    "caffe": (_caffe, ("caffe",)),
-    "opencv": (_opencv, ("darknet", "caffe")),
-    "openvino": (_openvino, ("onnx",)),
-}
+_Oracle = Callable[[Loaded, Mapping[str, Array], Path | None], OracleOutputs]
+_ORACLES: dict[str, _Oracle] = {"darknet": _darknet, "caffe": _caffe, "opencv": _opencv, "openvino": _openvino}
+
+
+def takes_path(against: str | None) -> bool:
+    return against in _ORACLES and against != "openvino"
 
 
 def is_recording(against: str) -> bool:
@@ -96,16 +98,16 @@ def require_fitting(against: str, source: str) -> None:
     if is_recording(against):
         return
     require(against in _ORACLES, f"--against cannot be {against!r}", f"Choose from {', '.join(_ORACLES)}, or FILE.npz")
-    if source not in _ORACLES[against][1]:
-        fitting = [name for name, (_, formats) in _ORACLES.items() if source in formats]
-        raise Error(f"--against {against} cannot run a {source} model", f"Use {' or '.join([*fitting, 'FILE.npz'])}")
+    row = catalog.SOURCES[source]
+    cure = f"Use {' or '.join([*row.oracles, 'FILE.npz'])}"
+    require(against in row.oracles, f"--against {against} cannot run {row.model}", cure)
 
 
-def ask(loaded: Loaded, trial: Trial, options: CheckOptions) -> Testimony:
+def ask(loaded: Loaded, sample: TestInput, options: CheckOptions) -> OracleOutputs:
     assert options.against
-    inputs = original_inputs(trial.network)
-    arrays = map(np.ascontiguousarray, evaluate_nodes(inputs.values(), trial.known))
-    return _ORACLES[options.against][0](loaded, dict(zip(inputs, arrays, strict=True)), options.oracle_path)
+    inputs = original_inputs(sample.network)
+    arrays = map(np.ascontiguousarray, evaluate_nodes(inputs.values(), sample.known))
+    return _ORACLES[options.against](loaded, dict(zip(inputs, arrays, strict=True)), options.oracle_path)
 
 
 def by_node(loaded: Loaded, network: Network, tensors: Mapping[str, Array]) -> dict[Node, Array]:
@@ -116,9 +118,7 @@ def by_node(loaded: Loaded, network: Network, tensors: Mapping[str, Array]) -> d
     return {node: shaped(array, node) for node, array in found.items() if node.inputs}
 
 
-def as_opencv_reads_darknet(network: Network) -> Network:
-    """OpenCV's batch normalisation has another epsilon than either Darknet's."""
-
+def _with_opencvs_epsilon(network: Network) -> Network:
     def with_its_epsilon(node: Node, context: Context) -> Node | None:
         if isinstance(node.op, ops.BatchNorm) and node.op.epsilon != 1e-6:
             return replace(node.op, epsilon=1e-6)(*node.inputs)

@@ -35,8 +35,8 @@ def _caffe_layers(loaded: Loaded, results: Mapping[str, Array]) -> dict[str, Arr
     tensors = {name: array for name, array in results.items() if name not in network.outputs}
     for name, node in network.outputs.items():
         end = node.inputs[0] if loaded.options.l2_normalize else node
-        if network.taps.get(end.source.layer) is end and end.source.layer in results:
-            tensors[name] = results[end.source.layer]
+        if network.taps.get(end.location.layer) is end and end.location.layer in results:
+            tensors[name] = results[end.location.layer]
     return tensors
 
 

@@ -47,7 +47,7 @@ class Recording:
         found = {}
         for index, (name, node) in enumerate(ports.items()):
             spare = [key for key in self._arrays if key not in reserved]
-            numbered = rf"{role}s?([:/_]{re.escape(name)}|_?{index})" + "?" * (len(ports) == 1)
+            numbered = rf"{role}s?([:/_]{re.escape(name)}|_?{index})" + ("?" if len(ports) == 1 else "")
             keys = [name] if name in self._arrays else [key for key in spare if re.fullmatch(numbered, key)]
             if keys := keys or [key for key in spare if self._arrays[key].size == math.prod(node.shape)]:
                 found[name] = self._arrays.pop(keys[0])

@@ -68,18 +68,18 @@ def _rewrites(prepared: Network | None) -> Markup:
 def _sections(
     result: Verification, findings: Sequence[Finding], loaded: Loaded, prepared: Network | None
 ) -> Iterator[tuple[str, Markup]]:
-    # For each other side, the trial that failed or else the first.
+    # For each other side, the sample that failed or else the first.
     walked = [finding for finding in findings if finding.steps]
     plotted = {finding.against: finding for finding in [*walked[::-1], *(each for each in walked if not each.passed)]}
     if plotted:
         yield "Error by layer", joined(plot(finding) for finding in walked if plotted[finding.against] is finding)
     pictured: dict[Path, list[Finding]] = {}
     for finding in findings:
-        if finding.trial.picture:
-            pictured.setdefault(finding.trial.picture, []).append(finding)
+        if finding.sample.picture:
+            pictured.setdefault(finding.sample.picture, []).append(finding)
     if pictured:
         shown = sorted(pictured.values(), key=lambda group: all(each.passed for each in group))[: pictures.SHOWN]
-        title = "Pictures" if len(shown) == len(pictured) else f"Pictures ({len(shown)} of {len(pictured)})"
+        title = "Images" if len(shown) == len(pictured) else f"Images ({len(shown)} of {len(pictured)})"
         yield title, joined(pictures.side_by_side(group, loaded.options) for group in shown)
     if result.comparisons:
         headings = ["Tensor", "Against", "On", "Error", "Allowed", "Result", "Note"]

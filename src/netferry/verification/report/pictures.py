@@ -1,4 +1,4 @@
-"""Each side's answers on the pictures, next to each other."""
+"""Each side's answers on the images, next to each other."""
 
 import base64
 import io
@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from netferry.errors import counted
 from netferry.inference import images, predictions
 from netferry.ir import Array
 from netferry.options import ReadOptions
 from netferry.verification.compare import comparable
-from netferry.verification.inputs import Trial, picture_inputs
+from netferry.verification.inputs import TestInput, picture_inputs
 from netferry.verification.proof import Finding
 from netferry.verification.report.markup import Markup, joined, tag
 
@@ -18,9 +19,9 @@ _SIDE = 480
 SHOWN = 24
 
 
-def _panel(trial: Trial, title: str, results: Mapping[str, Array], options: ReadOptions) -> Markup:
-    assert trial.picture
-    network, picture = trial.network, images.load(trial.picture)
+def _panel(sample: TestInput, title: str, results: Mapping[str, Array], options: ReadOptions) -> Markup:
+    assert sample.picture
+    network, picture = sample.network, images.load(sample.picture)
     name = picture_inputs(network)[0]
     fitted = images.fit(picture, network.input_meaning(name), network.inputs[name].shape, network.inputs[name].dtype)
     picture = picture.resize(
@@ -31,7 +32,7 @@ def _panel(trial: Trial, title: str, results: Mapping[str, Array], options: Read
         (each.label, f"{each.name}: {each.score:.2f}", fitted.to_picture(np.array(each.box), picture).tolist())
         for each in found.detections or ()
     ]
-    answers = [] if found.detections is None else [f"{len(boxes)} box{'es' * (len(boxes) != 1)}"]
+    answers = [] if found.detections is None else [counted(len(boxes), "box", "boxes")]
     answers += [f"class {top[0].name} ({top[0].score:.3f})" for top in found.classes.values()]
     encoded = io.BytesIO()
     images.draw(picture, boxes).save(encoded, "JPEG", quality=88)
@@ -41,14 +42,14 @@ def _panel(trial: Trial, title: str, results: Mapping[str, Array], options: Read
 
 
 def side_by_side(findings: Sequence[Finding], options: ReadOptions) -> Markup:
-    """For the findings of one picture."""
+    """For the findings of one image."""
     first = findings[0]
     sides: dict[str, Mapping[str, Array]] = {}
     for finding in findings:
-        kinds = finding.trial.network.output_meaning
+        kinds = finding.sample.network.output_meaning
         fitting = (name for name in finding.got.keys() & finding.want.keys())
         names = sorted(name for name in fitting if comparable(kinds(name).kind, finding.got[name], finding.want[name]))
         sides[finding.subject] = {name: finding.got[name] for name in names}
         sides[finding.against] = finding.want
-    panels = (_panel(first.trial, title[0].upper() + title[1:], results, options) for title, results in sides.items())
-    return joined([tag("h3", first.trial.label), tag("div", *panels, class_="sides")])
+    panels = (_panel(first.sample, title[0].upper() + title[1:], results, options) for title, results in sides.items())
+    return joined([tag("h3", first.sample.label), tag("div", *panels, class_="sides")])

@@ -39,15 +39,15 @@ def plot(finding: Finding) -> Markup:
     width = min(slot * 0.7, 28)
     first_wrong = None if finding.passed else next((step for step in steps if not step.sound), None)
     for index, step in enumerate(steps):
-        x, source, top = _LEFT + (index + 0.5) * slot, step.node.source, min(_height(step.error), _BOTTOM - 1)
+        x, location, top = _LEFT + (index + 0.5) * slot, step.node.location, min(_height(step.error), _BOTTOM - 1)
         anchor = "end" if x > _RIGHT - 45 else "middle"
-        hint = f"{source.layer}{f', line {source.line}' if source.line else ''}: {step.error:.1e}"
+        hint = f"{location.layer}{f', line {location.line}' if location.line else ''}: {step.error:.1e}"
         place = {"x": round(x - width / 2, 2), "y": top, "width": round(width, 2), "height": round(_BOTTOM - top, 1)}
         parts.append(
             tag("rect", tag("title", hint), **place, class_="own" if step.sound or finding.passed else "wrong")
         )
         if index % every == 0:
-            parts.append(tag("text", source.layer[-20:], x=round(x, 1), y=_BOTTOM + 18, text_anchor=anchor))
+            parts.append(tag("text", location.layer[-20:], x=round(x, 1), y=_BOTTOM + 18, text_anchor=anchor))
         if step is first_wrong:
             side = "start" if x < _WIDTH / 2 else "end"
             parts.append(tag("text", hint[-60:], x=round(x, 1), y=top - 7, text_anchor=side, class_="culprit"))
@@ -56,7 +56,7 @@ def plot(finding: Finding) -> Markup:
     parts.append(tag("polyline", points=" ".join(line), class_="drift"))
     chart = tag("svg", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label="Error by layer")
     caption = (
-        f"{finding.subject} against {finding.against}, on {finding.trial.label}. "
+        f"{finding.subject} against {finding.against}, on {finding.sample.label}. "
         "Bars: a layer's own error. Line: all so far."
     )
     return tag("figure", chart, tag("figcaption", caption))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from netferry.errors import Source, here, warn
+from netferry.errors import Location, here, warn
 from netferry.ir import Node
 from netferry.readers.fastreid.blocks import ibn, non_local, squeeze_excite
 from netferry.readers.fastreid.modules import Module, conv, conv_norm, instance_norm, max_pool, module, norm, relu
@@ -47,7 +47,7 @@ def plan_for(m: Module, settings: Settings, depths: dict[str, Plan] = _RESNETS) 
     if m.state.from_zoo and not padded:
         cause = "the keys are the model zoo's, whose files were trained before the stem's pooling changed"
         cure = "This is the network that fast-reid runs today: use --dialect fastreid-2020 for the one that was trained"
-        warn(cause, cure, Source(here().file))
+        warn(cause, cure, Location(here().file))
     ibn_b = m.state.has(r"\.\d+\.IN\.weight$")  # No config can ask for it.
     ibn_a = settings.with_ibn and (not ibn_b or m.state.has(r"\.bn1\.IN\."))
     return replace(

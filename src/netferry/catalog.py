@@ -1,0 +1,69 @@
+"""One row for each source and target. Help, choices and "does not apply" errors come from here. Imports no NumPy.
+
+A row's key is the name of its package under `readers` or `targets`. Its `options` are its own: a format that does not
+list one of them refuses it.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SourceFormat:
+    title: str
+    model: str  # What its model file is called.
+    weights: tuple[str, ...] = ()  # The usual suffixes of its weights file, if it has one.
+    dialects: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()
+    oracles: tuple[str, ...] = ()  # What `--against` can run it in.
+
+
+@dataclass(frozen=True)
+class TargetFormat:
+    title: str
+    suffixes: tuple[str, ...]
+    companions: tuple[str, ...] = ()  # The suffixes of the files beside OUT.
+    consumers: tuple[str, ...] = ()
+    precisions: tuple[str, ...] = ("fp32",)
+    options: tuple[str, ...] = ()
+    tuned_for: tuple[str, ...] = ()  # The consumers that `--tune` can time, the default one first.
+
+
+# The first reader that recognises a file gets it, so the loosest signs come last.
+SOURCES = {
+    "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
+    "darknet": SourceFormat(
+        "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")
+    ),
+    "fastreid": SourceFormat(
+        "fast-reid", "a fast-reid config", (".pth", ".safetensors", ".pt", ".wts"), ("fastreid-2020",)
+    ),
+    "caffe": SourceFormat(
+        "Caffe", "a Caffe prototxt", (".caffemodel",), options=("blob",), oracles=("caffe", "opencv")
+    ),
+}
+PRECISIONS = ("fp32", "fp16", "int8")
+TARGETS = {
+    "onnx": TargetFormat(
+        "ONNX",
+        (".onnx",),
+        (".onnx.data",),
+        ("onnxruntime", "opencv", "openvino", "tensorrt", "tvm"),
+        PRECISIONS,
+        ("opset", "tune"),
+        ("onnxruntime", "openvino"),
+    ),
+    "openvino": TargetFormat("OpenVINO", (".xml",), (".bin",), ("openvino",), PRECISIONS, ("tune",), ("openvino",)),
+    "tensorrt": TargetFormat("TensorRT", (".engine", ".plan"), precisions=PRECISIONS, options=("max_batch",)),
+    "caffe": TargetFormat("Caffe", (".prototxt",), (".caffemodel",), ("legacy",)),
+    "torch": TargetFormat("PyTorch", (".py",), (".safetensors",)),
+}
+
+
+def listed(field: str) -> tuple[str, ...]:
+    """All that any row has in this field, such as every dialect."""
+    rows = [*SOURCES.values(), *TARGETS.values()]
+    return tuple(dict.fromkeys(value for row in rows for value in getattr(row, field, ())))
+
+
+def target_of(suffix: str) -> str | None:
+    return next((name for name, row in TARGETS.items() if suffix.lower() in row.suffixes), None)

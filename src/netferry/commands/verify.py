@@ -1,0 +1,51 @@
+"""`netferry verify`: an artefact that was written earlier, by netferry or another tool, against its source."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from netferry import targets, verification
+from netferry.commands.convert import with_quantizers
+from netferry.errors import Error, collecting_warnings, reworded
+from netferry.ir import metadata
+from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, changed, flag
+from netferry.readers import loading
+from netferry.results import Verification
+from netferry.system import checksums
+from netferry.system.files import File, files_read
+
+
+def _other_sources(recorded: Mapping[str, str], read: Iterable[Path]) -> tuple[str, ...]:
+    """A note of the files that an artefact was made from and that were not read now."""
+    given = {checksums.of(path) for path in read}
+    names = ", ".join(name for checksum, name in metadata.source_files(recorded).items() if checksum not in given)
+    cure = "Give the same model and weights, and repeat --blob or a --mean image"
+    return (f"It was converted from {names}, and no file given has that content. {cure}",) if names else ()
+
+
+def verify(
+    model: PathLike,
+    weights: PathLike | None,
+    converted: Path,
+    reading: ReadOptions,
+    writing: WriteOptions,
+    checking: CheckOptions,
+) -> Verification:
+    with collecting_warnings(), files_read() as read:
+        File.at(converted).refuse_impostor()
+        target = targets.for_path(converted)
+        recorded = target.recorded(converted)
+        files, asked = loading.locate(model, weights), changed(reading)
+        reading, writing = metadata.completed(reading, recorded), metadata.completed(writing, recorded)
+        targets.check_consumer(targets.name_for(converted), writing.for_)
+        try:
+            source = loading.read(files, reading)
+        except Error as error:
+            if added := [flag(name) for name in changed(reading) if name not in asked]:
+                raise reworded(error, context=f"with the {', '.join(added)} that {converted.name} records, ") from None
+            raise
+        loaded = with_quantizers(source, metadata.quantizers(recorded), target.runtime(writing.for_))
+        verdict = verification.check(loaded, None, converted, writing, checking)
+        if verdict.status == "mismatch":
+            verdict = replace(verdict, notes=(*verdict.notes, *_other_sources(recorded, read)))
+        return verdict

@@ -1,0 +1,39 @@
+"""The driver for passes that change types or shapes, which `rewrite` forbids."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+from netferry.errors import at
+from netferry.ir.network import Network, reachable
+from netferry.ir.node import Node
+
+
+class Rebuild(dict[Node, Node]):
+    """The new node for each old one. `build` makes it from the old node and the new inputs."""
+
+    def __init__(self, build: Callable[[Node, list[Node]], Node] = lambda old, inputs: old.op(*inputs)) -> None:
+        self._build = build
+
+    def reach(self, roots: Iterable[Node]) -> None:
+        """Builds these nodes and all that they need, in their old order."""
+        for node in reachable(roots, self.__contains__):
+            with at(node.location):
+                self[node] = self._build(node, [self[used] for used in node.inputs])
+
+    def __missing__(self, old: Node) -> Node:
+        self.reach([old])
+        return self[old]
+
+    def network(self, old: Network, output: Callable[[Node], Node] = lambda new: new) -> Network:
+        """`output` may put a last step after each new output. Layers that were never built lose their taps."""
+
+        def renewed(named: Mapping[str, Node]) -> dict[str, Node]:
+            return {name: self[node] for name, node in named.items() if node in self}
+
+        self.reach(old.nodes)
+        outputs = {}
+        for name, node in old.outputs.items():
+            with at(node.location):
+                outputs[name] = output(self[node])
+        inputs, taps, aliases = map(renewed, (old.inputs, old.taps, old.aliases))
+        return replace(old, inputs=inputs, outputs=outputs, taps=taps, aliases=aliases, originals=())

@@ -1,0 +1,63 @@
+"""What a reader is, and the files that it is given."""
+
+import importlib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from netferry import catalog
+from netferry.ir import Network
+from netferry.options import ReadOptions
+from netferry.system.files import File
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    format: str
+    model: File
+    weights: File | None = None
+    needs_weights: bool = True  # If not, zeros stand in for missing ones, which is enough to inspect a network.
+
+    def require_weights(self) -> File:
+        if self.weights is None:
+            suffix = catalog.SOURCES[self.format].weights[0]
+            cure = f"Name the weights file after the model, or put it beside it with the suffix {suffix}"
+            raise self.model.error("no weights were given or found", cure)
+        return self.weights
+
+    def needed_weights(self) -> File | None:
+        return self.require_weights() if self.needs_weights else self.weights
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The start of a file. `text` has no comments or runs of blanks, and is empty for a binary file."""
+
+    head: bytes
+    text: str
+
+
+def beside(model: File, suffixes: tuple[str, ...]) -> File | None:
+    """The weights with the model's stem. Suffixes may be upper-case or doubled, as in `net.CFG.txt`."""
+    if model.path is None:
+        return None
+    stems = [model.path.stem]
+    if model.path.suffix.lower() in (".txt", os.path.splitext(stems[0])[1].lower()):
+        stems.append(os.path.splitext(stems[0])[0])
+    folder = os.path.dirname(model.name)
+    endings = [ending for suffix in suffixes for ending in (suffix, suffix.upper(), suffix * 2)]
+    candidates = (os.path.join(folder, stem + ending) for stem in stems for ending in endings)
+    return next((File.at(path) for path in candidates if os.path.isfile(path)), None)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Every reader is asked about every file, so its package imports only this until `read` is called."""
+
+    recognise: Callable[[Opening], object]  # True for a model of this format, and not for its weights.
+    module: str  # The one that defines `read(files, options)`.
+    find_weights: Callable[[File, tuple[str, ...]], File | None] = beside  # Given the catalog's suffixes.
+
+    def read(self, files: ModelFiles, options: ReadOptions) -> Network:
+        network: Network = importlib.import_module(self.module).read(files, options)
+        return network
