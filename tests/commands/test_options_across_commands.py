@@ -127,7 +127,7 @@ def test_verify_explains_a_missing_output_and_a_fixed_size():
     convert("m.onnx")
     verdict = library.verify(SHAPES, converted="m.onnx", head="nms")
     assert (verdict.status, verdict.divergence) == ("mismatch", None)
-    assert verdict.notes == ("It lacks an output of the source. Check --head and --outputs",)
+    assert verdict.notes == ("The file lacks an output of the source. Check --head and --outputs",)
     assert "no second size" in library.verify(SHAPES, converted="m.onnx", dynamic="size").notes[0]
 
 

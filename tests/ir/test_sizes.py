@@ -41,10 +41,10 @@ def test_formulas_stay_short():
 
 
 def test_a_size_that_loses_its_formula_is_caught_at_the_second_size():
-    def build(samples):
-        x = Input("x", (open_axis("batch", samples.get("batch", 1), "x", 0), 4))()
+    def build():
+        x = Input("x", (open_axis("batch", open_sizes.trial_size("batch", 1), "x", 0), 4))()
         with at(Location("net.cfg", 7, "careless")):
             return Network({"x": x}, {"y": ops.Relu()(x) / int(x.shape[0])})
 
     with pytest.raises(Error, match=r"net\.cfg:7: layer careless"):
-        open_sizes.require_same_graph(build({}), open_sizes.at_second_size(build({}), build))
+        open_sizes.require_same_graph(build(), open_sizes.at_second_size(build(), build))

@@ -115,7 +115,7 @@ def test_openvino_agrees(name, tmp_path, capsys):
     ("options", "words"),
     [
         ({"against": "torch"}, "Choose from darknet"),
-        ({"against": "caffe"}, "cannot run a darknet model"),
+        ({"against": "caffe"}, "cannot run a Darknet cfg"),
         ({"against": "darknet", "oracle_path": "nowhere.so"}, "no libdarknet at"),
         ({"against": "opencv", "oracle_path": sys.executable}, "not a Python that has OpenCV 4"),
         ({"against": "nowhere.npz"}, "cannot be read"),

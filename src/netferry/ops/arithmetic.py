@@ -45,7 +45,6 @@ class Unary(Op):
 
 class Identity(Unary):
     function = np.asarray
-
     moves_values = True
     is_view = True
     half_safe = True
@@ -126,22 +125,21 @@ class Binary(Op):
 
 class Add(Binary):
     function = np.add
+    half_safe = True
 
 
 class Sub(Binary):
     function = np.subtract
+    half_safe = True
 
 
 class Mul(Binary):
     function = np.multiply
+    half_safe = True
 
 
 class Div(Binary):
     """Integers round towards zero."""
-
-    half_safe = True
-    half_safe = True
-    half_safe = True
 
     def compute(self, a: Array, b: Array) -> Array:
         return np.asarray(a / b if a.dtype.kind == "f" else np.sign(a) * np.sign(b) * (np.abs(a) // np.abs(b)))
@@ -153,7 +151,6 @@ class Pow(Binary):
 
 class Maximum(Binary):
     function = np.maximum
-
     half_safe = True
 
     def lower(self, a: Node, b: Node) -> Node:
@@ -162,7 +159,6 @@ class Maximum(Binary):
 
 class Minimum(Binary):
     function = np.minimum
-
     half_safe = True
 
     def lower(self, a: Node, b: Node) -> Node:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from netferry import catalog, ops
-from netferry.errors import require
+from netferry.errors import either, require
 from netferry.ir import Array, Context, Network, Node, evaluate_nodes, rewrite
 from netferry.options import CheckOptions
 from netferry.readers import preprocessing
@@ -99,7 +99,7 @@ def require_fitting(against: str, source: str) -> None:
         return
     require(against in _ORACLES, f"--against cannot be {against!r}", f"Choose from {', '.join(_ORACLES)}, or FILE.npz")
     row = catalog.SOURCES[source]
-    cure = f"Use {' or '.join([*row.oracles, 'FILE.npz'])}"
+    cure = f"Use {either([*row.oracles, 'FILE.npz'])}"
     require(against in row.oracles, f"--against {against} cannot run {row.model}", cure)
 
 
