@@ -81,17 +81,16 @@ class Clip(Unary):
 
 class Sigmoid(Unary):
     function = _sigmoid
+    half_safe = True
 
 
 class Tanh(Unary):
     function = np.tanh
+    half_safe = True
 
 
 class Softplus(Unary):
     """log(1 + exp(x)), without overflow."""
-
-    half_safe = True
-    half_safe = True
 
     def compute(self, x: Array) -> Array:
         return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))

@@ -41,6 +41,7 @@ class ReduceMean(Reduce):
 
 class ReduceMax(Reduce):
     function = np.max
+    half_safe = True
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,6 @@ class TopK(Op):
 
     takes_open_sizes = True
     discontinuous = True
-    half_safe = True
 
     def infer(self, x: Node) -> Shape:
         check_axes(x, self.axis)
