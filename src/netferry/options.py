@@ -97,6 +97,10 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str.strip, value.split(",")) if isinstance(value, str) else map(_text, value)))
 
 
+def _class_names(value: Any) -> Path | tuple[str, ...]:
+    return _path(value) if isinstance(value, str | os.PathLike) else tuple(map(_text, value))
+
+
 def _paths(value: Any) -> tuple[Path, ...]:
     return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value))
 
@@ -145,6 +149,7 @@ def _file(metavar: str) -> Value:
 
 SWITCH = Value(_switch, "True or False", {"action": "store_true"})
 IMAGES = Value(_paths, "image files", {"nargs": "+", "action": "extend", "metavar": "FILE"})
+CLASS_NAMES = Value(_class_names, "a file of names, or a list of them", {"metavar": "FILE"})
 _SHAPES = Value(
     _input_shapes,
     "a shape such as 1x3x416x416, or NAME=1x3x416x416",
@@ -204,6 +209,7 @@ class WriteOptions:
     max_batch: int | None = _writing(None, _whole(1, 65_536), "the largest batch of a TensorRT engine, if it is open")
     optimize: bool = _writing(True, SWITCH, "keep the layers as they are")
     calibrate: Path | None = _measuring(None, _file("DIR"), "a folder of images, for int8")
+    names: Path | tuple[str, ...] | None = _measuring(None, CLASS_NAMES, "store the classes' names, one a line")
     tune: bool = _measuring(False, SWITCH, "time several forms of each layer on this machine and keep the fastest")
 
 

@@ -5,6 +5,7 @@ import mmap
 from collections.abc import Mapping
 from pathlib import Path
 
+from netferry.errors import warn
 from netferry.system.files import File
 
 _LONGEST = 4095  # Bytes in a name.
@@ -14,6 +15,8 @@ _START = b'{"netferry.'
 def as_name(entries: Mapping[str, str]) -> str:
     """One JSON object. If it is too long for a name, the longest entries are left out."""
     kept = dict(entries)
+    if len(json.dumps(kept)) > _LONGEST and kept.pop("netferry.names", ""):
+        warn("the names do not fit the 4 kB of metadata that an engine holds", "Give --names when you run it")
     while len(name := json.dumps(kept)) > _LONGEST:
         del kept[max(kept, key=lambda key: len(kept[key]))]
     return name

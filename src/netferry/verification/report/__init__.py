@@ -15,7 +15,7 @@ from netferry.verification.report.plot import plot
 
 _HEADLINES = {"verified": "Verified", "mismatch": "Mismatch", "not run": "Written, not run"}
 _NAMED = 6
-_HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
 :root { color-scheme: light dark; --ink: #1c2330; --soft: #5b6575; --rule: #dde1e8; --paper: #fff;
@@ -101,5 +101,5 @@ def page(result: Verification, findings: Sequence[Finding], loaded: Loaded, prep
     )
     sections = (tag("section", tag("h2", title), body) for title, body in _sections(result, findings, loaded, prepared))
     footer = tag("footer", f"netferry {__version__}. Errors are shares of a tensor's largest expected value.")
-    head = tag("head", Markup(_HEAD), tag("title", f"{headline}: {files}"))
+    head = tag("head", Markup(HEAD), tag("title", f"{headline}: {files}"))
     return "<!DOCTYPE html>\n" + tag("html", head, tag("body", header, *sections, footer), lang="en") + "\n"
