@@ -1,15 +1,25 @@
-"""The public functions. Their keyword arguments mirror the command line's options."""
+"""The public functions. Their keyword arguments mirror the command line's options.
 
-from collections.abc import Mapping, Sequence
+The commands are imported when they are used, which keeps a plain conversion from waiting for Pillow.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from netferry import catalog
 from netferry.commands import convert as conversion
-from netferry.errors import Error, collecting_warnings, require
-from netferry.ir import Array, DType, evaluate, ports, shape_text
+from netferry.errors import Error, collecting_warnings, either, require
+from netferry.ir import Array, DType, ports, shape_text
+from netferry.ir import evaluate as evaluate_in_numpy
 from netferry.options import (
+    IMAGES,
+    OPTIONS,
     SWITCH,
     CheckOptions,
     InputShapes,
@@ -24,6 +34,13 @@ from netferry.options import (
 from netferry.readers import loading
 from netferry.results import Conversion, Port, Verification
 
+if TYPE_CHECKING:
+    from netferry.commands.evaluate import Evaluation
+    from netferry.commands.inspect import Inspection
+    from netferry.commands.run import Picture, Run
+    from netferry.inference.predictions import Prediction
+
+Names = PathLike | Sequence[str]
 Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
 
 
@@ -62,7 +79,7 @@ class Model:
             if feeds[name].shape != node.shape:
                 cause = f"the input {name!r} is {shape_text(node.shape)}, not {shape_text(feeds[name].shape)}"
                 raise Error(cause, "Load the model with that input_shape, or with dynamic")
-        return {name: np.array(result) for name, result in evaluate(network, feeds).items()}
+        return {name: np.array(result) for name, result in evaluate_in_numpy(network, feeds).items()}
 
 
 def load(
@@ -118,6 +135,7 @@ def convert(
     opset: int = 17,
     precision: str = "fp32",
     calibrate: PathLike | None = None,
+    names: Names | None = None,
     max_batch: int | None = None,
     optimize: bool = True,
     tune: bool = False,
@@ -182,3 +200,82 @@ def verify(
 
     path = Path(checked_path(converted, "the file to verify"))
     return command.verify(model, weights, path, reading, writing, checking)
+
+
+def _reading(function: str, options: Mapping[str, Any], *groups: str) -> ReadOptions:
+    """The reading options among keyword arguments, of which the others must belong to these groups."""
+    for name in options:
+        if name not in OPTIONS or OPTIONS[name].metadata["group"] not in ("reading", "preprocessing", *groups):
+            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+    return gather(ReadOptions, options)
+
+
+def inspect(model: PathLike, weights: PathLike | None = None, *, to: str | None = None, **options: Any) -> Inspection:
+    """List a model's layers and costs and, for the target `to`, its rewrites and obstacles. It needs no weights."""
+    from netferry.commands import inspect as command
+
+    reading = _reading("inspect", options, "consumer", "writing")
+    require(to in (None, *catalog.TARGETS), f"--to cannot be {to!r}", f"Choose {either(catalog.TARGETS)}")
+    return command.inspect(model, weights, to, reading, gather(WriteOptions, options))
+
+
+class Session:
+    """A source model or an artefact, loaded once in its runtime, for images that come one at a time."""
+
+    def __init__(
+        self, model: PathLike, weights: PathLike | None = None, *, names: Names | None = None, **options: Any
+    ) -> None:
+        from netferry.commands import models
+
+        self._options = _reading("Session", options)
+        with collecting_warnings() as warnings:
+            self._runnable = models.load(model, weights, self._options, names)
+        self.warnings: tuple[str, ...] = tuple(warnings)
+
+    def run(self, image: Picture) -> Prediction:
+        """The answers for a file, a PIL image, or an array of height x width x RGB."""
+        from netferry.commands import run as command
+
+        return command.predict(self._runnable, image, self._options)
+
+
+def run(
+    model: PathLike,
+    weights: PathLike | None = None,
+    image: Picture | Iterable[Picture] | None = None,
+    *,
+    names: Names | None = None,
+    output: PathLike | None = None,
+    **options: Any,
+) -> Run:
+    """Run a source model or an artefact on files, folders, videos, PIL images or arrays of height x width x RGB."""
+    from netferry.commands import run as command
+
+    if image is None:
+        raise Error("there is no image to run on", 'Name one, as in image="photo.jpg"')
+    return command.run(model, weights, image, _reading("run", options), names, output)
+
+
+def evaluate(
+    model: PathLike,
+    weights: PathLike | None = None,
+    image: PathLike | Sequence[PathLike] | None = None,
+    *,
+    labels: PathLike | None = None,
+    names: Names | None = None,
+    compare: PathLike | None = None,
+    report: PathLike | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Measure the accuracy of a source model or an artefact on labelled images, alone or beside `compare`."""
+    from netferry.commands import evaluate as command
+
+    roots = () if image is None else IMAGES.checked("image", image)
+    require(roots, "there are no images to evaluate on", 'Name their folder, as in image="val"')
+    if options.get("score_threshold") is None:
+        options["score_threshold"] = command.LOW_SCORE
+    labels, compare, report = (
+        None if path is None else Path(checked_path(path, flag))
+        for flag, path in (("--labels", labels), ("--compare", compare), ("--report", report))
+    )
+    return command.evaluate(model, weights, roots, _reading("evaluate", options), labels, names, compare, report)

@@ -21,6 +21,7 @@ _PRINTING: _Arguments = {
     "--json": {"help": "print one JSON object and nothing else", "action": "store_true"},
     "--quiet": {"help": "no summary and no progress bars", "action": "store_true"},
 }
+_NAMES: _Arguments = {"--names": {"help": "the classes' names, one a line", "metavar": "FILE"}}
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,21 @@ def _commands() -> dict[str, _Command]:
             {"--to": {"help": "list this target's rewrites and obstacles", "choices": list(catalog.TARGETS)}},
         ),
         "run": _Command(
-            "run a model or an artefact on images",
+            "run a model or an artefact on images and videos",
             own={
-                "--image": {"help": "images, or folders of them", "required": True, **IMAGES.argument},
-                "--names": {"help": "the labels' names, one a line", "metavar": "FILE"},
+                "--image": {"help": "images, videos, or folders of them", "required": True, **IMAGES.argument},
+                **_NAMES,
                 "-o --output": {"help": "write the results and the drawn images here", "metavar": "DIR"},
+            },
+        ),
+        "evaluate": _Command(
+            "measure a model's or an artefact's accuracy on labelled images",
+            own={
+                "--image": {"help": "a folder of images", "required": True, **IMAGES.argument, "metavar": "DIR"},
+                "--labels": {"help": "a COCO JSON file, or a folder of Darknet or VOC labels", "metavar": "PATH"},
+                **_NAMES,
+                "--compare": {"help": "a second model or artefact, to measure beside it", "metavar": "OTHER"},
+                "--report": {"help": "write a page with the results by class", "metavar": "FILE.html"},
             },
         ),
     }

@@ -3,10 +3,10 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from netferry.cli.printing import port_lines, show, table_lines
-from netferry.commands.inspect import Inspection, inspect
+from netferry.api import inspect
+from netferry.cli.printing import keywords, port_lines, show, table_lines
+from netferry.commands.inspect import Inspection
 from netferry.ir import shape_text
-from netferry.options import ReadOptions, WriteOptions, gather
 
 _NAMED = 4
 
@@ -32,7 +32,6 @@ def _lines(result: Inspection) -> Iterator[str]:
 
 
 def run(given: Namespace) -> bool:
-    reading, writing = gather(ReadOptions, vars(given)), gather(WriteOptions, vars(given))
-    result = inspect(given.model, given.weights, given.to, reading, writing)
+    result = inspect(**keywords(given))
     show(given, result, _lines(result))
     return True

@@ -2,21 +2,17 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
 from netferry.cli.printing import as_json, show
-from netferry.commands.run import folder, load, predict, read_names
-from netferry.errors import collecting_warnings
-from netferry.inference import images
+from netferry.commands import run as command
+from netferry.errors import counted, require
 from netferry.inference.predictions import Prediction
 from netferry.ir import shape_text
 from netferry.options import ReadOptions, gather
-from netferry.system.files import files_read
-from netferry.system.staging import staged
 
 
 def _lines(prediction: Prediction) -> Iterator[str]:
-    yield prediction.image
+    yield prediction.image if prediction.frame is None else f"{prediction.image}, frame {prediction.frame}"
     if prediction.detections == []:
         yield "  nothing found"
     for found in prediction.detections or ():
@@ -29,22 +25,11 @@ def _lines(prediction: Prediction) -> Iterator[str]:
         yield f"  {name}: {shape_text(tensor.shape)}, from {tensor.min:.4g} to {tensor.max:.4g}"
 
 
-@files_read()
 def run(given: Namespace) -> bool:
     options = gather(ReadOptions, vars(given))
-    paths = images.find(map(Path, given.image))
-    names = read_names(given.names) if given.names else []
-    with collecting_warnings() as warnings:
-        runnable = load(given.model, given.weights, options)
-    predictions, files = predict(runnable, paths, options, names, given.output)
-    if given.output:
-        files.append(folder(given.output) / "results.json")
-    result = {"images": predictions, "files": files, "warnings": warnings}
-    if given.output:
-        with staged(files[-1]) as staging:
-            staging.path.write_text(as_json(result) + "\n", encoding="utf-8")
-            staging.publish()
-    show(
-        given, result, [*(line for each in predictions for line in _lines(each)), *(f"Wrote  {file}" for file in files)]
-    )
+    result = command.run(given.model, given.weights, given.image, options, given.names, given.output, as_json)
+    lines = [line for prediction in result.images for line in _lines(prediction)]
+    show(given, result, [*lines, *(f"Wrote  {file}" for file in result.files)])
+    # Exit status 0 says that every file was done.
+    require(not result.skipped, f"{counted(len(result.skipped), 'file')} could not be read, and the others were done")
     return True

@@ -12,7 +12,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, Location, require, warn
-from netferry.inference import images, session
+from netferry.inference import feeds, images, session
 from netferry.ir import Array, Network, Node
 from netferry.ir.metadata import Quantizers
 from netferry.passes import quantize, simplify
@@ -48,12 +48,12 @@ class _Reader:
 
 
 def _ranges(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) -> list[tuple[Array, Array]]:
-    name = session.only_input(list(network.inputs))
+    name = feeds.image_input(network.inputs)
     node, meaning = network.inputs[name], network.input_meaning(name)
     fitted = (
         images.fit(images.load(path), meaning, node.shape, node.dtype) for path in progress.track(paths, "Calibrating")
     )
-    feeds = ({name: np.stack([picture.array] * node.shape[0])} for picture in fitted)
+    batches = (feeds.filled(network.inputs, picture.array, meaning) for picture in fitted)
     names, options = [f"{name}/range/{index}" for index in range(len(tensors))], session.FAST
     # The calibrator watches the ops of a type that it is given, and one that does nothing marks our tensors.
     marks = {
@@ -66,7 +66,7 @@ def _ranges(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) ->
         calibrator = runtimes.load("onnxruntime.quantization").create_calibrator(
             path, ["Transpose"], str(path.with_name("watched.onnx")), extra_options={"moving_average": True}
         )
-        calibrator.collect_data(_Reader(feeds))
+        calibrator.collect_data(_Reader(batches))
         found = calibrator.compute_data()
     return [found[label].range_value for label in names]
 

@@ -1,171 +1,199 @@
-"""What `netferry run` does: a source model or an artefact, on images."""
+"""What `netferry run` does: a source model or an artefact, on images and videos."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from netferry import catalog, targets
-from netferry.errors import Error, Location, at, require, warn
-from netferry.inference import images
+import numpy as np
+from PIL import Image
+
+from netferry.commands import models
+from netferry.errors import Error, Location, collecting_warnings, require, warn
+from netferry.inference import images, videos
 from netferry.inference.predictions import Prediction
-from netferry.inference.session import Runnable, of_network, only_input
-from netferry.ir import Input, InputMeaning, Shape, metadata, shape_text
-from netferry.options import SUPPRESSION, PathLike, ReadOptions, WriteOptions, changed, flag
-from netferry.readers import detect, loading, preprocessing
-from netferry.readers.inputs import require_known
-from netferry.system import checksums, progress
-from netferry.system.files import File
+from netferry.inference.rendering import rendered
+from netferry.inference.session import Runnable
+from netferry.ir import Array
+from netferry.options import PathLike, ReadOptions, checked_path
+from netferry.system import progress
+from netferry.system.files import files_read
 from netferry.system.staging import staged
-from netferry.targets.base import RunOptions, TensorSpec
 
-_WHILE_RUNNING = ("input_shape", *SUPPRESSION)  # The options that do not change the network.
-
-
-def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Runnable:
-    loaded = loading.load(model, weights, options)
-    network, name = loaded.network, only_input(list(loaded.network.inputs))
-    if network.inputs[name].shape[:1] > (1,):
-        with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.
-            single = replace(options, input_shape={name: (1, *network.inputs[name].shape[1:])})
-            network = network if preprocessing.is_wanted(options) else loading.read(loaded.files, single).network
-    return of_network(network)
+Picture = PathLike | Image.Image | Array
 
 
-def _as_recorded(runnable: Runnable, recorded: Mapping[str, str], options: ReadOptions) -> Runnable:
-    meaning = next(iter(metadata.input_meanings(recorded).values()), None)
-    if meaning and preprocessing.is_wanted(options):
-        meaning = preprocessing.raw_meaning(meaning, options)
-    meanings = {} if options.l2_normalize else metadata.output_meanings(recorded)
-    return replace(runnable, meaning=meaning or runnable.meaning, meanings={**runnable.meanings, **meanings})
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    images: tuple[Prediction, ...]
+    files: tuple[Path, ...]
+    warnings: tuple[str, ...]
+    skipped: tuple[Path, ...]  # The files that could not be read. A warning says why.
 
 
-def _shape_to_run(name: str, spec: TensorSpec, options: ReadOptions, recorded: Mapping[str, str]) -> Shape:
-    require_known("--input-shape", filter(None, options.input_shape), "input", [name])
-    declared = spec.shape
-    if given := next(iter(options.input_shape.values()), None):
-        if len(given) == 4 and metadata.completed(ReadOptions(), recorded).layout == "nhwc":
-            given = (given[0], *given[2:], given[1])
-        fits = len(given) == len(declared) and all(a in (None, b) for a, b in zip(declared, given, strict=True))
-        cause = f"its input is {shape_text([size or '?' for size in declared])}, which cannot be {shape_text(given)}"
-        require(fits, cause, "Convert it again with that --input-shape, or with --dynamic size")
-    given = given or metadata.input_shape(recorded, name)
-    if given is None or len(given) != len(declared):
-        require(None not in declared[1:], "its input's size is open", "Give one, as in --input-shape 1x3x416x416")
-        given = tuple(size or 1 for size in declared)
-    shape = tuple(size or other for size, other in zip(declared, given, strict=True))
-    return Input(name, shape)().shape  # A node checks its size against the limits.
+class _Output:
+    """The folder that results go to. Each file appears whole, and none replaces an input."""
+
+    def __init__(self, folder: Path, inputs: Iterable[Path]) -> None:
+        self.folder = folder
+        self.files: list[Path] = []
+        self._inputs = set(map(os.path.realpath, inputs))  # Staging would compare each output with each input.
+        self._stems: set[str] = set()
+
+    def stem(self, wanted: Path, number: int) -> Path:
+        while str(wanted).lower() in self._stems:
+            wanted = wanted.with_name(f"{wanted.name}-{number}")
+        self._stems.add(str(wanted).lower())
+        return wanted
+
+    @contextmanager
+    def file(self, name: str) -> Iterator[Path]:
+        path = self.folder / name
+        if os.path.realpath(path) in self._inputs:
+            raise Error("writing this would overwrite an input", "Choose another folder", Location(str(path)))
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause, cure = f"cannot be made ({error.strerror})", "Name a folder that can be written"
+            raise Error(cause, cure, Location(str(path.parent))) from error
+        with staged(path) as staging:
+            yield staging.path
+            self.files += staging.publish()
 
 
-def _of_artefact(path: Path, weights: PathLike | None, options: ReadOptions, recorded: Mapping[str, str]) -> Runnable:
-    if flags := [flag(name) for name in changed(options) if name not in _WHILE_RUNNING]:
-        cause = f"a finished artefact cannot take {', '.join(flags)}"
-        raise Error(cause, "Run the source model with that, or convert it again")
-    target = targets.name_for(path)
-    if weights is not None:
-        own = [path.with_suffix(suffix) for suffix in catalog.TARGETS[target].companions]
-        File.at(weights)
-        cause = f"an artefact finds its own weights, and cannot take {weights}"
-        require(any(file.exists() and file.samefile(weights) for file in own), cause, "Leave out the weights file")
-    consumer = metadata.completed(WriteOptions(), recorded).for_
-    targets.check_consumer(target, consumer)
-    runner = targets.open(path, RunOptions(consumer, fast=True))
-    name = only_input(list(runner.inputs))
-    shape = _shape_to_run(name, runner.inputs[name], options, recorded)
-    last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
-    return Runnable(runner, shape, InputMeaning("NHWC" if last else "NCHW"), {})
+def _picture(given: Picture) -> Image.Image:
+    if isinstance(given, Image.Image):
+        require(min(given.size), "the image has no pixels")
+        return images.upright(given)
+    if isinstance(given, np.ndarray):
+        return images.of_array(given)
+    return images.load(Path(checked_path(given, "an image")))
 
 
-def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOptions:
-    """Without the options that an artefact was converted with: people repeat them, and they must not apply twice."""
-    baked = metadata.completed(ReadOptions(), recorded)
-    mean = options.mean
-    if isinstance(mean, Path) and mean.is_file() and checksums.of(mean) in metadata.source_files(recorded):
-        baked = replace(baked, mean=options.mean)
-    given = changed(options)
-    fresh = ReadOptions(**{key: given[key] for key in given if key in _WHILE_RUNNING or given[key] != vars(baked)[key]})
-    twice = preprocessing.is_wanted(fresh) and preprocessing.is_wanted(baked)
-    require(
-        not twice,
-        "it has other preprocessing baked in already",
-        "Leave out the preprocessing options, or convert the model again",
-    )
-    return fresh
+def _label(given: Picture) -> str:
+    return str(given) if isinstance(given, str | os.PathLike) else ""
 
 
-def _target_of(path: PathLike) -> str | None:
-    return catalog.target_of(Path(path).suffix)
+def predict(runnable: Runnable, given: Picture, options: ReadOptions) -> Prediction:
+    picture = _picture(given)
+    return replace(runnable.interpret(runnable.run(picture), picture, options), image=_label(given))
 
 
-def _is_source(path: Path, target: str | None, recorded: Mapping[str, str], options: ReadOptions) -> bool:
-    """Some formats are read as well as written. Reading them needs no runtime, and can add preprocessing."""
-    if target is None or (not recorded and detect.format_of(File.at(path))):
-        return True
-    return target in catalog.SOURCES and (
-        not recorded or targets.named(target).stand_in or preprocessing.is_wanted(options)
-    )
+def _listed(given: Picture | Iterable[Picture], output: Path | None) -> list[tuple[Picture, Path]]:
+    """Each image or video, with the stem of its results, which keeps its subfolders."""
+    is_batch = isinstance(given, np.ndarray) and given.ndim == 4
+    is_one = not isinstance(given, Iterable) or (isinstance(given, str | np.ndarray) and not is_batch)
+    listed: list[tuple[Picture, Path]] = []
+    for item in [given] if is_one else given:  # type: ignore[union-attr]
+        if isinstance(item, Image.Image | np.ndarray):
+            listed.append((item, Path(str(len(listed)))))
+            continue
+        root = Path(checked_path(item, "an image"))
+        for path in images.find([root], images.SUFFIXES + videos.SUFFIXES, output):
+            listed.append((path, Path(path.stem) if path == root else path.relative_to(root).with_suffix("")))
+    require(listed, "there is no image to run on", "Give one or more")
+    return listed
 
 
-def load(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Runnable:
-    if weights is not None and _target_of(weights) and not _target_of(model):
-        model, weights = weights, model
-    path, target = Path(model), _target_of(model)
-    File.at(path).refuse_impostor()
-    recorded = targets.named(target).recorded(path) if target else {}
-    with at(Location(str(model))):
-        options = _still_to_apply(options, recorded)
-        if _is_source(path, target, recorded, options):
-            runnable = _of_source(model, weights, options)
-        else:
-            runnable = _of_artefact(path, weights, options, recorded)
-        runnable = _as_recorded(runnable, recorded, options)
-        if runnable.meaning.range is None:
-            cause = (
-                f"it does not say how its input is normalised, and is fed {runnable.meaning.channels or 'RGB'} 0..255"
-            )
-            verb = "Give" if target in (None, *catalog.SOURCES) else "Convert it with"
-            warn(cause, f"{verb} the --mean, --std and --scale that it was trained with")
-        suppresses = options.head != "nms" and any(each.kind == "detections" for each in runnable.meanings.values())
-        usual = ReadOptions.iou_threshold, metadata.completed(ReadOptions(), recorded).iou_threshold
-        if suppresses and options.iou_threshold not in usual:
-            warn("it suppresses boxes itself, so --iou-threshold has no effect", "Run the source with --head nms")
-    return runnable
+class _Job:
+    def __init__(self, runnable: Runnable, options: ReadOptions, output: _Output | None, keeps_values: bool) -> None:
+        self._runnable, self._options, self._output, self._keeps_values = runnable, options, output, keeps_values
+        self.predictions: list[Prediction] = []
+        self.unread: list[tuple[Path, Error]] = []
+
+    def _answer(self, picture: Image.Image, label: str, frame: int | None = None) -> dict[str, Image.Image]:
+        """Records the answers, and gives the images to write."""
+        ran = self._runnable.run(picture)
+        prediction = replace(self._runnable.interpret(ran, picture, self._options), image=label, frame=frame)
+        drawn = rendered(picture, ran[0], prediction, self._runnable.meaning) if self._output else {}
+        if not self._keeps_values:
+            prediction.tensors = {name: replace(each, values=None) for name, each in prediction.tensors.items()}
+        self.predictions.append(prediction)
+        return drawn
+
+    def image(self, given: Picture, stem: Path) -> None:
+        try:
+            picture = _picture(given)
+        except Error as error:
+            if not isinstance(given, Path):
+                raise
+            self.unread.append((given, error))
+            return
+        for word, drawn in self._answer(picture, _label(given)).items():
+            assert self._output
+            with self._output.file(f"{stem}.{word}.png") as path:
+                drawn.save(path)
+
+    def _frames(self, path: Path) -> Iterator[tuple[videos.Video, Image.Image]]:
+        """As far as the video can be read."""
+        try:
+            with videos.reading(path) as video:
+                yield from ((video, picture) for picture in video)
+        except Error as error:
+            self.unread.append((path, error))
+
+    def video(self, path: Path, stem: Path, update: Callable[[float], None]) -> None:
+        writers: dict[str, videos.Writer] = {}
+        with ExitStack() as stack:
+            for frame, (video, picture) in enumerate(self._frames(path)):
+                update(min(frame / video.length, 1) if video.length else 0)
+                for word, drawn in self._answer(picture, str(path), frame).items():
+                    if word not in writers:
+                        assert self._output
+                        file = stack.enter_context(self._output.file(f"{stem}.{word}.mp4"))
+                        writers[word] = stack.enter_context(closing(videos.Writer(file, video.rate, drawn.size)))
+                    writers[word].add(drawn)
+
+    def all(self, listed: list[tuple[Picture, Path]]) -> None:
+        with progress.bar("Running", len(listed)) as update:
+            for done, (given, wanted) in enumerate(listed):
+                update(done)
+                stem = self._output.stem(wanted, done + 1) if self._output else wanted
+                if isinstance(given, Path) and videos.is_video(given):
+                    self.video(given, stem, lambda share: update(done + share))  # noqa: B023
+                else:
+                    self.image(given, stem)
 
 
-def read_names(path: PathLike) -> list[str]:
-    """One label a line."""
-    file = File.at(path)
-    file.refuse_impostor()
-    if not file.is_text():
-        raise file.error("this is not a text file of names", "Give one name a line")
-    return [line.strip() for line in file.text().rstrip().split("\n")]
+def _write_embeddings(predictions: list[Prediction], output: _Output) -> None:
+    """One row for each prediction, in their order."""
+    for index, name in enumerate(predictions[0].embeddings):
+        with output.file(f"embeddings-{index + 1}.npy" if index else "embeddings.npy") as path:
+            np.save(path, np.array([each.embeddings[name] for each in predictions], np.float32))
 
 
-def folder(name: str) -> Path:
-    try:
-        Path(name).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Error(
-            f"cannot be made ({error.strerror})", "Name a folder that can be written", Location(name)
-        ) from error
-    return Path(name)
-
-
-def predict(
-    runnable: Runnable, paths: Sequence[Path], options: ReadOptions, names: Sequence[str], output: str | None
-) -> tuple[list[Prediction], list[Path]]:
-    """The answers for each image, and the copies with boxes that were drawn into `output`."""
-    predictions: list[Prediction] = []
-    written: dict[str, Path] = {}
-    for path in progress.track(paths, "Running"):
-        picture = images.load(path)
-        prediction = runnable.interpret(runnable.run(picture), picture, options, names)
-        predictions.append(replace(prediction, image=str(path)))
-        if output and prediction.detections is not None:
-            stem = f"{path.stem}-{len(predictions)}" if path.stem.lower() in written else path.stem
-            written[stem.lower()] = folder(output) / f"{stem}.boxes.png"
-            boxes = [(each.label, f"{each.name} {each.score:.2f}", each.box) for each in prediction.detections]
-            with staged(written[stem.lower()]) as staging:
-                images.draw(picture, boxes).save(staging.path)
-                staging.publish()
-    return predictions, list(written.values())
+def run(
+    model: PathLike,
+    weights: PathLike | None,
+    given: Picture | Iterable[Picture],
+    options: ReadOptions,
+    names: PathLike | Sequence[str] | None,
+    output: PathLike | None,
+    as_json: Callable[[Run], str] | None = None,
+) -> Run:
+    """The command line gives `as_json`. It gets a `results.json`, and has no use for the values of tensors."""
+    folder = None if output is None else Path(checked_path(output, "the output"))
+    listed = _listed(given, folder)
+    with collecting_warnings() as warnings:
+        with files_read() as read:
+            runnable = models.load(model, weights, options, names)
+        inputs = [*read, *(path for path, _ in listed if isinstance(path, Path))]
+        results = _Output(folder, inputs) if folder else None
+        job = _Job(runnable, options, results, keeps_values=as_json is None)
+        with closing(runnable.runner):
+            job.all(listed)
+        if not job.predictions:
+            raise job.unread[0][1] if job.unread else Error("the video has no frames", "Give a whole MP4, AVI or MKV")
+        for _, error in job.unread:
+            warn(str(error))
+    skipped = tuple(path for path, _ in job.unread)
+    result = Run(images=tuple(job.predictions), files=(), warnings=tuple(warnings), skipped=skipped)
+    if results is None:
+        return result
+    _write_embeddings(job.predictions, results)
+    if as_json:
+        with results.file("results.json") as path:
+            whole = replace(result, files=(*results.files, results.folder / path.name))
+            path.write_text(as_json(whole) + "\n", encoding="utf-8")
+    return replace(result, files=tuple(results.files))

@@ -3,7 +3,7 @@
 import colorsys
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,39 +16,75 @@ from netferry.system.files import File
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".gif")
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")  # Pillow would hand some others to outside programs.
+_OVERSHOOT = 1.5  # Filters leave values a little above white.
 
 
-def find(paths: Iterable[Path]) -> list[Path]:
-    """Files as they are, and each folder's images by name."""
+def _walk(folder: Path, suffixes: Sequence[str], seen: set[str]) -> Iterator[Path]:
+    """Links are followed, and each real folder is entered once."""
+
+    def refuse(error: OSError) -> None:
+        raise Error(f"cannot be read ({error.strerror})", "Check its permissions", Location(error.filename))
+
+    seen.add(os.path.realpath(folder))
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        fresh = {os.path.realpath(os.path.join(parent, name)): name for name in folders if name[0] != "."}
+        folders[:] = sorted(name for real, name in fresh.items() if real not in seen)
+        seen.update(fresh)
+        yield from (
+            Path(parent, name) for name in sorted(files) if name[0] != "." and name.lower().endswith((*suffixes,))
+        )
+
+
+def find(paths: Iterable[Path], suffixes: Sequence[str] = SUFFIXES, avoid: Path | None = None) -> list[Path]:
+    """Files as they are, and the images in each folder and its subfolders, by name. `avoid` is a subfolder to skip."""
     found: list[Path] = []
     for path in paths:
         if not os.path.isdir(path):
+            File.at(path)  # A wrong path is better found before the work than in the middle of it.
             found.append(path)
-            continue
-        try:
-            listed = sorted(path.iterdir())
-        except OSError as error:
-            raise Error(f"cannot be read ({error.strerror})", "Check its permissions", Location(str(path))) from None
-        inside = [file for file in listed if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
-        if not inside:
-            raise Error("this folder holds no images", f"They end in {', '.join(SUFFIXES)}", Location(str(path)))
-        found += inside
-    for path in found:
-        File.at(path)  # A wrong path is better found before the work than in the middle of it.
+        elif inside := list(_walk(path, suffixes, {os.path.realpath(avoid)} if avoid else set())):
+            found += inside
+        else:
+            raise Error("this folder holds no images", f"They end in {', '.join(suffixes)}", Location(str(path)))
     return found
 
 
+def _eight_bits(values: Array, is_sixteen: bool) -> Array:
+    """Floats and wide integers do not say what white is, so it is the first usual value that fits them."""
+    if values.dtype == np.uint8:
+        return values
+    finite = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
+    brightest = float(finite.max())
+    usual = (1, 255, 65535) if values.dtype.kind in "fb" else (255, 65535)
+    white = 65535 if is_sixteen else next((top for top in usual if brightest <= top * _OVERSHOOT), brightest)
+    return np.asarray(np.rint((finite * (255 / white)).clip(0, 255)), np.uint8)
+
+
+def upright(picture: Image.Image) -> Image.Image:
+    """In 8-bit RGB, turned the way up that its EXIF data says."""
+    is_sixteen = picture.mode.startswith("I;16") or (picture.mode == "I" and picture.format in ("PNG", "PPM"))
+    turned = ImageOps.exif_transpose(picture)
+    assert turned
+    if turned.mode.startswith(("I", "F")):
+        turned = Image.fromarray(_eight_bits(np.asarray(turned), is_sixteen))
+    return turned if turned.mode == "RGB" else turned.convert("RGB")
+
+
+def of_array(pixels: Array) -> Image.Image:
+    """From rows of grey, RGB or RGBA pixels."""
+    fits = pixels.size and (pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4)))
+    cause = f"an array of {shape_text(pixels.shape)} {pixels.dtype} is not an image"
+    require(fits and pixels.dtype.kind in "buif", cause, "Give height x width x 3 numbers, in RGB order")
+    pixels = _eight_bits(pixels, pixels.dtype == np.uint16)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).convert("RGB")
+
+
 def load(path: Path) -> Image.Image:
-    """In RGB, turned the way up that its EXIF data says."""
     file = File.at(path)
     with file.open() as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            picture = ImageOps.exif_transpose(Image.open(stream, formats=_FORMATS))
-            assert picture
-            if picture.mode.startswith("I;16"):
-                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            return picture.convert("RGB")
+            return upright(Image.open(stream, formats=_FORMATS))
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             raise file.error("this is not an image that can be read", "Give a whole JPEG, PNG, BMP or TIFF") from error
 
@@ -67,9 +103,11 @@ class Fitted:
 
 
 def _bilinear(pixels: Array, height: int, width: int, align_corners: bool) -> Array:
-    """Without the smoothing that Pillow adds when it shrinks: neither Darknet nor OpenCV has it."""
-    for axis, new in enumerate((height, width)):
+    """Of [C, H, W]. Without the smoothing that Pillow adds when it shrinks: neither Darknet nor OpenCV has it."""
+    for axis, new in ((1, height), (2, width)):
         old, index = pixels.shape[axis], np.arange(new)
+        if old == new:
+            continue
         position = index * (old - 1) / max(new - 1, 1) if align_corners else (index + 0.5) * old / new - 0.5
         position = position.clip(0, old - 1)
         below = position.astype(int)
@@ -94,28 +132,34 @@ def fit(picture: Image.Image, meaning: InputMeaning, shape: Shape, dtype: DType)
     if meaning.resize == "bicubic":
         picture = picture.resize((width, height), Image.Resampling.BICUBIC)
     top, left = (height - inner_height) // 2, (width - inner_width) // 2
-    pixels = np.full((height, width, channels), 127.5, np.float32)
-    inner = _bilinear(np.atleast_3d(np.asarray(picture)), inner_height, inner_width, meaning.resize == "letterbox")
-    pixels[top : top + inner_height, left : left + inner_width] = inner
+    pixels = np.full((channels, height, width), 127.5, np.float32)
+    planes = np.stack([np.asarray(band) for band in picture.split()])
+    inner = _bilinear(planes, inner_height, inner_width, meaning.resize == "letterbox")
+    pixels[:, top : top + inner_height, left : left + inner_width] = inner
     low, high = meaning.range or (0, 255)
-    pixels = (pixels[..., ::-1] if meaning.channels == "BGR" else pixels) * ((high - low) / 255) + low
+    pixels = (pixels[::-1] if meaning.channels == "BGR" else pixels) * ((high - low) / 255) + low
     pixels = pixels if dtype.kind == "f" else np.rint(pixels)
-    array = np.ascontiguousarray(pixels if last else pixels.transpose(2, 0, 1), dtype)
+    array = np.ascontiguousarray(pixels.transpose(1, 2, 0) if last else pixels, dtype)
     return Fitted(array, (left / width, top / height), (inner_width / width, inner_height / height))
 
 
+def colour(label: int) -> tuple[int, int, int]:
+    red, green, blue = (int(255 * part) for part in colorsys.hsv_to_rgb((0.33 + label * 0.618) % 1, 0.7, 1))
+    return red, green, blue
+
+
 def draw(picture: Image.Image, boxes: Iterable[tuple[int, str, Sequence[float]]]) -> Image.Image:
-    """A copy with boxes of (label, caption, corners in pixels), coloured by label."""
+    """A copy with boxes of (label, caption, corners in pixels), coloured by label. The first is drawn on top."""
     canvas = picture.copy()
     pen, size = ImageDraw.Draw(canvas), max(min(picture.size) // 32, 11)
-    font = ImageFont.load_default(size)
-    for label, caption, corners in boxes:
+    font, captions = ImageFont.load_default(size), []
+    for label, caption, corners in reversed(list(boxes)):
         x1, y1, x2, y2 = np.nan_to_num(corners).clip(0, np.tile(picture.size, 2) - 1).tolist()
-        red, green, blue = (int(255 * part) for part in colorsys.hsv_to_rgb((0.33 + label * 0.618) % 1, 0.7, 1))
-        pen.rectangle((min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)), None, (red, green, blue), max(size // 7, 2))
-        text = printable(caption)[:80]
+        pen.rectangle((min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)), None, colour(label), max(size // 7, 2))
+        captions.append((label, printable(caption)[:80], x1, y1))
+    for label, text, x1, y1 in captions:
         length = pen.textlength(text, font) + 4
         left, top = max(min(x1, picture.width - length), 0), max(y1 - size - 3, 0)
-        pen.rectangle((left, top, left + length, top + size + 3), (red, green, blue))
+        pen.rectangle((left, top, left + length, top + size + 3), colour(label))
         pen.text((left + 2, top), text, "black", font)
     return canvas

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Array, Input, OutputMeaning, evaluate_nodes
+from netferry.ir import Array, OutputMeaning
 from netferry.options import ReadOptions
 
 _TOP = 5
@@ -29,6 +29,7 @@ class Summary:
     shape: tuple[int, ...]
     min: float
     max: float
+    values: Array | None = field(default=None, repr=False, compare=False)  # For Python, and never printed.
 
 
 @dataclass(kw_only=True)
@@ -40,6 +41,24 @@ class Prediction:
     classes: dict[str, list[Label]] = field(default_factory=dict)
     embeddings: dict[str, list[float]] = field(default_factory=dict)
     tensors: dict[str, Summary] = field(default_factory=dict)
+    frame: int | None = None  # Of a video, from 0.
+
+
+def _best_rows(boxes: Array, scores: Array, options: ReadOptions) -> Array:
+    """Boxes [K, 4] and scores [K, C], suppressed. No box affects a better one, so the best few are tried first."""
+    flat, limit = scores.reshape(-1), options.max_detections
+    waiting = np.flatnonzero(flat > options.score_threshold)
+    waiting = waiting[np.argsort(-flat[waiting], kind="stable")]
+    suppress, count = ops.Suppress(options.score_threshold, options.iou_threshold, limit), 2 * limit
+    while True:
+        box, label = np.divmod(waiting[:count], scores.shape[1])
+        labels = np.unique(label)
+        by_class = np.where(label == labels[:, None], scores[box, label], -1)
+        with np.errstate(all="ignore"):
+            kept = suppress.compute(boxes[None, box], by_class[None])[0].any(0)
+        if kept.sum() >= limit or count >= len(waiting):
+            return np.column_stack([np.zeros(len(box)), label, scores[box, label], boxes[box]]).compress(kept, 0)
+        count *= 4
 
 
 def _detection_rows(
@@ -50,42 +69,46 @@ def _detection_rows(
     if "detections" in by_kind:
         rows = by_kind["detections"].reshape(-1, 7)
     elif "boxes" in by_kind and "scores" in by_kind:
-        given = {Input(kind, by_kind[kind][:1].shape)(): by_kind[kind][:1] for kind in ("boxes", "scores")}
-        boxes, scores = given
-        backgrounds = [meaning.background for meaning in meanings.values() if meaning.background is not None]
-        scores = scores * ~np.isin(np.arange(scores.shape[-1]), backgrounds)
-        best = ops.best_detections(
-            boxes, scores, options.score_threshold, options.iou_threshold, options.max_detections
-        )
-        rows = evaluate_nodes([best], given)[0][0]
+        scores = by_kind["scores"][0]
+        if backgrounds := [meaning.background for meaning in meanings.values() if meaning.background is not None]:
+            scores = scores * ~np.isin(np.arange(scores.shape[-1]), backgrounds)
+        rows = _best_rows(by_kind["boxes"][0], scores, options)
     else:
         return None
     rows = rows[(rows[:, 0] == 0) & (rows[:, 2] > options.score_threshold)]
     return np.asarray(rows[np.argsort(-rows[:, 2], kind="stable")][: options.max_detections])
 
 
+def is_classes(kind: str, values: Array) -> bool:
+    """Whether one image's part of an output can be read as a score for each class."""
+    longest = max(values.shape) if kind == "classes" else len(values)
+    return kind in ("classes", "tensor") and values.size == longest > 1
+
+
+def name_of(label: int, names: Sequence[str]) -> str:
+    return (names[label] if 0 <= label < len(names) else "") or str(label)
+
+
 def interpret(
     results: Mapping[str, Array], meanings: Mapping[str, OutputMeaning], options: ReadOptions, names: Sequence[str] = ()
 ) -> Prediction:
     """The answers for the first image of a batch. Boxes are fractions of the input."""
-
-    def name_of(label: int) -> str:
-        return names[label] if 0 <= label < len(names) else str(label)
-
     prediction = Prediction()
     if (rows := _detection_rows(results, meanings, options)) is not None:
         prediction.detections = [
-            Detection(label=int(row[1]), name=name_of(int(row[1])), score=row[2], box=tuple(row[3:]))
+            Detection(label=int(row[1]), name=name_of(int(row[1]), names), score=row[2], box=tuple(row[3:]))
             for row in rows.tolist()
         ]
     for name, result in results.items():
         kind, values = meanings.get(name, OutputMeaning()).kind, np.atleast_2d(result)[0]
         if kind == "embedding":
             prediction.embeddings[name] = values.reshape(-1).tolist()
-        elif kind in ("classes", "tensor") and values.size == len(values) > 1:
+        elif is_classes(kind, values):
             best = np.argsort(-values.reshape(-1), kind="stable")[:_TOP].tolist()
-            prediction.classes[name] = [Label(label=i, name=name_of(i), score=float(values.flat[i])) for i in best]
+            prediction.classes[name] = [
+                Label(label=i, name=name_of(i, names), score=float(values.flat[i])) for i in best
+            ]
         elif kind in ("classes", "tensor") or prediction.detections is None:
             low, high = (float(pick(values)) if values.size else 0.0 for pick in (np.min, np.max))
-            prediction.tensors[name] = Summary(shape=values.shape, min=low, max=high)
+            prediction.tensors[name] = Summary(shape=values.shape, min=low, max=high, values=values)
     return prediction

@@ -1,21 +1,25 @@
 """A model in a runtime, ready for images."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PIL.Image import Image
+from PIL import Image
 
-from netferry.errors import require
-from netferry.inference import images
+from netferry import ops
+from netferry.errors import Error
+from netferry.inference import classes, feeds, images
 from netferry.inference.predictions import Prediction, interpret
-from netferry.ir import Array, InputMeaning, Network, OutputMeaning, Shape
+from netferry.ir import Array, Input, InputMeaning, Network, OutputMeaning, Shape
+from netferry.ir.metadata import Classes
 from netferry.options import ReadOptions, WriteOptions
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
 
 Ran = tuple[images.Fitted, dict[str, Array]]
 FAST = WriteOptions(for_="onnxruntime")
+_STRIDES = (1, 8, 32, 64, 128)  # A network that joins maps of several scales takes multiples of one of these.
 
 
 @dataclass(frozen=True)
@@ -26,31 +30,54 @@ class Runnable:
     shape: Shape
     meaning: InputMeaning
     meanings: Mapping[str, OutputMeaning]
+    head: Classes | None = None  # If it gives finished detections.
+    names: Sequence[str] = ()
+    own_size: bool = False  # Each image keeps its size, as nearly as the network allows.
 
-    def run(self, picture: Image) -> Ran:
-        [(name, spec)] = self.runner.inputs.items()
-        fitted = images.fit(picture, self.meaning, self.shape, spec.dtype)
-        return fitted, self.runner.run({name: np.stack([fitted.array] * (spec.shape[0] or 1))})
+    @property
+    def size_axes(self) -> tuple[int, int]:
+        return (1, 2) if self.meaning.layout == "NHWC" else (2, 3)
 
-    def interpret(self, ran: Ran, picture: Image, options: ReadOptions, names: Sequence[str] = ()) -> Prediction:
+    def _run_at(self, picture: Image.Image, shape: Shape) -> Ran:
+        inputs = self.runner.inputs
+        fitted = images.fit(picture, self.meaning, shape, inputs[feeds.image_input(inputs)].dtype)
+        return fitted, self.runner.run(feeds.filled(inputs, fitted.array, self.meaning))
+
+    def _nearest_shape(self, picture: Image.Image, stride: int) -> Shape:
+        shape = self.shape
+        for axis, size in zip(self.size_axes, (picture.height, picture.width), strict=True):
+            shape = ops.with_size(shape, axis, max(round(size / stride), 1) * stride)
+        return Input("image", shape)().shape  # A node checks its size against the limits.
+
+    def run(self, picture: Image.Image) -> Ran:
+        for shape in dict.fromkeys(self._nearest_shape(picture, stride) for stride in _STRIDES if self.own_size):
+            with suppress(Error):
+                return self._run_at(picture, shape)
+        return self._run_at(picture, self.shape)
+
+    def interpret(self, ran: Ran, picture: Image.Image, options: ReadOptions) -> Prediction:
         """Boxes come in the image's pixels."""
         fitted, results = ran
-        prediction = interpret(results, self.meanings, options, names)
+        prediction = interpret(results, self.meanings, options, self.names)
         if prediction.detections:
-            prediction.detections = [
-                replace(found, box=tuple(fitted.to_picture(np.array(found.box), picture).tolist()))
-                for found in prediction.detections
-            ]
+            boxes = fitted.to_picture(np.array([found.box for found in prediction.detections]), picture).tolist()
+            pairs = zip(prediction.detections, boxes, strict=True)
+            prediction.detections = [replace(found, box=tuple(box)) for found, box in pairs]
         return prediction
 
+    def trial(self) -> dict[str, Array]:
+        """The outputs for a blank image. Not every runtime tells their shapes without running."""
+        return self._run_at(Image.new("RGB", (8, 8)), self.shape)[1]
 
-def only_input(names: Sequence[str]) -> str:
-    require(len(names) == 1, f"images can feed a model with one input, and this has {len(names)}: {', '.join(names)}")
-    return names[0]
+    def classes(self) -> Classes | None:
+        return self.head or classes.of_outputs(
+            {name: array.shape for name, array in self.trial().items()}, self.meanings
+        )
 
 
 def of_network(network: Network, options: WriteOptions = FAST) -> Runnable:
     """Converted in memory, for ONNX Runtime."""
-    name = only_input(list(network.inputs))
+    name = feeds.image_input(network.inputs)
     runner = onnx.run_in_memory(onnx.prepare(network, options), options, RunOptions(fast=True))
-    return Runnable(runner, network.inputs[name].shape, network.input_meaning(name), network.meanings)
+    shape = tuple(map(int, network.inputs[name].shape))
+    return Runnable(runner, shape, network.input_meaning(name), network.meanings, classes.of_head(network))

@@ -2,9 +2,9 @@
 
 import json
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from netferry import __version__
 from netferry.errors import Error
 from netferry.ir import InputMeaning, Layout, Network, OutputMeaning, Shape, ports
 from netferry.options import OPTIONS, Group, ReadOptions, WriteOptions, changed, gather
+from netferry.system import limits
 
 VERSION = 1
 _KINDS = ("tensor", "classes", "embedding", "boxes", "scores", "detections")
@@ -19,6 +20,19 @@ _RESIZES = ("stretch", "letterbox", "bicubic")
 
 
 Quantizers = tuple[tuple[float, int], ...]  # The step and zero point of each calibrated tensor.
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The labels that a model can give: from 0 to below `count`."""
+
+    count: int
+    background: int | None = None
+    threshold: float = 0.0  # The score below which the model itself drops a detection.
+
+    @property
+    def objects(self) -> list[int]:
+        return [label for label in range(self.count) if label != self.background]
 
 
 def _is_recorded(name: str) -> bool:
@@ -31,6 +45,8 @@ def written(
     origin: Mapping[str, object],
     options: Iterable[ReadOptions | WriteOptions],
     quantizers: Quantizers,
+    classes: Classes | None = None,
+    names: Sequence[str] = (),
 ) -> dict[str, str]:
     """`origin` has the source's format and files. Paths among the options stay out, as they belong to one machine."""
     given = {name: value for group in options for name, value in changed(group).items()}
@@ -43,6 +59,10 @@ def written(
     }
     if quantizers:
         entries["quantizers"] = quantizers
+    if classes:
+        entries["classes"] = asdict(classes)
+    if names:
+        entries["names"] = names
     if prepared.layouts:
         entries["layouts"] = {name: [layout.order, layout.batch] for name, layout in prepared.layouts.items()}
     versions = {"netferry.metadata_version": str(VERSION), "netferry.version": __version__}
@@ -124,6 +144,18 @@ def input_shape(recorded: Mapping[str, str], name: str) -> Shape | None:
     with suppress(KeyError, Error):
         return gather(ReadOptions, {"input_shape": entry(recorded, "shapes")}).input_shape[name]
     return None
+
+
+def classes(recorded: Mapping[str, str]) -> Classes | None:
+    match entry(recorded, "classes"):
+        case {"count": int(count), "background": int() | None as background, "threshold": float(threshold)}:
+            return Classes(count, background, threshold) if 0 < count <= limits.CHANNELS else None
+    return None
+
+
+def names(recorded: Mapping[str, str]) -> list[str]:
+    stored = entry(recorded, "names")
+    return list(map(str, stored)) if isinstance(stored, list) else []
 
 
 def _damaged(what: str) -> Error:

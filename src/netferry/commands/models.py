@@ -1,0 +1,165 @@
+"""A source model or an artefact, opened for `run` and `evaluate`."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from netferry import catalog, targets
+from netferry.errors import Error, Location, at, require, warn
+from netferry.inference import classes
+from netferry.inference.feeds import image_input
+from netferry.inference.names import fitted_names
+from netferry.inference.session import Runnable, of_network
+from netferry.ir import Input, InputMeaning, Shape, metadata, shape_text
+from netferry.options import SUPPRESSION, PathLike, ReadOptions, WriteOptions, changed, checked_path, flag
+from netferry.readers import detect, loading, preprocessing
+from netferry.readers.inputs import require_known
+from netferry.system import checksums
+from netferry.system.files import File
+from netferry.targets.base import RunOptions, TensorSpec
+
+_WHILE_RUNNING = ("input_shape", *SUPPRESSION)  # The options that do not change the network.
+
+
+def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions, unfiltered: bool) -> Runnable:
+    loaded = loading.load(model, weights, options)
+    network, name = loaded.network, image_input(loaded.network.inputs)
+    if len(network.inputs) == 1 and network.inputs[name].shape[:1] > (1,):
+        with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.
+            single = replace(options, input_shape={name: (1, *network.inputs[name].shape[1:])})
+            network = network if preprocessing.is_wanted(options) else loading.read(loaded.files, single).network
+    return of_network(classes.with_threshold(network, options.score_threshold) if unfiltered else network)
+
+
+def _as_recorded(runnable: Runnable, recorded: Mapping[str, str], options: ReadOptions) -> Runnable:
+    meaning = metadata.input_meanings(recorded).get(image_input(runnable.runner.inputs))
+    if meaning and preprocessing.is_wanted(options):
+        meaning = preprocessing.raw_meaning(meaning, options)
+    meanings = {} if options.l2_normalize else metadata.output_meanings(recorded)
+    return replace(runnable, meaning=meaning or runnable.meaning, meanings={**runnable.meanings, **meanings})
+
+
+def _shape_to_run(name: str, spec: TensorSpec, options: ReadOptions, recorded: Mapping[str, str]) -> Shape:
+    require_known("--input-shape", filter(None, options.input_shape), "input", [name])
+    declared = spec.shape
+    if given := next(iter(options.input_shape.values()), None):
+        if len(given) == 4 and metadata.completed(ReadOptions(), recorded).layout == "nhwc":
+            given = (given[0], *given[2:], given[1])
+        fits = len(given) == len(declared) and all(a in (None, b) for a, b in zip(declared, given, strict=True))
+        cause = f"its input is {shape_text([size or '?' for size in declared])}, which cannot be {shape_text(given)}"
+        require(fits, cause, "Convert it again with that --input-shape, or with --dynamic size")
+    given = given or metadata.input_shape(recorded, name)
+    if given is None or len(given) != len(declared):
+        require(None not in declared[1:], "its input's size is open", "Give one, as in --input-shape 1x3x416x416")
+        given = tuple(size or 1 for size in declared)
+    shape = tuple(size or other for size, other in zip(declared, given, strict=True))
+    return Input(name, shape)().shape  # A node checks its size against the limits.
+
+
+def _of_artefact(path: Path, weights: PathLike | None, options: ReadOptions, recorded: Mapping[str, str]) -> Runnable:
+    if flags := [flag(name) for name in changed(options) if name not in _WHILE_RUNNING]:
+        cause = f"a finished artefact cannot take {', '.join(flags)}"
+        raise Error(cause, "Run the source model with that, or convert it again")
+    target = targets.name_for(path)
+    if weights is not None:
+        own = [path.with_suffix(suffix) for suffix in catalog.TARGETS[target].companions]
+        File.at(weights)
+        cause = f"an artefact finds its own weights, and cannot take {weights}"
+        require(any(file.exists() and file.samefile(weights) for file in own), cause, "Leave out the weights file")
+    consumer = metadata.completed(WriteOptions(), recorded).for_
+    targets.check_consumer(target, consumer)
+    runner = targets.open(path, RunOptions(consumer, fast=True))
+    name = image_input(runner.inputs)
+    shape = _shape_to_run(name, runner.inputs[name], options, recorded)
+    last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
+    head = metadata.classes(recorded)
+    return Runnable(runner, shape, InputMeaning("NHWC" if last else "NCHW"), {}, head)
+
+
+def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOptions:
+    """Without the options that an artefact was converted with: people repeat them, and they must not apply twice."""
+    baked = metadata.completed(ReadOptions(), recorded)
+    mean = options.mean
+    if isinstance(mean, Path) and mean.is_file() and checksums.of(mean) in metadata.source_files(recorded):
+        baked = replace(baked, mean=options.mean)
+    given = changed(options)
+    fresh = ReadOptions(**{key: given[key] for key in given if key in _WHILE_RUNNING or given[key] != vars(baked)[key]})
+    twice = preprocessing.is_wanted(fresh) and preprocessing.is_wanted(baked)
+    require(
+        not twice,
+        "it has other preprocessing baked in already",
+        "Leave out the preprocessing options, or convert the model again",
+    )
+    return fresh
+
+
+def _target_of(path: PathLike) -> str | None:
+    return catalog.target_of(Path(path).suffix)
+
+
+def _is_source(path: Path, target: str | None, recorded: Mapping[str, str], options: ReadOptions) -> bool:
+    """Some formats are read as well as written. Reading them needs no runtime, and can add preprocessing."""
+    if target is None or (not recorded and detect.format_of(File.at(path))):
+        return True
+    return target in catalog.SOURCES and (
+        not recorded or targets.named(target).stand_in or preprocessing.is_wanted(options)
+    )
+
+
+def _warn_of_baked_limits(runnable: Runnable, options: ReadOptions, baked: ReadOptions, unfiltered: bool) -> None:
+    if not any(meaning.kind == "detections" for meaning in runnable.meanings.values()):
+        return
+    is_fresh = options.head == "nms" and baked.head != "nms"
+    if not is_fresh and options.iou_threshold not in (ReadOptions.iou_threshold, baked.iou_threshold):
+        warn("it suppresses boxes itself, so --iou-threshold has no effect", "Run the source with --head nms")
+    floor = runnable.head.threshold if runnable.head else baked.score_threshold if baked.head == "nms" else 0
+    if options.score_threshold >= floor - 1e-6:  # Some sources keep it in float32.
+        return
+    cure = "Use --head boxes, or --head nms with a lower --score-threshold, on the source"
+    if unfiltered:
+        warn(f"it drops detections that score under {floor:g}, which lowers its AP", cure)
+    elif "score_threshold" in changed(options):
+        warn(f"it drops detections that score under {floor:g}, so a lower --score-threshold has no effect", cure)
+
+
+def _takes_any_size(runnable: Runnable, options: ReadOptions) -> bool:
+    """Boxes, classes and embeddings are best at the size of training, so those leave it only when asked."""
+    spec = runnable.runner.inputs[image_input(runnable.runner.inputs)]
+    is_open = len(spec.shape) == 4 and all(spec.shape[axis] is None for axis in runnable.size_axes)
+    gives_maps = all(meaning.kind == "tensor" for meaning in runnable.meanings.values())
+    return is_open and not options.input_shape and (gives_maps or options.dynamic == "size")
+
+
+def load(
+    model: PathLike,
+    weights: PathLike | None,
+    options: ReadOptions,
+    names: PathLike | Sequence[str] | None = None,
+    *,
+    unfiltered: bool = False,
+) -> Runnable:
+    """`unfiltered` lowers a source's own score threshold to that of the options, as a measure of accuracy needs."""
+    asked, model = options, checked_path(model, "the model")
+    weights = None if weights is None else checked_path(weights, "the weights")
+    if weights is not None and _target_of(weights) and not _target_of(model):
+        model, weights = weights, model
+    path, target = Path(model), _target_of(model)
+    File.at(path).refuse_impostor()
+    recorded = targets.named(target).recorded(path) if target else {}
+    with at(Location(str(model))):
+        options = _still_to_apply(options, recorded)
+        if _is_source(path, target, recorded, options):
+            runnable = _of_source(model, weights, options, unfiltered)
+        else:
+            runnable = _of_artefact(path, weights, options, recorded)
+        runnable = _as_recorded(runnable, recorded, options)
+        if runnable.meaning.range is None:
+            cause = (
+                f"it does not say how its input is normalised, and is fed {runnable.meaning.channels or 'RGB'} 0..255"
+            )
+            verb = "Give" if target in (None, *catalog.SOURCES) else "Convert it with"
+            warn(cause, f"{verb} the --mean, --std and --scale that it was trained with")
+        _warn_of_baked_limits(runnable, asked, metadata.completed(ReadOptions(), recorded), unfiltered)
+        runnable = replace(runnable, own_size=_takes_any_size(runnable, asked), names=metadata.names(recorded))
+        return runnable if names is None else replace(runnable, names=fitted_names(names, runnable.classes()))

@@ -1,0 +1,71 @@
+"""Top-1 and top-5 accuracy, for images that lie in a folder for each class."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from netferry.errors import Error, Location, counted
+from netferry.inference.accuracy.base import Boxes, ClassResult, Measure, Scores, labels_by_name, only_output, plain
+from netferry.inference.predictions import Prediction
+from netferry.inference.session import Ran, Runnable
+from netferry.ir import Array
+
+
+def class_folder(image: Path) -> Path:
+    """Some sets keep a class's images one level further down, in `images`."""
+    parent = image.absolute().parent
+    return parent.parent if parent.name == "images" else parent
+
+
+def _labels(folders: Sequence[Path], names: Sequence[str], count: int) -> dict[str, int]:
+    """Each folder's label: by the model's names, else by number, else by alphabetical order, as PyTorch has it."""
+    known, listed = labels_by_name(names), sorted({folder.name for folder in folders})
+    if all(plain(name) in known for name in listed):
+        return {name: known[plain(name)] for name in listed}
+    if all(name.isdecimal() for name in listed):
+        numbers = {name: int(name) for name in listed}
+        first = 1 if sorted(numbers.values()) == list(range(1, count + 1)) else 0
+        if max(numbers.values()) - first < count:
+            return {name: number - first for name, number in numbers.items()}
+    if names:
+        stranger = next(folder for folder in folders if plain(folder.name) not in known)
+        cure = "Keep the images in a folder for each class, with its name or its number"
+        raise Error("this folder's name is none of the model's classes", cure, Location(str(stranger)))
+    if len(listed) != count:
+        cause = f"the images lie in {counted(len(listed), 'folder')}, and the model has {count} classes"
+        cure = "Keep them in a folder for each class, and number the folders from 0 or give --names"
+        raise Error(cause, cure, Location(str(folders[0].parent)))
+    return {name: label for label, name in enumerate(listed)}
+
+
+class Classification(Measure):
+    task = "classification"
+
+    def __init__(self, runnable: Runnable, paths: Sequence[Path], vectors: dict[str, Array]) -> None:
+        self.paths, self._output = paths, only_output(runnable, list(vectors), "classes")
+        folders = list(dict.fromkeys(map(class_folder, paths)))
+        self._labels = _labels(folders, runnable.names, vectors[self._output].size)
+        self._names = {label: name for name, label in self._labels.items()} | dict(enumerate(runnable.names))
+        self._counts: dict[int, Array] = defaultdict(lambda: np.zeros(3, int))  # Images, and top-1 and top-5 hits.
+
+    def truth(self, path: Path, picture: Image.Image) -> Boxes:
+        label = self._labels[class_folder(path).name]
+        return [(label, self._names[label], (0, 0, *picture.size))]
+
+    def add(self, path: Path, picture: Image.Image, ran: Ran, prediction: Prediction) -> float:
+        label, best = self._labels[class_folder(path).name], [each.label for each in prediction.classes[self._output]]
+        self._counts[label] += (1, label == best[0], label in best)
+        return 1 / (1 + best.index(label)) if label in best else 0.0
+
+    def scores(self) -> Scores:
+        def metrics(counts: Array) -> dict[str, float]:
+            return {"top1": float(counts[1] / counts[0]), "top5": float(counts[2] / counts[0])}
+
+        classes = tuple(
+            ClassResult(label=label, name=self._names[label], count=int(counts[0]), metrics=metrics(counts))
+            for label, counts in sorted(self._counts.items())
+        )
+        return Scores(metrics(np.sum(list(self._counts.values()), 0)), classes)

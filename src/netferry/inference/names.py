@@ -1,0 +1,42 @@
+"""The one place where the names of classes are read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from netferry.errors import Location, counted, warn
+from netferry.inference import classes
+from netferry.ir import Network
+from netferry.ir.metadata import Classes
+from netferry.options import CLASS_NAMES, PathLike, WriteOptions
+from netferry.system.files import File
+
+
+def read_names(path: PathLike) -> list[str]:
+    """The name of each label, from 0. An empty one has no name."""
+    file = File.at(path)
+    file.refuse_impostor()
+    if not file.is_text():
+        raise file.error("this is not a text file of names", "Give one name a line")
+    return [line.strip() for line in file.text().rstrip().split("\n")]
+
+
+def fitted_names(given: PathLike | Sequence[str], model: Classes | None) -> list[str]:
+    """A file or a list, as the names of a model's labels. It may leave out the background."""
+    source = CLASS_NAMES.checked("names", given)
+    names = read_names(source) if isinstance(source, Path) else list(source)
+    if model is None or len(names) == model.count:
+        return names
+    if model.background is not None and len(names) == model.count - 1:
+        return [*names[: model.background], "background", *names[model.background :]]
+    cause = f"it has {counted(len(names), 'name')}, and the model has {counted(model.count, 'class', 'classes')}"
+    warn(
+        cause,
+        "Give the names that the model was trained with",
+        Location(str(source) if isinstance(source, Path) else "names"),
+    )
+    return names
+
+
+def stored_names(network: Network, options: WriteOptions) -> list[str]:
+    """What `convert --names` puts in an artefact."""
+    return [] if options.names is None else fitted_names(options.names, classes.of_network(network))
