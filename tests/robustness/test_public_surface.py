@@ -24,12 +24,18 @@ READING = {
 CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None}
 CONSUMER = {"for_": None, "precision": "fp32"}
 WRITING = {**CONSUMER, "opset": 17, "calibrate": None, "max_batch": None, "optimize": True, "tune": False}
+WRITING |= {"names": None}
 FIELDS = {
     "Port": "name shape dtype kind layout channels range resize background",
     "Comparison": "name against inputs error tolerance passed note",
     "Divergence": "layer file line error",
     "Verification": "status summary comparisons divergence notes",
     "Conversion": "source target files inputs outputs verification notes warnings",
+    "Inspection": "source dialect inputs outputs layers parameters flops weights_bytes target rewrites obstacles "
+    "warnings",
+    "Run": "images files warnings skipped",
+    "Prediction": "image detections classes embeddings tensors frame",
+    "Evaluation": "model task images metrics classes compared warnings",
 }
 SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --score-threshold --iou-threshold
     --max-detections --outputs --dialect --blob --l2-normalize --mean --std --scale
@@ -37,15 +43,17 @@ SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --scor
 CHECK_FLAGS = "--against --oracle-path --image --tolerance --report"
 WRITE_FLAGS = "--for --precision --opset --max-batch --no-optimize"
 FLAGS = {
-    "convert": f"-o --output {WRITE_FLAGS} --calibrate --tune --no-verify {CHECK_FLAGS}",
+    "convert": f"-o --output {WRITE_FLAGS} --calibrate --names --tune --no-verify {CHECK_FLAGS}",
     "verify": f"--converted --for --precision {CHECK_FLAGS}",
     "inspect": f"--to {WRITE_FLAGS}",
     "run": "--image --names -o --output",
+    "evaluate": "--image --labels --names --compare --report",
 }
 
 
 def test_names():
-    assert sorted(netferry.__all__) == sorted([*FIELDS, "Error", "Mismatch", "Model", "convert", "load", "verify"])
+    functions = ["convert", "evaluate", "inspect", "load", "run", "verify"]
+    assert sorted(netferry.__all__) == sorted([*FIELDS, "Error", "Mismatch", "Model", "Session", *functions])
     assert all(getattr(netferry, name).__name__ == name for name in netferry.__all__)
     assert issubclass(netferry.Mismatch, netferry.Error)
     public = [name for name in dir(netferry.load(SHAPES)) if not name.startswith("_")]
@@ -66,6 +74,10 @@ def test_the_drop_ins_names():
         ("load", "model weights", READING),
         ("convert", "model weights output", {**READING, **WRITING, "verify": True, **CHECKING}),
         ("verify", "model weights converted", {**READING, **CONSUMER, **CHECKING}),
+        ("inspect", "model weights", {"to": None}),
+        ("run", "model weights image", {"names": None, "output": None}),
+        ("Session", "model weights", {"names": None}),
+        ("evaluate", "model weights image", {"labels": None, "names": None, "compare": None, "report": None}),
     ],
 )
 def test_signatures(name, positional, keywords):
@@ -110,10 +122,7 @@ def test_json_fields(tmp_path, capsys):
         "reason layers",
     )
     ran = printed("run", SHAPES, "--image", PICTURE)
-    assert (keys(ran), keys(ran["images"][0])) == (
-        "images files warnings",
-        "image detections classes embeddings tensors",
-    )
+    assert (keys(ran), keys(ran["images"][0])) == (FIELDS["Run"], FIELDS["Prediction"])
     assert keys(ran["images"][0]["detections"][0]) == "label name score box"
     cfg = write_model(tmp_path, NET + conv() + "[avgpool]\n")
     [image] = printed("run", cfg, "--image", PICTURE, "--outputs", "convolutional_0,avgpool_1")["images"]

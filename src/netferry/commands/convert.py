@@ -10,6 +10,8 @@ from pathlib import Path
 
 from netferry import catalog, targets
 from netferry.errors import Error, collecting_warnings, warn
+from netferry.inference import classes
+from netferry.inference.names import stored_names
 from netferry.ir import Network, metadata, open_sizes, ports
 from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, warn_of_idle_limits
 from netferry.readers import loading
@@ -87,6 +89,7 @@ def convert(
         source = loading.load(model, weights, reading)
         warn_of_idle_limits(reading)
         origin = _origin(source.files, read)
+        head, names = classes.of_head(source.network), stored_names(source.network, writing)
         notes = target.advice(source.network, writing)
         with staged(output) as staging:
             if writing.tune:
@@ -104,7 +107,8 @@ def convert(
             loaded, prepared = prepare(with_quantizers(source, quantizers, runtime), target, writing, tuned)
 
             def recorded() -> dict[str, str]:
-                return metadata.written(loaded.network, prepared, origin(), (loaded.options, writing), quantizers)
+                options = loaded.options, writing
+                return metadata.written(loaded.network, prepared, origin(), options, quantizers, head, names)
 
             target.write(prepared, staging.path, writing, recorded)
             if checking:
