@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from netferry.errors import Error, require
-from netferry.ir import BOOL, INDEX, LOWEST, Array, DType, Node, Op, OutputMeaning, Shape, constant, is_open, shape_text
-from netferry.ops.arithmetic import cast, require_one_type, select
+from netferry.ir import BOOL, INDEX, Array, DType, Node, Op, OutputMeaning, Shape, constant, is_open, shape_text
+from netferry.ops.arithmetic import require_one_type, select
 from netferry.ops.layout import Broadcast, Gather, GatherAlong, Pad, concat, flatten, reshape, transpose
 from netferry.ops.reductions import TopK
 from netferry.ops.sequences import Range, Sizes
@@ -15,6 +15,7 @@ from netferry.ops.sequences import Range, Sizes
 BOXES = OutputMeaning("boxes", "[image, box, (x1, y1, x2, y2)] as fractions of the input's size, not clipped")
 SCORES = OutputMeaning("scores", "[image, box, class]")
 DETECTIONS = OutputMeaning("detections", "rows of (image, label, score, x1, y1, x2, y2), padded with zero rows")
+NO_SCORE = -(2.0**15)  # Below any real score, and exact in float16, to which a runtime may narrow any float.
 
 
 def overlaps(box: Array, others: Array) -> Array:
@@ -79,13 +80,14 @@ def detection_rows(boxes: Node, scores: Node, kept: Node, labels: Sequence[int],
     class has its own.
     """
     images, _, count = scores.shape
-    ranked = flatten(select(kept, scores, LOWEST))
+    ranked = flatten(select(kept, scores, NO_SCORE))
     if is_open(count) or ranked.shape[1] < rows:
-        ranked = Pad((0, 0), (0, rows), LOWEST)(ranked)
+        ranked = Pad((0, 0), (0, rows), NO_SCORE)(ranked)
     best = TopK(rows, 1)(ranked)
     score = reshape(GatherAlong(1)(ranked, best), images, rows, 1)
-    found = score > LOWEST
-    best, per_class = reshape(best, images, rows, 1) * cast(found, INDEX), Sizes((count,), INDEX)()
+    found = score > NO_SCORE
+    best = select(found, reshape(best, images, rows, 1), 0)  # OpenVINO on Arm saturates a product with a mask at 255.
+    per_class = Sizes((count,), INDEX)()
     position = best / per_class
     box = best - position * per_class if boxes.shape[1] == count else best
     corners = GatherAlong(1)(boxes, Broadcast((images, rows, 4))(box))

@@ -2,15 +2,22 @@
 
 Each trip keeps the best remaining box of every class at once, so the trips are as many as the survivors of the fullest
 class. The state is each box's worst overlap with a kept one, or else one of two marks that no overlap reaches.
+
+A runtime may compute any float tensor in float16. So every constant fits that, and whatever counts is an integer.
 """
 
 from functools import partial
 
-from netferry import ops
-from netferry.ir import FLOAT, INDEX, LOWEST, Context, Node, constant, rule
-from netferry.ops.loop import Repeat
+import numpy as np
 
-_TOO_WEAK, _KEPT = 1e30, 2e30
+from netferry import ops
+from netferry.ir import FLOAT, Context, Node, constant, rule
+from netferry.ops.loop import Repeat
+from netferry.ops.suppression import NO_SCORE
+
+_TOO_WEAK, _KEPT = 2.0**12, 2.0**13
+_COUNT = np.dtype("int32")  # More runtimes reduce these than int64.
+_MAGNIFICATION = 16  # Corners are fractions of the image, and a small box's area would be 0 in float16.
 
 
 def _overlaps(best: Node, *planes: Node) -> Node:
@@ -23,13 +30,13 @@ def _overlaps(best: Node, *planes: Node) -> Node:
 
 
 def _trip(
-    eta: float, _: Node, worst: Node, threshold: Node, room: Node, scores: Node, places: Node, *planes: Node
+    eta: float, _: Node, worst: Node, threshold: Node, room: Node, scores: Node, last: Node, places: Node, *planes: Node
 ) -> list[Node]:
     out = worst > threshold
-    waiting = ops.select(out, LOWEST, scores)
-    # Places are negated indices, so the largest is the first of a tie.
-    place = ops.ReduceMax((2,))(ops.select(ops.equal(waiting, ops.ReduceMax((2,))(waiting)), places, LOWEST))
-    overlaps = _overlaps(ops.cast(-place, INDEX), *planes)
+    waiting = ops.select(out, NO_SCORE, scores)
+    # Places count down from `last`, so the largest is the first of a tie.
+    place = ops.ReduceMax((2,))(ops.select(ops.equal(waiting, ops.ReduceMax((2,))(waiting)), places, 0))
+    overlaps = _overlaps(last - place, *planes)
     worst = ops.select(out, worst, ops.select(ops.equal(places, place), _KEPT, ops.maximum(worst, overlaps)))
     if eta < 1:
         threshold = ops.select(threshold > 0.5, threshold * eta, threshold)
@@ -43,9 +50,12 @@ def suppress_in_a_loop(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.Suppress):
         return None
     boxes, scores = (ops.cast(used, FLOAT) for used in node.inputs)
-    x1, y1, x2, y2 = (ops.transpose(boxes, 0, 2, 1)[:, at : at + 1] for at in range(4))
-    worst = ops.select(scores > op.score_threshold, 0, _TOO_WEAK)
-    threshold, room = constant([min(op.iou_threshold, _TOO_WEAK / 2)], FLOAT), ops.Sizes((op.limit,))()
+    corners = ops.transpose(boxes, 0, 2, 1) * _MAGNIFICATION
+    x1, y1, x2, y2 = (corners[:, at : at + 1] for at in range(4))
+    worst = ops.select(scores > max(op.score_threshold, NO_SCORE), 0, _TOO_WEAK)
+    threshold, room = constant([min(op.iou_threshold, _TOO_WEAK / 2)], FLOAT), ops.Sizes((op.limit,), _COUNT)()
     carried = constant(True), worst, threshold, room
-    fixed = scores, -ops.Range(scores.shape[2])(), x1, y1, x2, y2, (x2 - x1) * (y2 - y1)
+    count = scores.shape[2]
+    last = ops.Sizes((count - 1,), _COUNT)()
+    fixed = scores, last, last - ops.Range(count, _COUNT)(), x1, y1, x2, y2, (x2 - x1) * (y2 - y1)
     return Repeat(partial(_trip, op.eta), len(carried))(*carried, *fixed) > (_TOO_WEAK + _KEPT) / 2

@@ -18,7 +18,7 @@ from netferry.targets.shared import native_detection
 
 TABLE = Table(PLAIN)
 _LACKS = {"MaxRoiPool", "MeanVarianceNormalization"}
-_FAR_AWAY = 2.0**22
+_FAR_AWAY = 1024  # Whole numbers up to twice this are exact in float16.
 
 TABLE.rejects(Carried, when=lambda op, node, options: op.name in _LACKS)
 # By itself it overflows from 89 up.
@@ -55,8 +55,11 @@ def suppress_apart(g: Graph, op: ops.Suppress, boxes: str, scores: str) -> str:
     x1, y1, x2, y2 = (g.add("Gather", boxes, g.sizes([corner]), axis=2) for corner in range(4))
     solid = g.add("And", g.add("Greater", x2, x1), g.add("Greater", y2, y1))
     places = g.add("Range", g.constant(0, INDEX), g.scalar(g.node.shape[2]), g.constant(1, INDEX))
-    square = g.constant([_FAR_AWAY, _FAR_AWAY, _FAR_AWAY + 1, _FAR_AWAY + 1], FLOAT)
-    squares = g.add("Add", g.add("Reshape", g.cast(places, FLOAT), g.sizes([1, -1, 1])), square)
+    places, per_row = g.add("Reshape", places, g.sizes([1, -1, 1])), g.sizes([_FAR_AWAY])
+    row = g.add("Div", places, per_row)
+    column = g.add("Sub", places, g.add("Mul", row, per_row))
+    square = g.constant([-_FAR_AWAY, -_FAR_AWAY, 1 - _FAR_AWAY, 1 - _FAR_AWAY], FLOAT)
+    squares = g.add("Sub", square, g.cast(g.add("Concat", column, row, column, row, axis=2), FLOAT))
     return suppress(g, op, g.add("Where", solid, boxes, squares), scores)
 
 
