@@ -192,7 +192,9 @@ class ReadOptions:
     std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")
     scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "such as 1/255")
     swap_rb: bool = _preprocessing(False, SWITCH, "take the channels in the opposite order")
-    layout: str = _preprocessing("nchw", _choice("nchw", "nhwc"), "the input's layout")
+    layout: str = _preprocessing(
+        "nchw", _choice("nchw", "nhwc", "source"), "the input's layout; source keeps the axes of every input and output"
+    )
     input_type: str = _preprocessing("float32", _choice("float32", "uint8"), "the input's type")
 
 

@@ -51,6 +51,7 @@ class Facts:
     weights_bytes: int | None = None
     # The layer that declares each input, or None for one without a layer, in a format that has both.
     input_layers: Mapping[str, str | None] = field(default_factory=dict)
+    layout: str = "nchw"  # As `--layout` gave it. With "source", no target may reorder the axes of a port.
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:

@@ -63,6 +63,7 @@ def read_network(files: ModelFiles, options: ReadOptions) -> Network:
         if unfit := dialect or foreign(options, row.options):
             raise Error(f"{unfit} does not apply to {row.model}", f"Leave out {unfit}")
         network = _with_true_inputs(detect.reader(files.format).read(files, options))
+        network = replace(network, facts=replace(network.facts, layout=options.layout))
         if options.outputs:
             network = _cut(network, options.outputs)
         require(network.outputs, "the network has no outputs")

@@ -21,7 +21,7 @@ def rescales(options: ReadOptions) -> bool:
 
 
 def is_wanted(options: ReadOptions) -> bool:
-    return rescales(options) or options.swap_rb or options.layout != "nchw" or options.input_type != "float32"
+    return rescales(options) or options.swap_rb or options.layout == "nhwc" or options.input_type != "float32"
 
 
 def axis_order(options: ReadOptions) -> tuple[int, ...]:
@@ -43,7 +43,8 @@ def raw_meaning(meaning: InputMeaning, options: ReadOptions) -> InputMeaning:
             warn("the network takes 0..1, and a uint8 input holds 0..255", "Add --scale 1/255")
         values = (0, 255)
     channels = _SWAPPED.get(meaning.channels or "") if options.swap_rb else meaning.channels
-    return replace(meaning, layout=options.layout.upper(), channels=channels, range=values)
+    layout = "NHWC" if options.layout == "nhwc" else "NCHW"
+    return replace(meaning, layout=layout, channels=channels, range=values)
 
 
 def _per_channel(flag: str, numbers: tuple[float, ...], channels: int) -> Array:

@@ -66,7 +66,7 @@ def at_its_size(loaded: Loaded, inputs: Mapping[str, InputBinding], file: str) -
         if _takes(binding, shapes[key]):
             continue
         node = loaded.network.inputs[key]
-        fixed_by_user = (loaded.options.input_shape and not is_open(node.shape)) or loaded.options.layout != "nchw"
+        fixed_by_user = (loaded.options.input_shape and not is_open(node.shape)) or loaded.options.layout == "nhwc"
         if len(binding.shape) != node.rank or fixed_by_user:
             theirs = shape_text(["?" if size is None else size for size in binding.spec.shape])
             cause = f"its input {binding.name!r} is {theirs}, and the source's is {shape_text(node.shape)}"
