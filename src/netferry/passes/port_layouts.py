@@ -16,8 +16,14 @@ def restored(node: Node, layout: Layout) -> Node:
     return ops.transpose(node if layout.batch else ops.reshape(node, 1, *node.shape), *layout.inverse)
 
 
+def allowed(network: Network, layout: Layout) -> Layout:
+    """What `--layout source` leaves of a port's layout. A format that has no batch axis cannot keep one."""
+    return replace(layout, order=tuple(sorted(layout.order))) if network.facts.layout == "source" else layout
+
+
 def with_port_layouts(network: Network, layouts: Mapping[str, Layout]) -> Network:
     """The same network, with a transposition at each of these ports, and the layouts on record."""
+    layouts = {name: allowed(network, layout) for name, layout in layouts.items()}
     new, inputs = Rebuild(), {}
     for name, node in network.inputs.items():
         inputs[name] = new[node] = node
