@@ -1,5 +1,8 @@
 """A named tensor's place in a weights file. Its values stay there until they are asked for."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from netferry.ir import FLOAT, Array, Weights
@@ -34,3 +37,24 @@ def contiguous(file: File, offset: int, shape: tuple[int, ...], dtype: str) -> W
             return np.frombuffer(data, np.dtype(dtype).newbyteorder("<")).astype(np.float32, copy=False)
 
     return Weights(shape, FLOAT, fetch)
+
+
+def view(storage: Weights, start: int, shape: Sequence[int], strides: Sequence[int]) -> Weights | None:
+    """A tensor in a flat storage, as Torch and PyTorch keep them, or None if it does not fit there."""
+    if not (is_count(start) and are_counts(shape) and are_counts(strides) and len(shape) == len(strides)):
+        return None
+    size = math.prod(shape)
+    axes = [(count, stride) for count, stride in zip(shape, strides, strict=True) if count != 1]
+    span = 1 + sum((count - 1) * stride for count, stride in axes) if size else 0
+    # A tensor with more values than its span repeats them, which lets a small file claim any size.
+    if size > span or start + span > storage.size:
+        return None
+    counts = [count for count, _ in axes]
+    if not size or all(stride == math.prod(counts[axis + 1 :]) for axis, (_, stride) in enumerate(axes)):
+        return Weights(tuple(shape), storage.dtype, lambda first, last: storage.fetch(start + first, start + last))
+    steps = [storage.dtype.itemsize * stride for _, stride in axes]
+
+    def gathered() -> Array:
+        return np.lib.stride_tricks.as_strided(storage.fetch(start, start + span), counts, steps)
+
+    return Weights.computed(tuple(shape), gathered, storage.dtype)

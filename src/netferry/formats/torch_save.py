@@ -5,19 +5,16 @@ the machine, the data, the storages' keys) and then each storage after its 8-byt
 """
 
 import io
-import math
 import struct
 import zipfile
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from netferry.errors import Error, require
 from netferry.formats import pickles
 from netferry.formats.pickles import Call, Reference
-from netferry.formats.tensors import WIDTHS, are_counts, contiguous, is_count
-from netferry.ir import Array, Weights
+from netferry.formats.tensors import WIDTHS, contiguous, view
+from netferry.ir import Weights
 from netferry.system import limits
 from netferry.system.files import File
 
@@ -127,21 +124,10 @@ def _tensor(file: File, storages: dict[str, _Run], name: str, value: object) -> 
         case _:
             raise Error(f"it holds no state dict: its entry {name[:100]!r} is not a tensor", _RESAVE)
     damaged = f"the file is damaged: {name} does not fit its storage"
-    sound = is_count(start) and are_counts(shape) and are_counts(strides) and len(shape) == len(strides)
-    if not (sound and storage and storage[0] in storages):
+    if not (storage and storage[0] in storages):
         raise Error(damaged, _AGAIN)
-    run, dtype, size = storages[storage[0]], storage[1], math.prod(shape)
-    axes = [(count, stride) for count, stride in zip(shape, strides, strict=True) if count != 1]
-    span = 1 + sum((count - 1) * stride for count, stride in axes) if size else 0
-    # A tensor with more values than its span repeats them, which lets a small file claim any size.
-    require(size <= span and (start + span) * WIDTHS[dtype] <= run.length, damaged, _AGAIN)
-    flat = contiguous(file, run.offset + start * WIDTHS[dtype], tuple(shape), dtype)
-    counts = [count for count, _ in axes]
-    if not size or all(stride == math.prod(counts[axis + 1 :]) for axis, (_, stride) in enumerate(axes)):
-        return flat
-
-    def gathered(start: int, stop: int) -> Array:
-        steps = [flat.dtype.itemsize * step for _, step in axes]
-        return np.lib.stride_tricks.as_strided(flat.fetch(0, span), counts, steps).flatten()
-
-    return Weights(flat.shape, flat.dtype, gathered, size)
+    run, dtype = storages[storage[0]], storage[1]
+    tensor = view(contiguous(file, run.offset, (run.length // WIDTHS[dtype],), dtype), start, shape, strides)
+    if tensor is None:
+        raise Error(damaged, _AGAIN)
+    return tensor
