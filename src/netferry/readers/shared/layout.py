@@ -1,0 +1,74 @@
+"""Ways of moving values that no op is needed for."""
+
+from collections.abc import Sequence
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import Node, Shape, is_open, same, shape_text
+
+LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
+
+
+def picked(x: Node, axis: int, indices: range) -> Node:
+    """The slices at these places, in any direction."""
+    require(not is_open(x.shape[axis]), "it reverses an axis that was to stay open", "Convert with that size fixed")
+    require(len(indices) <= LONGEST_INDEX, f"an axis of {len(indices):,} is too long to reverse")
+    return ops.take(x, indices, axis)
+
+
+def flipped(x: Node, axis: int) -> Node:
+    return x if same(x.shape[axis], 1) else picked(x, axis, range(x.shape[axis])[::-1])
+
+
+def swapped(x: Node, first: int, second: int) -> Node:
+    return ops.transpose(x, *({first: second, second: first}.get(axis, axis) for axis in range(x.rank)))
+
+
+def without_axes(x: Node, *axes: int) -> Node:
+    """These axes have the size 1."""
+    return ops.reshape(x, *(size for axis, size in enumerate(x.shape) if axis not in axes))
+
+
+def with_new_axis(x: Node, axis: int, count: int = 1) -> Node:
+    """That many copies, along a new axis."""
+    require(count > 0, f"it cannot make {count} copies")
+    y = ops.reshape(x, *x.shape[:axis], 1, *x.shape[axis:])
+    return y if same(count, 1) else ops.Broadcast(ops.with_size(y.shape, axis, count))(y)
+
+
+def tiled(x: Node, repeats: Sequence[int]) -> Node:
+    """NumPy's `tile`, with one count for each axis."""
+    for axis, count in enumerate(repeats):
+        if not same(count, 1):
+            x = ops.reshape(with_new_axis(x, axis, count), *ops.with_size(x.shape, axis, count * x.shape[axis]))
+    return x
+
+
+def pixel_shuffle(x: Node, block: int) -> Node:
+    """Depth to space with the channel outermost, which ONNX calls CRD."""
+    channels = ops.DepthToSpace(block).infer(x)[1]
+    return ops.DepthToSpace(block)(ops.ChannelShuffle(channels)(x) if channels > 1 else x)
+
+
+def _border(x: Node, axis: int, width: int, *, at_end: bool, reflect: bool) -> Node:
+    size = x.shape[axis]
+    if reflect:
+        require(
+            width < size, f"it cannot mirror {width} places of a map of {shape_text(x.shape)}", "Use a larger input"
+        )
+        start = size - 1 - width if at_end else 1
+        return flipped(ops.narrow(x, axis, start, start + width), axis)
+    require(width <= LONGEST_INDEX, f"its padding of {width:,} is absurdly large")
+    start = size - 1 if at_end else 0
+    edge = ops.narrow(x, axis, start, start + 1)
+    return edge if width == 1 else ops.take(edge, [0] * width, axis)
+
+
+def padded_from_itself(x: Node, before: Shape, after: Shape, *, reflect: bool) -> Node:
+    """With its mirror image, or else with copies of its edge. Only the borders are gathered, so sizes may be open."""
+    require(min(before + after, default=0) >= 0, "padding cannot be negative")
+    for axis, (first, last) in enumerate(zip(before, after, strict=True)):
+        leading = [_border(x, axis, first, at_end=False, reflect=reflect)] if first else []
+        trailing = [_border(x, axis, last, at_end=True, reflect=reflect)] if last else []
+        x = ops.concat([*leading, x, *trailing], axis)
+    return x

@@ -1,0 +1,61 @@
+"""The inputs and outputs of formats that describe neither."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from netferry import ops
+from netferry.errors import Error, either
+from netferry.ir import InputMeaning, Network, Node, OutputMeaning, Shape, shape_text
+from netferry.readers.inputs import meaning_of
+
+# The sides of square images that published networks take, the likeliest first.
+_SIDES = (224, 112, 96, 227, 299, 256, 128, 64, 32, 48, 24, 28, 12, 100, 160, 192, 231, 300, 320, 384, 448, 512)
+_SUGGESTIONS = 3
+_EMBEDDING = OutputMeaning("embedding", "[image, feature], L2-normalised")
+
+
+def input_meaning(shape: Shape, values: tuple[float, float] | None = None) -> InputMeaning:
+    """An image, if the shape is that of one. These frameworks load images as RGB."""
+    for layout, axis in (("NCHW", 1), ("NHWC", 3)):
+        if len(shape) == 4 and shape[axis] in (1, 3):
+            return InputMeaning(layout, "RGB" if shape[axis] == 3 else "grey", values)
+    return InputMeaning(range=values)
+
+
+def output_meaning(node: Node) -> OutputMeaning:
+    while isinstance(node.op, ops.Identity):
+        node = node.inputs[0]
+    return _EMBEDDING if isinstance(node.op, ops.L2Normalize) and node.rank == 2 else meaning_of(node)
+
+
+def image_shapes(channels: int, *, channels_last: bool = False) -> list[Shape]:
+    """Likely inputs, without the batch axis. Other channels than an image's may be a generator's code of 1x1."""
+    sides = _SIDES if channels in (1, 3) else (1, *_SIDES)
+    return [(side, side, channels) if channels_last else (channels, side, side) for side in sides]
+
+
+def missing_shape(candidates: Iterable[Shape], build: Callable[[Shape], Network]) -> Error:
+    """The refusal, which names those of the candidates that the weights fit."""
+
+    def fits(shape: Shape) -> bool:
+        try:
+            outputs = build((2, *shape)).outputs.values()
+        except Error:
+            return False
+        # A reshape can make too large an image pass for a larger batch.
+        return any(node.shape[:1] == (2,) for node in outputs)
+
+    fitting: list[Shape] = []
+    for shape in candidates:
+        if len(fitting) <= _SUGGESTIONS and fits(shape):
+            fitting.append(shape)
+    return Error(
+        "the file does not say what shape its input has", _advice([shape_text((1, *each)) for each in fitting])
+    )
+
+
+def _advice(shapes: Sequence[str]) -> str:
+    if not shapes:
+        return "Give it, as in --input-shape 1x3x224x224"
+    if len(shapes) > _SUGGESTIONS:
+        return f"The weights fit many sizes, so give the one that it is meant for, as in --input-shape {shapes[0]}"
+    return f"The weights fit --input-shape {either(shapes)}"
