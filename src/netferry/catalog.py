@@ -31,6 +31,7 @@ class TargetFormat:
 # The first reader that recognises a file gets it, so the loosest signs come last.
 SOURCES = {
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
+    "torch7": SourceFormat("Torch7", "a Torch7 model"),
     "darknet": SourceFormat(
         "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")
     ),

@@ -45,6 +45,8 @@ def identify(first: File, second: File | None = None) -> ModelFiles:
             _refuse_damaged_text(file)
         cause = f"this is not {either(row.model for row in catalog.SOURCES.values())}"
         culprit = next((file for file in files if file.is_text()), first)
+        if re.match(rb"PK\x03\x04|\x80[\x02-\x05]", culprit.head()):  # Many projects name theirs .t7.
+            cause += ": it starts as a PyTorch checkpoint does"
         raise culprit.error(cause, "Give the model's description as well as its weights")
     if len(models) > 1:
         raise files[1].error("this is a second model, not weights for the first", "Give one model and its weights")
