@@ -5,22 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Error
-from netferry.ir import FLOAT, HALF, Array, Network, Node, Rebuild, Rewrite, constant, reachable
+from netferry.errors import Error, Location
+from netferry.ir import FLOAT, HALF, Array, Network, Node, Rebuild, Rewrite, Weights, constant, reachable
 
 _LARGEST = float(np.finfo(np.float16).max)
 
 
-def _halved(node: Node) -> Node:
-    if node.weights is None:
-        return ops.Cast(HALF)(node)
-
+def halved(weights: Weights, location: Location) -> Weights:
     def narrow(values: Array) -> Array:
         if np.abs(values).max(initial=0) > _LARGEST:
-            raise Error("its weights are too large for float16", "Use --precision fp32", node.location)
+            raise Error("its weights are too large for float16", "Use --precision fp32", location)
         return values
 
-    return constant(node.weights.map(narrow, HALF))
+    return weights.map(narrow, HALF)
+
+
+def _halved(node: Node) -> Node:
+    return constant(halved(node.weights, node.location)) if node.weights else ops.Cast(HALF)(node)
 
 
 def _may_follow(node: Node) -> bool:
