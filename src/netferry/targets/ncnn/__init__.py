@@ -1,0 +1,59 @@
+"""The ncnn target: a .param of stock layers for one image, and its .bin."""
+
+from netferry import ops
+from netferry.errors import Error
+from netferry.ir import Context, Network, Node, rewrite
+from netferry.options import WriteOptions
+from netferry.passes import simplify
+from netferry.passes.fold_constants import fold_constants
+from netferry.passes.quantize import Int8Style
+from netferry.targets.base import Runtime, Target
+from netferry.targets.legalize import legalize
+from netferry.targets.ncnn import detections, fusion, lowerings, runner, writer
+from netferry.targets.ncnn.emit_layers import TABLE
+from netferry.targets.ncnn.one_image import one_image
+from netferry.targets.ncnn.ports import with_ncnn_ports
+from netferry.targets.shared.best_detections import recognize_best_detections
+
+_LOWERINGS = (detections.seven_columns, *lowerings.RULES)
+
+
+def _cure(node: Node) -> str:
+    if node.location.is_head:
+        return "Use --head boxes or --head none, and finish on the host"
+    return "End the network before this layer with --outputs, or choose another target"
+
+
+def _lower_priors(node: Node, context: Context) -> Node | None:
+    return node.op.lower(*node.inputs) if isinstance(node.op, ops.PriorBox) else None
+
+
+def prepare(network: Network, options: WriteOptions) -> Network:
+    network = rewrite(network, recognize_best_detections, fold_constants, _lower_priors)
+    if options.optimize:
+        network = simplify(network)
+    network = one_image(network)
+    if options.for_:
+        network = detections.with_six_columns(network, f"--for {options.for_}")
+    network = with_ncnn_ports(network)
+    if options.precision == "int8":
+        network = rewrite(network, fusion.in_int8)
+    network = legalize(network, TABLE, options, "ncnn", lowerings=_LOWERINGS, cure=_cure)
+    if empty := next((node for node in network.nodes if not all(node.shape)), None):
+        raise Error("ncnn cannot hold an empty tensor", _cure(empty), empty.location)
+    return rewrite(network, fusion.fuse_activation) if options.optimize else network
+
+
+_USAGE = (
+    "import ncnn, numpy",
+    "net = ncnn.Net()",
+    "net.load_param({path})",
+    "net.load_model({companion})",
+    "extractor = net.create_extractor()",
+    "feeds = {{name: numpy.ascontiguousarray(array, 'float32') for name, array in {feeds}.items()}}",
+    "for name, array in feeds.items(): extractor.input(name, ncnn.Mat(array).clone())",
+    "blobs = [extractor.extract(name)[1] for name in {outputs}]",
+    "outputs = [numpy.empty(0) if blob.empty() else numpy.array(blob) for blob in blobs]",
+)
+_RUNTIME = Runtime(_USAGE, Int8Style(symmetric=True, layer_outputs=False))
+TARGET = Target(prepare, writer.write, runner.Ncnn, runner.recorded, lambda consumer: _RUNTIME, runner.inner_tensors)

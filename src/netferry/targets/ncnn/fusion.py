@@ -1,0 +1,46 @@
+"""ncnn's layers with weights round their own input to int8, and apply an activation themselves."""
+
+from netferry import ops
+from netferry.ir import Context, Node, rule, same
+from netferry.targets.ncnn.emit_layers import FUSED
+from netferry.targets.ncnn.forms import Activated, Int8
+
+
+def has_int8_kernel(layer: Node) -> bool:
+    """A grouped convolution has one scale for each group, so each must have one filter."""
+    op = layer.op
+    if isinstance(op, ops.Conv):
+        return op.window.rank == 2 and op.groups in (1, layer.shape[1])
+    return isinstance(op, ops.Linear)
+
+
+def _is_symmetric(node: Node) -> bool:
+    zero = node.inputs[2].weights
+    return bool(zero and zero.dtype == "int8" and not zero.read().any() and node.inputs[1].weights)
+
+
+def in_int8(node: Node, context: Context) -> Node | None:
+    """A layer whose input is cut at -127 steps and rounded, and whose kernel is int8 with a step for each row."""
+    if not has_int8_kernel(node) or not (isinstance(node.op, ops.Linear) or same(node.shape[0], 1)):
+        return None
+    x, kernel, *bias = node.inputs
+    if (x.op, kernel.op) != (ops.QuantizeDequantize(), ops.Dequantize(0)) or not all(used.weights for used in bias):
+        return None
+    (cut, scale, _), (integers, steps, _) = x.inputs, kernel.inputs
+    if not (_is_symmetric(x) and _is_symmetric(kernel) and integers.weights and isinstance(cut.op, ops.Clip)):
+        return None
+    assert scale.weights
+    step = float(scale.weights.read())
+    if (round(max(cut.op.low / step, -128)), round(min(cut.op.high / step, 127))) != (-127, 127):
+        return None
+    return Int8(node.op, step)(cut.inputs[0], integers, steps, *bias)
+
+
+@rule("Fused {op} into the layer before it.")
+def fuse_activation(node: Node, context: Context) -> Node | None:
+    if type(node.op) not in FUSED:
+        return None
+    [layer] = node.inputs
+    if not isinstance(layer.op, ops.Convolution | ops.Linear | Int8) or context.is_shared(layer):
+        return None
+    return Activated(layer.op, node.op)(*layer.inputs)

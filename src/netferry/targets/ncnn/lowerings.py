@@ -1,0 +1,227 @@
+"""What ncnn lacks, from what it has. It has no choice, comparison, gather or sort, and at most four axes."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from netferry import ops
+from netferry.ir import BOOL, FLOAT, INDEX, LOWEST, Context, Node, Shape, constant, is_open, rule, same
+from netferry.ops import Window
+from netferry.targets.ncnn.emit_layers import is_stored_matrix
+from netferry.targets.ncnn.emit_tensors import padded_axes, reciprocal
+
+MOST_COMPARISONS = 2**24  # Of indices with positions, for one gather. Float32 also counts exactly up to here.
+_MOST_ROUNDS = 64  # The largest k of a top-k.
+_MOST_RUNS = 32  # The most slices that a gather is joined from.
+
+
+def _only(rank: int, axis: int, size: int, others: int) -> Shape:
+    return ops.with_size((others,) * rank, axis, size)
+
+
+def _places(x: Node, axis: int) -> Node:
+    """Each position along an axis of x, shaped to broadcast."""
+    return ops.reshape(ops.Range(x.shape[axis])(), *_only(x.rank, axis, x.shape[axis], 1))
+
+
+def _around(x: Node, axis: int) -> Shape:
+    return math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+
+
+@rule("Rewrote {op} with ncnn's Threshold layer.")
+def comparisons(node: Node, context: Context) -> Node | None:
+    if node.dtype != BOOL or not isinstance(node.op, ops.Comparison | ops.Cast):
+        return None
+    a, *others = (ops.cast(used, FLOAT) for used in node.inputs)
+    if isinstance(node.op, ops.Cast):
+        return ops.Abs()(a) > 0
+    if isinstance(node.op, ops.Greater):
+        return a - others[0] > 0
+    return 1 - ops.cast(ops.Abs()(a - others[0]) > 0, FLOAT) > 0
+
+
+@rule("Rewrote a choice as minima and a maximum, which is exact at any magnitude.")
+def choices(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Select):
+        return None
+    condition, a, b = (ops.cast(used, FLOAT) for used in node.inputs)
+    gate = (1 - condition * 2) * LOWEST
+    return ops.cast(ops.maximum(ops.minimum(a, gate), ops.minimum(b, -gate)), node.dtype)
+
+
+@rule("Multiplied by the reciprocal, as ncnn's division is approximate.")
+def divisions(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Div) or (factor := reciprocal(node)) is None:
+        return None
+    return node.inputs[0] * factor
+
+
+@rule("Rewrote a top-k as one maximum after another.")
+def top_k(node: Node, context: Context) -> Node | None:
+    op = node.op
+    if not isinstance(op, ops.TopK) or is_open(op.k) or op.k > _MOST_ROUNDS:
+        return None
+    x, largest = ops.cast(node.inputs[0], FLOAT), ops.ReduceMax((op.axis,))
+    places = -_places(x, op.axis)  # Negated, so that the largest is the first of a tie.
+    found = []
+    for _ in range(op.k):
+        found.append(largest(ops.select(largest(x) > x, LOWEST, places)))
+        taken = ops.equal(places, found[-1])
+        x, places = ops.select(taken, LOWEST, x), ops.select(taken, LOWEST, places)
+    return ops.cast(-ops.concat(found, op.axis), INDEX)
+
+
+@rule("Picked values by joining slices.")
+def gathers_of_runs(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Gather) or not (stored := node.inputs[1].weights):
+        return None
+    indices = stored.read().reshape(-1)
+    starts = np.flatnonzero(np.diff(indices) != 1) + 1
+    if len(starts) >= _MOST_RUNS:
+        return None
+    parts = [
+        ops.narrow(node.inputs[0], node.op.axis, int(run[0]), int(run[-1]) + 1) for run in np.split(indices, starts)
+    ]
+    return ops.reshape(ops.concat(parts, node.op.axis), *node.shape)
+
+
+@rule("Picked values by comparing each index with every position.")
+def gathers(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Gather | ops.GatherAlong):
+        return None
+    x, indices = (ops.cast(used, FLOAT) for used in node.inputs)
+    outer, size, inner = _around(x, node.op.axis)
+    if int(size) * int(math.prod(indices.shape)) > MOST_COMPARISONS:
+        return None
+    if isinstance(node.op, ops.GatherAlong):
+        x = ops.reshape(x, outer, 1, size, inner)
+        wanted = ops.equal(ops.reshape(indices, outer, indices.shape[node.op.axis], 1, inner), _places(x, 2))
+        y = ops.ReduceMax((2,))(ops.select(wanted, x, LOWEST))
+    else:
+        matrix = ops.cast(ops.equal(ops.reshape(indices, -1, 1), ops.Range(size)()), FLOAT)
+        if same(inner, 1):
+            y = ops.MatMul()(ops.reshape(x, outer, size), ops.transpose(matrix, 1, 0))
+        else:
+            y = ops.MatMul()(matrix, ops.reshape(x, outer, size, inner))
+    return ops.cast(ops.reshape(y, *node.shape), node.dtype)
+
+
+@rule("Rewrote broadcasting as adding zeros.")
+def broadcasts(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Broadcast):
+        return None
+    [x] = node.inputs
+    x = ops.reshape(ops.cast(x, FLOAT), *[1] * (node.rank - x.rank), *x.shape)
+    for axis, size in enumerate(node.shape):
+        if not same(size, x.shape[axis]):
+            x = x + _places(node, axis) * 0
+    return ops.cast(x, node.dtype)
+
+
+@rule("Measured an open size by counting up to it.")
+def sizes(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Sizes):
+        return None
+    return ops.cast(ops.concat([ops.ReduceMax((0,))(ops.Range(size + 1)()) for size in node.op.sizes], 0), node.dtype)
+
+
+def _thinned(x: Node, axis: int, step: int) -> Node:
+    outer, size, inner = _around(x, axis)
+    if same(inner, 1) and axis:
+        planes, strides = (math.prod(x.shape[: axis - 1]), x.shape[axis - 1], size), (1, step)
+    else:
+        planes, strides = (outer, size, inner), (step, 1)
+    y = ops.MaxPool(Window((1, 1), strides, (0, 0), (0, 0), (1, 1)))(ops.reshape(x, 1, *planes))
+    return ops.reshape(y, *ops.with_size(x.shape, axis, (size + step - 1) // step))
+
+
+@rule("Rewrote a slice one axis at a time, with pooling for its steps.")
+def slices(node: Node, context: Context) -> Node | None:
+    if not isinstance(op := node.op, ops.Slice):
+        return None
+    [x] = node.inputs
+    for axis in op.axes(x):
+        x = ops.narrow(x, axis, op.starts[axis], op.stops[axis])
+        if op.steps[axis] > 1:
+            x = _thinned(x, axis, op.steps[axis])
+    return x
+
+
+@rule("Padded one axis at a time.")
+def pads(node: Node, context: Context) -> Node | None:
+    if not isinstance(op := node.op, ops.Pad):
+        return None
+    [x] = node.inputs
+    for axis in padded_axes(op):
+        widths = op.before[axis], op.after[axis]
+        spare = int(is_open(widths))  # An open width may turn out to be 0, and a blob cannot be empty.
+        before, after = (_only(x.rank, axis, width + spare, 0) for width in widths)
+        pad = ops.Pad(before, after, op.value)
+        x = ops.narrow(pad.lower(x), axis, 1, -1) if spare else pad(x)
+    return x
+
+
+@rule("Transposed in several steps, as a blob has at most four axes.")
+def transposes(node: Node, context: Context) -> Node | None:
+    if not isinstance(op := node.op, ops.Transpose):
+        return None
+    done, axis = next((done, axis) for done, axis in enumerate(op.order) if axis != done)
+    first = [*range(done), axis, *(other for other in range(done, node.rank) if other != axis)]
+    return ops.transpose(ops.transpose(node.inputs[0], *first), *map(first.index, op.order))
+
+
+@rule("Reduced one axis at a time, as a blob has at most four.")
+def reductions(node: Node, context: Context) -> Node | None:
+    if not isinstance(op := node.op, ops.Reduce):
+        return None
+    return replace(op, axes=op.axes[1:])(replace(op, axes=op.axes[:1])(*node.inputs))
+
+
+def concats(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Concat) or not all(node.shape):
+        return None
+    return ops.concat([part for part in node.inputs if all(part.shape)], node.op.axis)
+
+
+@rule("Rewrote a product with a stored matrix as an inner product.")
+def inner_products(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.MatMul) or not is_stored_matrix(node.inputs[1]):
+        return None
+    x, matrix = node.inputs
+    assert matrix.weights
+    rows = constant(matrix.weights.reshape(*matrix.shape[-2:]).transpose(1, 0))
+    return ops.reshape(ops.Linear()(ops.reshape(x, -1, x.shape[-1]), rows), *node.shape)
+
+
+@rule("Convolved several maps as the layers of one volume, as ncnn has no batch.")
+def stacked_maps(node: Node, context: Context) -> Node | None:
+    op = node.op
+    if not isinstance(op, ops.Convolution) or same(node.shape[0], 1) or op.window.rank > 2:
+        return None
+    (x, kernel, *bias), old = node.inputs, op.window
+    window = Window((1, *old.kernel), (1, *old.strides), (0, *old.before), (0, *old.after), (1, *old.dilations))
+    swap = ops.Transpose((1, 0, *range(2, x.rank)))
+    volume = swap(x)
+    kernel = ops.reshape(kernel, *kernel.shape[:2], *window.kernel)
+    y = replace(op, window=window)(ops.reshape(volume, 1, *volume.shape), kernel, *bias)
+    return swap(ops.reshape(y, *y.shape[1:]))
+
+
+RULES = (
+    comparisons,
+    choices,
+    divisions,
+    top_k,
+    gathers_of_runs,
+    gathers,
+    broadcasts,
+    sizes,
+    slices,
+    pads,
+    transposes,
+    reductions,
+    concats,
+    inner_products,
+    stacked_maps,
+)

@@ -1,0 +1,212 @@
+"""The network for one image, as ncnn has no batch. It is refused where an image's result depends on the others.
+
+Each tensor that depends on the inputs has a `_Place`: along one of its axes the position is
+
+    (outer * images + image) * inner + rest
+
+An op keeps the images apart if it does not work along that axis, and all else that it reads is the same for each.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from netferry import ops
+from netferry.errors import Error, Obstacles
+from netferry.ir import Input, Network, Node, Op, Rebuild, evaluate_nodes, is_open, larger, smaller, spell
+from netferry.targets.ncnn.detections import HEADS
+
+_CURE = "Convert for one image, with --input-shape, or end the network before this layer with --outputs"
+_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "mul": operator.mul,
+    "div": operator.floordiv,
+    "min": smaller,
+    "max": larger,
+}
+_BROADCASTING = ops.Unary | ops.Binary | ops.Select | ops.Broadcast | ops.FakeQuantize
+_BY_IMAGE = (
+    ops.Convolution | ops.Linear | ops.Pool | ops.Upsample | ops.Bilinear | ops.SpaceToDepth | ops.DepthToSpace
+    | ops.ChannelShuffle | ops.Affine | ops.BatchNorm | ops.InstanceNorm | ops.LRN | ops.PRelu
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Place:
+    axis: int
+    inner: int = 1
+
+
+def _busy_axes(node: Node) -> Sequence[int]:
+    """The axes that an op works along, if its result's axes are those of its inputs. All, if nothing is known of it."""
+    match op := node.op:
+        case _ if isinstance(op, _BROADCASTING):
+            return ()
+        case ops.Reduce() | ops.L2Normalize():
+            return op.axes
+        case ops.Concat() | ops.Softmax() | ops.TopK() | ops.GatherAlong():
+            return (op.axis,)
+        case ops.QuantizeDequantize() | ops.Dequantize():
+            return () if op.axis is None else (op.axis,)
+        case ops.Slice():
+            return op.axes(node.inputs[0])
+        case ops.Pad():
+            return [axis for axis in range(node.rank) if op.before[axis] or op.after[axis]]
+        case ops.LayerNorm():
+            return (node.rank - 1,)
+    return range(1 if isinstance(op, _BY_IMAGE | ops.Suppress) else 0, node.rank)
+
+
+def _axes_in_result(node: Node, index: int) -> list[int | None]:
+    """Where each axis of one input goes. None stands for one that the op works along."""
+    op, rank = node.op, node.inputs[index].rank
+    aligned = range(node.rank - rank, node.rank)
+    if isinstance(op, ops.Transpose):
+        return [*map(op.order.index, range(rank))]
+    if isinstance(op, ops.Gather) and index:
+        return [*range(op.axis, op.axis + rank)]
+    if isinstance(op, ops.Gather):
+        return [*range(op.axis), None, *aligned[op.axis + 1 :]]
+    if isinstance(op, ops.MatMul):
+        return [None if axis == node.rank - 1 - index else axis for axis in aligned]
+    if isinstance(op, HEADS):
+        return [2 if isinstance(op, ops.DetectionOutput) else 0, *[None] * (rank - 1)]
+    if index and isinstance(op, _BY_IMAGE | ops.QuantizeDequantize | ops.Dequantize):
+        return [None] * rank
+    busy = _busy_axes(node)
+    return [None if axis in busy else axis for axis in aligned]
+
+
+def _moved(node: Node, index: int, place: _Place, images: int) -> _Place | None:
+    """Where the images of one input lie in the result."""
+    if not isinstance(node.op, ops.Reshape):
+        axis = _axes_in_result(node, index)[place.axis]
+        if axis is not None and isinstance(node.op, HEADS):
+            return _Place(axis, int(node.shape[axis]) // images)
+        return None if axis is None else replace(place, axis=axis)
+    stride = place.inner * math.prod(map(int, node.inputs[0].shape[place.axis + 1 :]))
+    for axis, size in enumerate(map(int, node.shape)):
+        inner, rest = divmod(stride, math.prod(map(int, node.shape[axis + 1 :])))
+        if not rest and size % (inner * images) == 0:
+            return _Place(axis, inner)
+    return None
+
+
+class _Batch:
+    """Where the images lie in each tensor of a network for several."""
+
+    def __init__(self, network: Network, images: int) -> None:
+        self._images = images
+        self._places = {node: _Place(0) for node in network.inputs.values()}
+        self._numbered: set[Node] = set()  # Rows that hold their image's number, which only the caller knows.
+        for node in network.nodes:
+            if any(used in self._places for used in node.inputs):
+                self._follow(node)
+        strays = [node for name, node in network.outputs.items() if not self._is_result(network, name)]
+        if strays:
+            cause = "ncnn runs one image at a time, and this output does not have one entry for each image"
+            raise Obstacles([Error(cause, _CURE, node.location) for node in strays])
+
+    def _follow(self, node: Node) -> None:
+        given = [(index, used) for index, used in enumerate(node.inputs) if used in self._places]
+        place, *others = {_moved(node, index, self._places[used], self._images) for index, used in given}
+        numbered = not self._numbered.isdisjoint(node.inputs)
+        is_reshape = isinstance(node.op, ops.Reshape | ops.Identity)
+        if others or not place or (numbered and not is_reshape) or not self._rest_is_shared(node, place):
+            cause = f"ncnn runs one image at a time, and its {node.op.name} mixes the {self._images} images of a batch"
+            raise Error(cause, _CURE, node.location)
+        self._places[node] = place
+        if numbered or isinstance(node.op, HEADS):
+            self._numbered.add(node)
+
+    def _repeated_along(self, node: Node, index: int, place: _Place) -> int | None:
+        """The axis along which a fixed input has values for each image, if it has."""
+        used = node.inputs[index]
+        if used in self._places:
+            return None
+        axes = _axes_in_result(node, index)
+        return next((axis for axis, size in enumerate(used.shape) if axes[axis] == place.axis and size > 1), None)
+
+    def _by_image(self, shape: Sequence[int], axis: int, place: _Place) -> tuple[int, int, int]:
+        inner = place.inner if shape[axis] > self._images else 1
+        return -1, self._images, inner * math.prod(shape[axis + 1 :])
+
+    def _rest_is_shared(self, node: Node, place: _Place) -> bool:
+        for index, used in enumerate(node.inputs):
+            if (axis := self._repeated_along(node, index, place)) is not None:
+                values = evaluate_nodes([used], {})[0].reshape(self._by_image(used.shape, axis, place))
+                if (values != values[:, :1]).any():
+                    return False
+        return True
+
+    def leads(self, node: Node) -> bool:
+        """Whether its values are those of each image in turn."""
+        if not (place := self._places.get(node)):
+            return False
+        return math.prod(node.shape[: place.axis + 1]) == self._images * place.inner
+
+    def is_comparable(self, node: Node) -> bool:
+        return self.leads(node) and node not in self._numbered
+
+    def _is_result(self, network: Network, name: str) -> bool:
+        node = network.outputs[name]
+        if node in self._numbered:
+            return self.leads(node) and network.output_meaning(name).kind == "detections"
+        return self.leads(node) and node.shape[0] == self._images
+
+    def _share(self, shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+        return ops.with_size(shape, axis, shape[axis] // self._images)
+
+    def for_one(self, old: Node, inputs: list[Node]) -> Node:
+        op = old.op
+        if not (place := self._places.get(old)):
+            return old
+        for index, used in enumerate(inputs):
+            if (axis := self._repeated_along(old, index, place)) is not None:
+                first = ops.reshape(used, *self._by_image(used.shape, axis, place))[:, :1]
+                inputs[index] = ops.reshape(first, *self._share(used.shape, axis))
+        if isinstance(op, Input | ops.Reshape | ops.Broadcast):
+            op = replace(op, shape=self._share(op.shape, place.axis))
+        elif isinstance(op, ops.Slice):
+            op = replace(op, stops=self._share(op.stops, place.axis))
+        return op(*inputs)
+
+
+def _with_open_batch_at_one(network: Network, op: Op) -> Op:
+    def of_input(name: str, axis: int) -> int:
+        return network.inputs[name].shape[axis] if axis else 1
+
+    def fixed(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(fixed, value))
+        return spell(value, int, of_input, lambda name, a, b: _FUNCTIONS[name](a, b)) if is_open(value) else value
+
+    return replace(op, **{name: fixed(value) for name, value in vars(op).items() if is_open(value)})
+
+
+def _images(network: Network) -> int:
+    counts = [(node.shape or (1,))[0] for node in network.inputs.values()]
+    for (name, node), count in zip(network.inputs.items(), counts, strict=True):
+        if count != counts[0]:
+            reader = next((user for user in network.nodes if node in user.inputs), node)
+            cause = f"ncnn runs one image at a time, and the input {name!r} does not have one entry for each image"
+            cure = "Give every input a first axis of 1, with --input-shape, or choose another target"
+            raise Error(cause, cure, replace(reader.location, layer=reader.location.layer or name))
+    return max(counts, key=is_open)
+
+
+def one_image(network: Network) -> Network:
+    """Prior boxes must have been lowered, as they read tensors for their shapes alone."""
+    images = _images(network)
+    if images > 1:
+        batch = _Batch(network, int(images))
+        network = replace(
+            network, taps={name: node for name, node in network.taps.items() if batch.is_comparable(node)}
+        )
+        if not is_open(images):
+            return Rebuild(batch.for_one).network(network)
+    if not is_open(images):
+        return network
+    return Rebuild(lambda old, inputs: _with_open_batch_at_one(network, old.op)(*inputs)).network(network)

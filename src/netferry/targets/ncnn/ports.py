@@ -1,0 +1,64 @@
+"""Inputs and outputs as ncnn has them: float32, without a batch axis, and with names that hold no spaces."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from netferry import ops
+from netferry.errors import Error, warn
+from netferry.ir import FLOAT, Input, Layout, Names, Network, Node, Rebuild, same, shape_text
+from netferry.passes.port_layouts import with_port_layouts
+from netferry.targets.ncnn import param
+from netferry.targets.ncnn.frames import MOST_AXES
+
+T = TypeVar("T")
+
+
+def _in_float(network: Network) -> Network:
+    new, inputs = Rebuild(), {}
+    for name, node in network.inputs.items():
+        assert isinstance(node.op, Input)
+        if node.dtype == "uint8" and node.op.meaning.layout:
+            cure = "Leave out --input-type: ncnn's Mat.from_pixels turns an image's bytes into float32"
+            raise Error(f"ncnn takes float32 only, and the input {name!r} is uint8", cure, node.location)
+        inputs[name] = node if node.dtype == FLOAT else replace(node.op, dtype=FLOAT)()
+        new[node] = ops.cast(inputs[name], node.dtype)
+    return replace(new.network(network, lambda node: ops.cast(node, FLOAT)), inputs=inputs)
+
+
+def _well_named(network: Network) -> Network:
+    if shared := network.inputs.keys() & network.outputs.keys():
+        cause = f"an input and an output are both called {min(shared)!r}, and ncnn finds a blob by its name"
+        raise Error(cause, "Rename one of them in the model", network.outputs[min(shared)].location)
+    network = replace(network, taps={name: node for name, node in network.taps.items() if param.is_name(name)})
+    names = Names(network, param.as_name)
+    new = {name: names.fresh(name) for name in [*network.inputs, *network.outputs] if not param.is_name(name)}
+    for name, spelt in new.items():
+        warn(f"ncnn cannot have {name!r} as a name, so it is called {spelt!r}")
+
+    def renamed(named: Mapping[str, T]) -> dict[str, T]:
+        return {new.get(name, name): value for name, value in named.items()}
+
+    return replace(
+        network,
+        inputs=renamed(network.inputs),
+        outputs=renamed(network.outputs),
+        meanings=renamed(network.meanings),
+        layouts=renamed(network.layouts),
+    )
+
+
+def _has_batch(node: Node) -> bool:
+    return node.rank > 1 and same(node.shape[0], 1)
+
+
+def with_ncnn_ports(network: Network) -> Network:
+    """Of a network for one image."""
+    network = _in_float(network)
+    ports = {**network.inputs, **network.outputs}
+    for name, node in ports.items():
+        if node.rank - _has_batch(node) > MOST_AXES:
+            cause = f"ncnn has at most {MOST_AXES} axes besides the batch, and {name!r} is {shape_text(node.shape)}"
+            raise Error(cause, "Choose another target", node.location)
+    layouts = {name: Layout(tuple(range(node.rank)), batch=False) for name, node in ports.items() if _has_batch(node)}
+    return _well_named(with_port_layouts(network, layouts))

@@ -1,0 +1,104 @@
+"""Runs a .param and its .bin in ncnn, in a child process and one image at a time."""
+
+import sys
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netferry.errors import Error, Location
+from netferry.ir import FLOAT, HALF, Array, OutputMeaning, metadata, shape_text
+from netferry.system import child, runtimes
+from netferry.system.files import File
+from netferry.targets.base import Contents, Runner, RunOptions, TensorSpec
+from netferry.targets.ncnn import param, writer
+
+
+def recorded(path: Path) -> dict[str, str]:
+    return metadata.in_comments(File.at(path).text())
+
+
+def _inner_names(lines: list[param.Line]) -> list[str]:
+    return [top for line in lines if line.kind not in ("Input", "Split", "MemoryData") for top in line.tops]
+
+
+def inner_tensors(path: Path) -> Contents:
+    """A .bin that holds float16 begins with such a kernel, in all but the oddest networks."""
+    half = File.at(writer.weights_path(path)).head().startswith(writer.tag(HALF))
+    return Contents(tuple(_inner_names(param.read(File.at(path)))), half)
+
+
+def _spec(line: param.Line) -> TensorSpec:
+    """An input that declares no shape is taken for an image."""
+    keys = next((keys for keys in reversed(param.AXIS_KEYS.values()) if set(keys) <= line.settings.keys()), None)
+    sizes = map(line.settings.get, keys or param.AXIS_KEYS[3])
+    return TensorSpec((None, *(size if isinstance(size, int) and size else None for size in sizes)), FLOAT)
+
+
+class Ncnn(Runner):
+    """Its arrays have the batch axis that the file's ports lack, and its detections have the usual seven columns."""
+
+    def __init__(self, path: Path, options: RunOptions) -> None:
+        self._location = Location(path.name)
+        lines, weights = param.read(File.at(path)), File.at(writer.weights_path(path))
+        weights.refuse_impostor()
+        if not runtimes.installed("ncnn"):
+            raise runtimes.NotRunnable("this needs ncnn, which is not installed", "Install it with: pip install ncnn")
+        self.inputs = {line.tops[0]: _spec(line) for line in lines if line.kind == "Input"}
+        read = {*self.inputs, *(bottom for line in lines for bottom in line.bottoms)}
+        self._outputs = [top for line in lines for top in line.tops if top not in read]
+        self._six_columns = {line.tops[0] for line in lines if line.kind == "DetectionOutput"}
+        inner = set(_inner_names(lines)) - self._six_columns - set(self._outputs)
+        self._expose = [name for name in options.expose if name in inner]
+        self._meanings = metadata.output_meanings(recorded(path))
+        self._child = child.shared(Path(sys.executable), Path(__file__).with_name("in_ncnn.py"), "ncnn")
+        files = {"key": uuid.uuid4().hex, "model": str(path.absolute()), "weights": str(weights.path)}
+        self._net = {**files, "fast": options.fast, "threads": options.threads}
+        self.runtime = f"ncnn {self._call('load')}"
+
+    def _call(self, action: str, **arguments: Any) -> Any:
+        try:
+            return self._child.call(action, **self._net, **arguments)
+        except child.ChildFailed as error:
+            raise Error(f"ncnn cannot {action} it: {error.args[0]}", location=self._location) from None
+
+    def _images(self, name: str, array: Array) -> Array:
+        """ncnn checks no shape, and computes rubbish from a wrong one."""
+        shape, array = self.inputs[name].shape, np.asarray(array, FLOAT)
+        array = array.reshape(-1, 1) if array.ndim < 2 else array
+        if len(shape) != array.ndim or any(
+            size not in (None, given) for size, given in zip(shape, array.shape, strict=True)
+        ):
+            cause = f"its input {name!r} is {shape_text([size or '?' for size in shape[1:]])} for each image"
+            raise Error(f"{cause}, and cannot take {shape_text(array.shape)}", location=self._location)
+        return array
+
+    def _joined(self, name: str, parts: list[Array]) -> Array:
+        meaning = self._meanings.get(name, OutputMeaning())
+        if name in self._six_columns:
+            count = max(len(rows) for rows in parts)
+            shift = np.array([meaning.background or 0, 0, 0, 0, 0, 0], FLOAT)
+            parts = [np.pad(rows.reshape(-1, 6) + shift, ((0, count - len(rows)), (1, 0))) for rows in parts]
+        elif meaning.kind != "detections":
+            return np.stack(parts)
+        for image, rows in enumerate(parts):
+            rows[..., 0] += image * (rows[..., 2] != 0)
+        return np.stack(parts)
+
+    def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        batches = [self._images(name, feeds[name]) for name in self.inputs]
+        wanted = [*self._outputs, *self._expose]
+        runs = [
+            self._call(
+                "run", feeds=dict(zip(self.inputs, image, strict=True)), wanted=wanted, keep_blobs=bool(self._expose)
+            )
+            for image in zip(*batches, strict=True)
+        ]
+        return {name: self._joined(name, [results[name] for results in runs]) for name in wanted}
+
+    def close(self) -> None:
+        with suppress(Error):
+            self._child.call("unload", key=self._net["key"])

@@ -1,0 +1,44 @@
+"""Writes small networks to ncnn, and runs them in it."""
+
+from netferry import targets
+from netferry.errors import Location, at
+from netferry.ir import Input, Network, metadata
+from netferry.options import WriteOptions
+from netferry.system.files import File
+from netferry.targets.base import RunOptions
+from netferry.targets.ncnn import TARGET, param
+
+from support.graphs import Maker, assert_results, feeds_for
+
+
+def network_of(build, shape, meanings={}):  # noqa: B006
+    with at(Location("example", 1, "layer")):
+        x = Input("x", shape)()
+        return Network({"x": x}, {"y": build(Maker(0), x)}, meanings)
+
+
+def write(network, path, **options):
+    writing = WriteOptions(**options)
+    prepared = TARGET.prepare(network, writing)
+    TARGET.write(prepared, path, writing, lambda: metadata.written(network, prepared, {}, [writing], ()))
+    return prepared
+
+
+def run(path, feeds):
+    return targets.open(path, RunOptions(threads=1)).run(feeds)
+
+
+def assert_matches(network, path, others=(), tolerance=1e-4, **options):
+    """`others` is the same network at other sizes."""
+    write(network, path, **options)
+    for each in (network, *others):
+        feeds = feeds_for(each)
+        results = run(path, feeds)
+        for name, node in each.outputs.items():
+            if node.rank < 2 or node.shape[0] != len(results[name]):  # It has no batch axis to lose.
+                results[name] = results[name] if name in each.meanings else results[name].reshape(node.shape)
+        assert_results(each, results, feeds, tolerance)
+
+
+def kinds(path):
+    return [line.kind for line in param.read(File.at(path))]
