@@ -6,7 +6,7 @@ and all the decoding after them, stay in float. With steps s and t, and the inpu
     x = s (X - z)  and  w = t W,  so that  w x + b = s t (W (X - z) + B)  with  B = round(b / (s t))
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +26,8 @@ class Int8Style:
 
     symmetric: bool  # Activations are int8 without a zero point, and not uint8.
     layer_outputs: bool  # Its integer kernels must also write integers, and take an integer bias.
+    own_inputs: bool = False  # Each layer rounds its own input, to -127..127. Whatever else reads it gets floats.
+    takes: Callable[[Node], bool] = lambda layer: True  # The layers that it has integer kernels for.
 
     @property
     def dtype(self) -> str:
@@ -48,7 +50,10 @@ def plan(network: Network, style: Int8Style) -> Plan:
     layers = [node for node in network.nodes if isinstance(node.op, _LAYERS) and node.dtype == FLOAT]
     body = set(reachable(layer.inputs[0] for layer in layers))
     chosen = frozenset(node for node in layers if node in body and all(used.weights for used in node.inputs[1:]))
+    chosen = frozenset(filter(style.takes, chosen))
     wanted = {layer.inputs[0] for layer in chosen}
+    if style.own_inputs:
+        return Plan(chosen, {node: node for node in network.nodes if node in wanted})
     clamped = {
         node.inputs[0]: node
         for node in network.nodes
@@ -95,8 +100,11 @@ def quantize(network: Network, chosen: Plan, steps: Mapping[Node, tuple[float, i
         if node in chosen.layers:
             input_step, _ = steps[chosen.tensors[node.inputs[0]]]
             inputs[1:] = _quantized_weights(node, input_step, style)
+            if style.own_inputs:
+                cut = ops.Clip(-127 * input_step, 127 * input_step)(inputs[0])
+                inputs[0] = ops.QuantizeDequantize()(cut, constant(input_step, FLOAT), constant(0, style.dtype))
         new = node.op(*inputs) if inputs else node
-        if node not in chosen.tensors:
+        if node not in chosen.tensors or style.own_inputs:
             return new
         # An input is no layer, so its quantiser belongs to the first layer that reads it.
         owner = node if inputs else next(user for user in network.nodes if node in user.inputs)
