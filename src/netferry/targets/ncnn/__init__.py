@@ -55,5 +55,7 @@ _USAGE = (
     "blobs = [extractor.extract(name)[1] for name in {outputs}]",
     "outputs = [numpy.empty(0) if blob.empty() else numpy.array(blob) for blob in blobs]",
 )
-_RUNTIME = Runtime(_USAGE, Int8Style(symmetric=True, layer_outputs=False))
+_RUNTIME = Runtime(
+    _USAGE, Int8Style(symmetric=True, layer_outputs=False, own_inputs=True, takes=fusion.has_int8_kernel)
+)
 TARGET = Target(prepare, writer.write, runner.Ncnn, runner.recorded, lambda consumer: _RUNTIME, runner.inner_tensors)
