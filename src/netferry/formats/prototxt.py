@@ -23,6 +23,7 @@ class Scalar(NamedTuple):
     text: str
     quoted: bool
     line: int
+    escaped: bytes | None = None  # The bytes of a string that has escapes, as they may be no text at all.
 
 
 @dataclass(eq=False)
@@ -43,11 +44,12 @@ def _unescaped(match: re.Match[bytes]) -> bytes:
     return bytes([(int(octal, 8) if octal else int(hexadecimal, 16)) % 256])
 
 
-def _joined(literals: list[str]) -> str:
+def _joined(literals: list[str], line: int) -> Scalar:
     """Adjacent strings are one. Escapes stand for bytes, so a character may span several."""
     if "\\" not in (plain := "".join(literals)):
-        return plain
-    return decode(b"".join(_ESCAPE.sub(_unescaped, literal.encode(errors="replace")) for literal in literals))
+        return Scalar(plain, True, line)
+    data = b"".join(_ESCAPE.sub(_unescaped, literal.encode(errors="replace")) for literal in literals)
+    return Scalar(decode(data), True, line, data)
 
 
 def _bounded_text(file: File) -> str:
@@ -155,7 +157,7 @@ class _Parser:
         literals = [self._expect("a value", "string")[1:-1]]
         while self._kind == "string":
             literals.append(self._take()[1:-1])
-        return Scalar(_joined(literals), True, line)
+        return _joined(literals, line)
 
 
 def parse(file: File) -> Message:
