@@ -8,12 +8,12 @@ from onnx import SparseTensorProto, TensorProto
 
 from netferry import ops
 from netferry.errors import require, warn
-from netferry.ir import FLOAT, INDEX, DType, Node, Shape, constant, is_open, larger, same, shape_text, smaller
+from netferry.ir import FLOAT, INDEX, DType, Node, constant, is_open, same, shape_text
+from netferry.readers.indexing import clamped_slice, size_vector, tiled
 from netferry.readers.onnx.call import Call, lift_only, lifts
 from netferry.system import limits
 
 _LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
-_BEYOND = 2**31 - 1  # Exporters write "to the end" as this or more.
 _CONSTANTS: dict[str, DType] = {"value_float": FLOAT, "value_floats": FLOAT, "value_int": INDEX, "value_ints": INDEX}
 
 
@@ -27,18 +27,14 @@ def constant_(call: Call) -> Node:
     return constant(value, _CONSTANTS[given[0]])
 
 
-def _sizes(sizes: Shape) -> Node:
-    return ops.Sizes(sizes, INDEX)() if is_open(sizes) else constant(sizes, INDEX)
-
-
 @lifts("Shape")
 def shape_of(call: Call, x: Node) -> Node:
-    return _sizes(x.shape[call["start"] : call["end"]])
+    return size_vector(x.shape[call["start"] : call["end"]])
 
 
 @lifts("Size")
 def size_of(call: Call, x: Node) -> Node:
-    return ops.reshape(_sizes((math.prod(x.shape),)))
+    return ops.reshape(size_vector((math.prod(x.shape),)))
 
 
 @lifts("ConstantOfShape")
@@ -116,15 +112,6 @@ def split(call: Call, x: Node, _: Node | None = None) -> list[Node]:
     return [ops.narrow(x, axis, *ends) for ends in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
 
 
-def _clamped(index: int, size: int) -> int:
-    """Where a bound falls. An open size is at least 1."""
-    if abs(index) >= _BEYOND:
-        return size if index > 0 else 0
-    if is_open(size) and abs(index) <= 1 and not is_open(index):
-        return index + size if index < 0 else index
-    return larger(index + size, 0) if index < 0 else smaller(index, size)
-
-
 @lifts("Slice")
 def slice_(call: Call, x: Node, *_: Node | None) -> Node:
     starts, stops = call.sizes("starts"), call.sizes("ends")
@@ -136,9 +123,7 @@ def slice_(call: Call, x: Node, *_: Node | None) -> Node:
         size = x.shape[axis]
         lift_only(not is_open(step))
         if step > 0:
-            first, last = _clamped(start, size), _clamped(stop, size)
-            ordered = same(first, 0) or same(last, size)
-            cuts[axis] = slice(first, last if ordered else larger(first, last), min(step, _BEYOND))
+            cuts[axis] = clamped_slice(start, stop, step, size)
         else:
             lift_only(not is_open((size, start, stop)) and size <= _LONGEST_INDEX)
             x = ops.take(x, range(size)[max(start, -size) : stop : step], axis)
@@ -157,7 +142,7 @@ def _indices(call: Call, indices: Node, size: int) -> Node:
             return constant(np.where(values < 0, values + size, values), INDEX)
     if isinstance(indices.op, ops.TopK):
         return indices
-    return ops.select(indices < 0, indices + ops.reshape(_sizes((size,))), indices)
+    return ops.select(indices < 0, indices + ops.reshape(size_vector((size,))), indices)
 
 
 @lifts("Gather")
@@ -189,13 +174,7 @@ def expand(call: Call, x: Node, _: Node) -> Node:
 def tile(call: Call, x: Node, _: Node) -> Node:
     repeats = call.sizes("repeats")
     require(len(repeats) == x.rank, f"it has {len(repeats)} repeats for {shape_text(x.shape)}")
-    for axis, count in enumerate(repeats):
-        if not same(count, 1):
-            shape, size = x.shape, x.shape[axis]
-            apart = ops.reshape(x, *ops.with_size(shape, axis, 1, size))
-            repeated = ops.Broadcast(ops.with_size(shape, axis, count, size))(apart)
-            x = ops.reshape(repeated, *ops.with_size(shape, axis, count * size))
-    return x
+    return tiled(x, repeats)
 
 
 @lifts("Pad")
