@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -35,6 +36,15 @@ class Opening:
 
     head: bytes
     text: str
+
+    @classmethod
+    def of(cls, file: File) -> "Opening":
+        return cls.cleaned(file.head(), file.opening(2**20) if file.is_text() else "")
+
+    @classmethod
+    def cleaned(cls, head: bytes, text: str) -> "Opening":
+        text = re.sub(r"(?m)^[ \t]*[#;].*", "", text)
+        return cls(head, re.sub(r"\s{2,}", lambda blank: "\n" if "\n" in blank[0] else " ", text))
 
 
 def beside(model: File, suffixes: tuple[str, ...]) -> File | None:

@@ -1,7 +1,6 @@
 """Which format a model is in, and which of two files is the model and which its weights."""
 
 import importlib
-import re
 
 from netferry import catalog
 from netferry.errors import Error, either
@@ -14,22 +13,20 @@ def reader(name: str) -> Reader:
     return found
 
 
-def _recognised(head: bytes, text: str) -> str | None:
-    text = re.sub(r"(?m)^[ \t]*[#;].*", "", text)
-    opening = Opening(head, re.sub(r"\s{2,}", lambda blank: "\n" if "\n" in blank[0] else " ", text))
+def _recognised(opening: Opening) -> str | None:
     return next((name for name in catalog.SOURCES if reader(name).recognise(opening)), None)
 
 
 def format_of(file: File) -> str | None:
     """The format of a model's description, or None for anything else, weights included."""
-    return _recognised(file.head(), file.opening(2**20) if file.is_text() else "")
+    return _recognised(Opening.of(file))
 
 
 def _refuse_damaged_text(file: File) -> None:
     text = file.opening()
     stray = CONTROL.search(text)
     start = text[: stray.start()] if stray else ""
-    if stray and "\n" in start.strip() and _recognised(b"", start):
+    if stray and "\n" in start.strip() and _recognised(Opening.cleaned(b"", start)):
         cause = f"the text holds the control character {ord(stray[0]):#04x}, so it is damaged"
         raise file.error(cause, "Delete that character, or get the file again", start.count("\n") + 1)
 
@@ -46,6 +43,9 @@ def identify(first: File, second: File | None = None) -> ModelFiles:
         cause = f"this is not {either(row.model for row in catalog.SOURCES.values())}"
         culprit = next((file for file in files if file.is_text()), first)
         raise culprit.error(cause, "Give the model's description as well as its weights")
+    if len(models) > 1 and models[0][0] == models[1][0] and catalog.SOURCES[models[0][0]].weights:
+        # Of two files of one format, the text is the model, and the binary one holds its weights.
+        models = [(name, file) for name, file in models if file.is_text()] or models
     if len(models) > 1:
         raise files[1].error("this is a second model, not weights for the first", "Give one model and its weights")
     [(name, model)] = models
