@@ -49,6 +49,8 @@ class Facts:
 
     dialect: str | None = None
     weights_bytes: int | None = None
+    nhwc_ports: frozenset[str] = frozenset()  # The maps among the inputs and outputs that are channels-last already.
+    tap_layouts: Mapping[str, Layout] = field(default_factory=dict)  # Where a tap's axes are not the framework's.
     # The layer that declares each input, or None for one without a layer, in a format that has both.
     input_layers: Mapping[str, str | None] = field(default_factory=dict)
 

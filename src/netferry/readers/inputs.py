@@ -22,6 +22,7 @@ class Declared:
     shape: tuple[int | str, ...] | None
     meaning: InputMeaning = InputMeaning()
     dtype: DType = FLOAT
+    channels_last: bool = False  # It is a map that the source's own layers take as NHWC.
 
 
 def unknown_name(flag: str, name: str, kind: str, known: Collection[str]) -> Error:
@@ -52,17 +53,21 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         batched = shape and shape[:1] == first[:1]
         labels = {0: "batch"} if (batched and options.dynamic) or (shape and isinstance(shape[0], str)) else {}
         if options.dynamic == "size" and len(shape) == 4:
-            prefix = "" if shape[2:] == first[2:] else f"input{len(inputs)}_"
-            labels |= {2: f"{prefix}height", 3: f"{prefix}width"}
+            height = 1 if declared[name].channels_last else 2
+            prefix = "" if shape[height : height + 2] == first[height : height + 2] else f"input{len(inputs)}_"
+            labels |= {height: f"{prefix}height", height + 1: f"{prefix}width"}
         sizes = [1 if isinstance(size, str) else size for size in shape]
-        order = preprocessing.axis_order(options) if name in pictures else range(len(sizes))
+        last = declared[name].channels_last
+        own_options = replace(options, layout="nhwc") if last else options
+        order = preprocessing.axis_order(options) if name in pictures and not last else range(len(sizes))
         for axis, label in labels.items():
             sizes[axis] = open_axis(label, open_sizes.trial_size(label, sizes[axis]), name, order.index(axis))
         ordered, meaning = tuple(sizes[axis] for axis in order), declared[name].meaning
         if name in pictures:
-            raw = Input(name, ordered, np.dtype(options.input_type), preprocessing.raw_meaning(meaning, options))()
+            raw = Input(name, ordered, np.dtype(options.input_type), preprocessing.raw_meaning(meaning, own_options))()
             with at(replace(here(), layer=preprocessing.TAP.format(name), kind="preprocessing")):
-                inputs[name] = preprocessing.apply(raw, options)
+                ready = preprocessing.apply(raw, own_options)
+                inputs[name] = ops.transpose(ready, 0, 2, 3, 1) if last else ready
         else:
             inputs[name] = Input(name, ordered, declared[name].dtype, meaning)()
     return inputs
@@ -71,8 +76,10 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
 def _pictures(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> list[str]:
     """The inputs that preprocessing applies to: those known to be images, or else all that could be."""
     maps = [name for name, entry in declared.items() if len(shapes[name]) == 4 and entry.dtype == FLOAT]
-    for layout in ("NCHW", None):
-        if found := [name for name in maps if declared[name].meaning.layout == layout]:
+    layouts = {name: declared[name].meaning.layout for name in maps}
+    images = [name for name in maps if layouts[name] == ("NHWC" if declared[name].channels_last else "NCHW")]
+    for found in (images, [name for name in maps if layouts[name] is None]):
+        if found:
             return found
     raise Error("preprocessing needs a float input of N x C x H x W, and the network has none")
 
