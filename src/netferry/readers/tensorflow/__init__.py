@@ -1,0 +1,16 @@
+"""The TensorFlow reader: a frozen graph as TensorFlow computes it or, with a .pbtxt, as OpenCV 4.14 does."""
+
+from netferry.readers.base import Reader, beside
+from netferry.readers.tensorflow.signs import recognise
+from netferry.system.files import File
+
+
+def _find_constants(model: File, suffixes: tuple[str, ...]) -> File | None:
+    """TensorFlow often writes one graph twice, as .pb and as .pbtxt. Then the text lacks nothing."""
+    from netferry.readers.tensorflow.graph import lacks_constants
+
+    found = beside(model, suffixes) if model.is_text() else None
+    return found if found and found.path != model.path and lacks_constants(model) else None
+
+
+READER = Reader(recognise, f"{__name__}.network", _find_constants)

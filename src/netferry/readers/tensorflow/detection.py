@@ -1,0 +1,101 @@
+"""The layers that OpenCV's text graphs add for SSD, Faster R-CNN and Mask R-CNN."""
+
+import math
+from typing import Any
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import INDEX, Node, same, shape_text
+from netferry.readers.tensorflow.call import OPENCV_BUILDERS, Call, builds, floats
+from netferry.readers.tensorflow.tensors import NCHW, Tensor
+
+_LARGEST_CROP = 1024
+
+
+@builds("PriorBox", table=OPENCV_BUILDERS)
+def prior_box(call: Call, features: Tensor, image: Tensor) -> Tensor:
+    floats(features)
+    widths, heights, variances = call.numbers("width"), call.numbers("height"), call.numbers("variance") or (0.1,)
+    least, most = ((float(call.integer(name)),) if call.has(name) else () for name in ("min_size", "max_size"))
+    require(len(widths) == len(heights), "it needs one `height` for each `width`")
+    require(not (widths and least), "it has both `width` and `min_size`", "Keep one form")
+    require(not call.has("step") or call.number("step") > 0, "its `step` must be positive")
+    op = ops.PriorBox(
+        min_sizes=least,
+        max_sizes=most,
+        ratios=ops.aspect_ratios(call.numbers("aspect_ratio"), call.flag("flip", True)),
+        clustered=tuple(zip(widths, heights, strict=True)),
+        steps=(call.number("step"),) * 2 if call.has("step") else None,
+        offset=call.number("offset", 0.5),
+        clip=call.flag("clip", True),
+        variances=variances * 4 if len(variances) == 1 else variances,
+    )
+    return Tensor.of(op(features.view(NCHW), image.view(NCHW)))
+
+
+@builds("DetectionOutput", table=OPENCV_BUILDERS)
+def detection_output(call: Call, locations: Tensor, scores: Tensor, priors: Tensor) -> Tensor:
+    floats(locations)
+    coding: Any = call.choice("code_type", "CORNER", "CENTER_SIZE", "corner", "center_size").upper()
+    declared, background = call.integer("num_classes"), call.integer("background_label_id")
+    op = ops.DetectionOutput(
+        coding=coding,
+        iou_threshold=call.number("nms_threshold"),
+        score_threshold=call.number("confidence_threshold", 0.0),
+        background=background if 0 <= background < declared else -1,
+        top_k=max(call.integer("top_k", -1), 0) or -1,
+        keep_top_k=call.integer("keep_top_k"),
+        share_location=call.flag("share_location", True),
+        variance_in_target=call.flag("variance_encoded_in_target"),
+        clip_before=call.flag("clip"),
+    )
+    require(op.iou_threshold > 0 and op.keep_top_k > 0, "`nms_threshold` and `keep_top_k` must be positive")
+    offsets = locations.plain
+    images, count, classes = op.counts(offsets, scores.plain, priors.plain)
+    cause = f"{count} prior boxes of {declared} classes do not fit {math.prod(scores.shape[1:])} scores"
+    require(classes == declared, cause, "Check `num_classes`, and that the two files are of one network")
+    if call.flag("loc_pred_transposed"):
+        offsets = ops.flatten(ops.take(ops.reshape(offsets, images, -1, 4), [1, 0, 3, 2], 2))
+    operands = offsets, scores.plain, priors.plain
+    detections = op(*operands)
+    # Later layers depend on the order and padding of the rows, which a target's own detection layer would change.
+    return Tensor.of(detections if call.node.name in call.scope.graph.ends else op.lower(*operands))
+
+
+def _samples(first: Node, last: Node, count: int, size: int) -> tuple[Node, Node, Node]:
+    """For [boxes, count] points along an axis: the cells on either side, and the second one's share."""
+    end = ops.Sizes((size - 1,))()
+    position = first * end + ops.Range(count)() * ((last - first) * end / (count - 1))
+    position = ops.minimum(ops.maximum(position, 0), end)
+    below = ops.Floor()(position)
+    return ops.cast(below, INDEX), ops.cast(ops.minimum(below + 1, end), INDEX), position - below
+
+
+@builds("CropAndResize", table=OPENCV_BUILDERS)
+def crop_and_resize(call: Call, features: Tensor, detections: Tensor, size: Tensor) -> Tensor:
+    """Of every row of a DetectionOutput, the rows of zeros too."""
+    floats(features, detections)
+    call.choice("method", "bilinear")
+    call.number("extrapolation_value", 0.0)  # OpenCV never extrapolates.
+    images, channels, height, width = features.view(NCHW).shape
+    require(same(images, 1), "it takes one image at a time", "Use a batch of 1, and leave out --dynamic")
+    require(detections.shape[-1:] == (7,), f"{shape_text(detections.shape)} is no list of detections")
+    crop = call.sizes(size, "size")
+    require(len(crop) == 2 and 1 < min(crop) <= max(crop) <= _LARGEST_CROP, f"it cannot crop to {shape_text(crop)}")
+    rows = ops.reshape(detections.plain, -1, 7)
+    count = rows.shape[0]
+    top, bottom, down = (
+        ops.reshape(each, count, -1, 1) for each in _samples(rows[:, 4:5], rows[:, 6:7], crop[0], height)
+    )
+    left, right, across = (
+        ops.reshape(each, count, 1, -1) for each in _samples(rows[:, 3:4], rows[:, 5:6], crop[1], width)
+    )
+    cells, stride = ops.reshape(features.plain, -1, channels), ops.Sizes((width,), INDEX)()
+
+    def mixed(a: Node, b: Node, share: Node) -> Node:
+        return a + (b - a) * ops.reshape(share, *share.shape, 1)
+
+    def line(row: Node) -> Node:
+        return mixed(ops.Gather(0)(cells, row * stride + left), ops.Gather(0)(cells, row * stride + right), across)
+
+    return Tensor(ops.transpose(mixed(line(top), line(bottom), down), *NCHW), NCHW)

@@ -1,0 +1,242 @@
+"""Element-wise ops, constants and reductions."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import BOOL, FLOAT, INDEX, Node, constant, is_open, same
+from netferry.readers.indexing import size_vector
+from netferry.readers.tensorflow.call import OPENCV_BUILDERS, Call, builds, computing_type, floats
+from netferry.readers.tensorflow.graph import COPIES
+from netferry.readers.tensorflow.tensors import Tensor, elementwise, original
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def _negation(x: Node) -> Node:
+    return ops.cast(x, FLOAT) < 0.5
+
+
+def _floor_divide(a: Node, b: Node) -> Node:
+    if a.dtype.kind == "f":
+        return ops.Floor()(a / b)
+    truncated = a / b
+    return truncated - ops.cast((a - truncated * b) * b < 0, a.dtype)
+
+
+_OF_FLOATS: dict[str, Callable[[Node], Node]] = {
+    **{name: getattr(ops, name)() for name in ("Elu", "Erf", "Exp", "Floor", "Log", "Relu", "Round")},
+    **{name: getattr(ops, name)() for name in ("Sigmoid", "Softplus", "Sqrt", "Tanh")},
+    "Ceil": lambda x: -ops.Floor()(-x),
+    "Erfc": lambda x: 1 - ops.Erf()(x),
+    "Inv": lambda x: 1 / x,
+    "Reciprocal": lambda x: 1 / x,
+    "Relu6": ops.Clip(0, 6),
+    "Rint": ops.Round(),
+    "Rsqrt": lambda x: 1 / ops.Sqrt()(x),
+    "Selu": lambda x: ops.Elu(_SELU_ALPHA)(x) * _SELU_SCALE,
+    "Softsign": lambda x: x / (ops.Abs()(x) + 1),
+}
+_UNARY: dict[str, Callable[[Node], Node]] = {
+    "Abs": ops.Abs(),
+    "Neg": lambda x: -x,
+    "Sign": lambda x: ops.cast(x > 0, x.dtype) - ops.cast(x < 0, x.dtype),
+    "Square": lambda x: x * x,
+}
+_BINARY: dict[str, Callable[[Node, Node], Node]] = {
+    **{name: getattr(ops, name)() for name in ("Add", "Sub", "Mul", "Div", "Pow", "Minimum", "Equal", "Greater")},
+    "AddV2": ops.Add(),
+    "RealDiv": ops.Div(),
+    "DivNoNan": lambda a, b: ops.select(ops.equal(b, 0), 0, a / b),
+    "SquaredDifference": lambda a, b: (difference := a - b) * difference,
+    "Less": lambda a, b: b > a,
+    "GreaterEqual": lambda a, b: _negation(b > a),
+    "LessEqual": lambda a, b: _negation(a > b),
+    "NotEqual": lambda a, b: _negation(ops.equal(a, b)),
+}
+_LOGICAL: dict[str, Callable[..., Node]] = {"LogicalAnd": ops.minimum, "LogicalOr": ops.maximum}
+
+
+def _numbers(*tensors: Tensor) -> None:
+    """Narrow integers would have to wrap round, which few targets can do."""
+    for tensor in tensors:
+        require(tensor.node.dtype in (FLOAT, INDEX), f"arithmetic on {tensor.node.dtype} is not supported")
+
+
+@builds("Const")
+def const(call: Call) -> Tensor:
+    stored = call.tensor("value")
+    return Tensor.of(constant(stored.astype(computing_type(stored.dtype))))
+
+
+@builds(*COPIES)
+def copy(call: Call, x: Tensor) -> Tensor:
+    return x
+
+
+@builds("IdentityN")
+def copies(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
+    return tensors
+
+
+@builds("Cast")
+def cast(call: Call, x: Tensor) -> Tensor:
+    dtype = FLOAT if call.in_opencv else computing_type(call.stored_type("DstT"))
+    if dtype == BOOL != x.node.dtype:
+        return elementwise(lambda node: _negation(ops.equal(node, 0)), x)
+    return elementwise(lambda node: ops.cast(node, dtype), x)
+
+
+@builds(*_OF_FLOATS)
+def function_of_floats(call: Call, x: Tensor) -> Tensor:
+    floats(x)
+    return elementwise(_OF_FLOATS[call.op], x)
+
+
+@builds(*_UNARY)
+def unary(call: Call, x: Tensor) -> Tensor:
+    _numbers(x)
+    return elementwise(_UNARY[call.op], x)
+
+
+@builds("LeakyRelu")
+def leaky_relu(call: Call, x: Tensor) -> Tensor:
+    floats(x)
+    return elementwise(ops.LeakyRelu(call.number("alpha", 0.2)), x)
+
+
+@builds(*_BINARY)
+def binary(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    _numbers(a, b)
+    if a.node.weights and call.op in ("Add", "AddV2", "Mul"):  # Passes and targets look for a constant on the right.
+        a, b = b, a
+    return elementwise(_BINARY[call.op], a, b)
+
+
+@builds("Mul", table=OPENCV_BUILDERS)
+def scale(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    """A vector may name the axis that it runs along, among OpenCV's own."""
+    if call.has("axis") and b.rank == 1:
+        axis = call.integer("axis")
+        require(-a.rank <= axis < a.rank, f"it has no axis {axis}")
+        b = Tensor.of(ops.reshape(b.node, b.shape[0], *[1] * (a.rank - 1 - a.order[axis])))
+    return binary(call, a, b)
+
+
+@builds("Maximum")
+def maximum(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    """Before TensorFlow had LeakyRelu, this was its spelling."""
+    _numbers(a, b)
+    for x, other in ((a, b), (b, a)):
+        product = original(other.node)
+        if isinstance(product.op, ops.Mul) and original(product.inputs[0]) is original(x.node):
+            slope = call.scalar(Tensor.of(product.inputs[1]))
+            if slope is not None and 0 < slope < 1 and (x.order, x.shape) == (other.order, other.shape):
+                return x.holding(ops.LeakyRelu(slope)(x.node))
+    return elementwise(ops.maximum, a, b)
+
+
+@builds("FloorDiv", "FloorMod")
+def floor_division(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    _numbers(a, b)
+    top, bottom = call.known(a), call.known(b)
+    if a.node.dtype == INDEX and top is not None and bottom is not None and bottom.size in (1, top.size):
+        # Python's division keeps the formula of an open size.
+        require(bottom.all(), "it divides by zero")
+        shape = ops.broadcast_shapes(a.shape, b.shape)
+        if math.prod(shape) == top.size:
+            pairs = zip(*(np.broadcast_to(side, shape).reshape(-1).tolist() for side in (top, bottom)), strict=True)
+            sizes = tuple(p // q if call.op == "FloorDiv" else p - p // q * q for p, q in pairs)
+            return Tensor.of(ops.reshape(size_vector(sizes), *shape))
+    if call.op == "FloorDiv":
+        return elementwise(_floor_divide, a, b)
+    return elementwise(lambda p, q: p - _floor_divide(p, q) * q, a, b)
+
+
+@builds("AddN")
+def add_n(call: Call, first: Tensor, *others: Tensor) -> Tensor:
+    _numbers(first, *others)
+    return elementwise(lambda *nodes: reduce(ops.Add(), nodes), first, *others)
+
+
+@builds("LogicalNot")
+def logical_not(call: Call, x: Tensor) -> Tensor:
+    return elementwise(_negation, x)
+
+
+@builds(*_LOGICAL)
+def logical(call: Call, a: Tensor, b: Tensor) -> Tensor:
+    return elementwise(lambda *nodes: _LOGICAL[call.op](*(ops.cast(node, FLOAT) for node in nodes)) > 0.5, a, b)
+
+
+@builds("ClipByValue")
+def clip(call: Call, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    _numbers(x, low, high)
+    least, most = call.scalar(low), call.scalar(high)
+    if least is not None and most is not None and least <= most and x.node.dtype == FLOAT:
+        return elementwise(ops.Clip(least, most), x)
+    return elementwise(lambda node, least, most: ops.maximum(ops.minimum(node, most), least), x, low, high)
+
+
+@builds("Select", "SelectV2")
+def select(call: Call, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """The first version takes a vector to choose along the first axis."""
+    if call.op == "Select" and condition.rank == 1 < a.rank:
+        condition = Tensor.of(ops.reshape(condition.node, condition.shape[0], *[1] * (a.rank - 1)))
+
+    def chosen(which: Node, first: Node, second: Node) -> Node:
+        known = call.scalar(Tensor.of(which))
+        return ops.select(which, first, second) if known is None else first if known else second
+
+    return elementwise(chosen, condition, a, b)
+
+
+def _product(x: Node, axes: tuple[int, ...]) -> Node:
+    """Multiplies one half by the other until one value is left."""
+    for axis in axes:
+        require(not is_open(x.shape[axis]), "it multiplies along a size that was to stay open", "Leave out --dynamic")
+        if not x.shape[axis]:
+            x = ops.full(ops.with_size(x.shape, axis, 1), 1, x)
+        while (size := x.shape[axis]) > 1:
+            half = size // 2
+            products = ops.narrow(x, axis, 0, half) * ops.narrow(x, axis, half, 2 * half)
+            x = ops.concat([products, ops.narrow(x, axis, size - 1, size)], axis) if size % 2 else products
+    return x
+
+
+_REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
+    "Sum": lambda x, axes: ops.ReduceSum(axes)(x),
+    "Mean": lambda x, axes: ops.ReduceMean(axes)(x),
+    "Max": lambda x, axes: ops.ReduceMax(axes)(x),
+    "Min": lambda x, axes: -ops.ReduceMax(axes)(-x),
+    "Prod": _product,
+    "Any": lambda x, axes: ops.ReduceMax(axes)(ops.cast(x, FLOAT)) > 0.5,
+    "All": lambda x, axes: ops.ReduceMax(axes)(1 - ops.cast(x, FLOAT)) < 0.5,
+}
+
+
+@builds(*_REDUCTIONS)
+def reduction(call: Call, x: Tensor, axes: Tensor) -> Tensor:
+    if call.op not in ("Any", "All"):
+        _numbers(x)
+    chosen, keeps = tuple(sorted({x.axis(axis) for axis in call.sizes(axes, "axes")})), call.flag("keep_dims")
+    needed = tuple(axis for axis in chosen if not same(x.node.shape[axis], 1))
+    result = x.holding(_REDUCTIONS[call.op](x.node, chosen)) if needed else x
+    return result if keeps else result.without(chosen)
+
+
+@builds("ArgMax", "ArgMin")
+def arg_extreme(call: Call, x: Tensor, axis: Tensor) -> Tensor:
+    along, values = x.axis(call.size(axis, "axis")), ops.cast(x.node, FLOAT)
+    return x.holding(ops.TopK(1, along)(values if call.op == "ArgMax" else -values)).without([along])
+
+
+@builds("TopKV2")
+def top_k(call: Call, x: Tensor, k: Tensor) -> list[Tensor]:
+    floats(x)
+    indices = ops.TopK(call.size(k, "k"), x.axis(-1))(x.node)
+    return [x.holding(ops.GatherAlong(x.axis(-1))(x.node, indices)), x.holding(indices)]

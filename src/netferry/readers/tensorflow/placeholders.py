@@ -1,0 +1,113 @@
+"""A graph's inputs. TensorFlow's keep their own axes, and OpenCV's maps are NCHW."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from netferry.errors import Error, at, require
+from netferry.formats.graphdef import NodeDef
+from netferry.ir import BOOL, FLOAT, InputMeaning, Node, Shape, constant
+from netferry.ops import cast
+from netferry.options import ReadOptions
+from netferry.readers.inputs import Declared, declare_inputs, require_known
+from netferry.readers.tensorflow.call import Call, Scope, computing_type
+from netferry.readers.tensorflow.graph import Graph, location
+from netferry.readers.tensorflow.tensors import NCHW, Tensor
+from netferry.readers.tensorflow.walk import Failed
+
+_SCALARS_SINCE = 22  # Before this version of the format, an empty shape meant an unknown one.
+_TELL_THE_LAYOUT = ("Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool", "Transpose")
+
+
+def stated_shape(graph: Graph, node: NodeDef) -> Shape | None:
+    """In TensorFlow's axes, with -1 for an open size."""
+    call = Call(node, Scope(graph))
+    shape = call.integers("shape") if call.has("shape") else None
+    return None if shape == () and graph.producer < _SCALARS_SINCE else shape
+
+
+def _is_channels_last(nodes: Sequence[NodeDef], shape: Shape) -> bool:
+    """Going by the first node that cares. Before a Transpose, only the shape can tell."""
+    first = next((node for node in nodes if node.op in _TELL_THE_LAYOUT), None)
+    if first and first.op == "Transpose":
+        return len(shape) != 4 or shape[1] not in (1, 3) or shape[3] in (1, 3)
+    return first is None or first.attributes.get("data_format") != "NCHW"
+
+
+def _fixed(name: str, stated: Shape | None, is_nchw: bool) -> Shape:
+    """An open batch is one image."""
+    if stated is None or min(stated[1:], default=1) < 1:
+        channels = [size for size in (stated or ())[1:] if size > 0][:1] or [3]
+        sizes = (1, *channels, 300, 300) if is_nchw else (1, 224, 224, *channels)
+        if stated and len(stated) != 4:
+            sizes = tuple(max(size, 1) for size in stated)
+        cure = f"Give one, as in --input-shape {name}={'x'.join(map(str, sizes))}"
+        raise Error("this input has no fixed size", cure)
+    return tuple(max(size, 1) for size in stated)
+
+
+def _declared(graph: Graph, nodes: Sequence[NodeDef], node: NodeDef, given: Shape | None) -> tuple[Declared, bool]:
+    """And whether its axes are NCHW, where the graph's own are NHWC."""
+    stated, dtype = stated_shape(graph, node), Call(node, Scope(graph)).stored_type("dtype")
+    is_map = len(given or stated or "NHWC") == 4
+    last = is_map and _is_channels_last(nodes, (stated if graph.has_opencv_view else given or stated) or ())
+    is_turned = last and graph.has_opencv_view
+    if graph.has_opencv_view and given:
+        stated = None  # OpenCV does not enforce it.
+    elif is_turned and stated:
+        stated = tuple(stated[axis] for axis in NCHW)
+    if given and stated is not None:
+        require(len(given) == len(stated), f"--input-shape has {len(given)} axes, and this input has {len(stated)}")
+        if last and stated[3] not in (-1, given[3]):
+            raise Error(f"this input has {stated[3]} channels, on its last axis", "Give --input-shape as NxHxWxC")
+    last = last and not is_turned
+    shape = given or _fixed(node.name, stated, not last)
+    channels = shape[3 if last else 1] if is_map else 0
+    meaning = InputMeaning(range=(0, 255) if dtype == "uint8" else None)
+    if channels in (1, 3):
+        colours = "grey" if channels == 1 else "RGB" if dtype == "uint8" else None
+        meaning = replace(meaning, layout="NHWC" if last else "NCHW", channels=colours)
+    dtype = FLOAT if graph.has_opencv_view or dtype.kind == "f" else dtype
+    return Declared(shape, meaning, dtype, channels_last=last), is_turned
+
+
+def _is_phase(graph: Graph, node: NodeDef) -> bool:
+    """A lone flag, such as `phase_train`, is false at inference."""
+    return node.attributes.get("dtype") == "bool" and not stated_shape(graph, node)
+
+
+def declare(
+    graph: Graph, nodes: Sequence[NodeDef], options: ReadOptions
+) -> tuple[dict[str, Node], dict[str, Tensor | Failed]]:
+    """The inputs among these nodes, and what each placeholder gives."""
+    values: dict[str, Tensor | Failed] = {}
+    wanted = {node.name for node in nodes if node.op == "Placeholder"}
+    fed = []
+    for node in graph.nodes.values():
+        with at(location(node)):
+            if node.op == "Placeholder" and _is_phase(graph, node):
+                values[node.name] = Tensor.of(constant(False, BOOL))
+            elif node.name in wanted:
+                fed.append(node)
+    given = {name.removesuffix(":0"): shape for name, shape in options.input_shape.items()}
+    if "" in given:
+        cure = f"Give it as NAME=SHAPE, once for each of {', '.join(node.name for node in fed)} that should change"
+        require(len(fed) == len(given) == 1, "--input-shape does not say which input it is for", cure)
+        given = {fed[0].name: given[""]}
+    require_known("--input-shape", given, "input", [node.name for node in fed])
+    declared, turned = {}, {}
+    for node in fed:
+        with at(location(node)):
+            try:
+                declared[node.name], turned[node.name] = _declared(graph, nodes, node, given.get(node.name))
+            except Error as error:
+                values[node.name] = Failed(error)
+    inputs = declare_inputs(declared, replace(options, input_shape={})) if declared else {}
+    for name, ready in inputs.items():
+        with at(location(graph.nodes[name])):
+            tensor = Tensor.of(cast(ready, computing_type(ready.dtype)))
+            if turned[name]:
+                tensor = Tensor(tensor.node, NCHW)
+            elif declared[name].channels_last:
+                tensor = Tensor(tensor.view(NCHW), NCHW)
+            values[name] = tensor
+    return inputs, values

@@ -1,0 +1,48 @@
+"""Random numbers that have no effect, as in a dropout that keeps everything. Only their range is followed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from netferry import ops
+from netferry.errors import Error
+from netferry.ir import BOOL, FLOAT, DType, Shape, constant
+from netferry.readers.tensorflow.call import Call
+from netferry.readers.tensorflow.graph import COPIES
+from netferry.readers.tensorflow.tensors import Tensor
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Values from `low` up to, but not including, `high`."""
+
+    shape: Shape
+    low: float = 0.0
+    high: float = 1.0
+
+    def filled(self, value: float, dtype: DType) -> Tensor:
+        return Tensor.of(ops.Broadcast(self.shape)(constant(value, dtype)))
+
+
+def refusal() -> Error:
+    cause = "its result depends on random numbers, so no two runs would agree"
+    return Error(cause, "If this is dropout, freeze the graph again for inference, with a keep probability of 1")
+
+
+def follow(call: Call, operands: Sequence[Tensor | Noise]) -> Tensor | Noise:
+    """The result of a node that reads noise."""
+    noise = next(each for each in operands if isinstance(each, Noise))
+    numbers = [call.scalar(each) if isinstance(each, Tensor) else None for each in operands if each is not noise]
+    is_first = operands[0] is noise
+    match call.op, numbers:
+        case "Floor", [] if abs(noise.low) < 2**24 and noise.high <= math.floor(noise.low) + 1:
+            return noise.filled(math.floor(noise.low), FLOAT)
+        case "Add" | "AddV2", [float(number)]:
+            return replace(noise, low=noise.low + number, high=noise.high + number)
+        case "Mul", [float(number)] if number > 0:
+            return replace(noise, low=noise.low * number, high=noise.high * number)
+        case "GreaterEqual", [float(number)] if is_first and number <= noise.low:
+            return noise.filled(True, BOOL)
+        case op, [] if op in COPIES:
+            return noise
+    raise refusal()

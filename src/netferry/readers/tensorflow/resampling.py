@@ -1,0 +1,87 @@
+"""Resizing, and trading pixels for channels."""
+
+import numpy as np
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import FLOAT, INDEX, Node, Shape, is_open, same, shape_text
+from netferry.readers.tensorflow.call import Call, builds
+from netferry.readers.tensorflow.tensors import NCHW, Tensor, folded
+
+_LONGEST_AXIS = 2**20
+
+
+def _checked(size: Shape) -> tuple[int, int]:
+    require(len(size) == 2 and 0 < min(size) <= max(size) <= _LONGEST_AXIS, f"cannot resize to {shape_text(size)}")
+    return size[0], size[1]
+
+
+def bilinear(x: Tensor, size: Shape, align_corners: bool, half_pixel: bool) -> Tensor:
+    node, size = ops.cast(x.view(NCHW), FLOAT), _checked(size)
+    if not same(size, node.shape[2:]):
+        node = ops.Bilinear(size, "align_corners" if align_corners else "half_pixel" if half_pixel else "asymmetric")(
+            node
+        )
+    return Tensor(node, NCHW)
+
+
+def _nearest_indices(old: int, new: int, align_corners: bool, half_pixel: bool) -> Node:
+    """In float32, as TensorFlow has it: ties depend on that."""
+    fewer = int(align_corners and new > 1)
+    scale = ops.Sizes((old - fewer,))() / ops.Sizes((new - fewer,))()
+    position = (ops.Range(new)() + 0.5 * half_pixel) * scale + 0.5 * align_corners
+    return folded(ops.cast(ops.minimum(ops.Floor()(position), ops.Sizes((old - 1,))()), INDEX))
+
+
+def _repeats(old: int, new: int, indices: Node, align_corners: bool) -> bool:
+    """Whether each pixel is repeated a whole number of times."""
+    if not same(new, int(new) // int(old) * old):
+        return False
+    if indices.weights is None:
+        return not align_corners
+    return np.array_equal(indices.weights.read(), np.arange(new) // (new // old))
+
+
+def _nearest(x: Tensor, size: Shape, align_corners: bool, half_pixel: bool) -> Tensor:
+    node = x.view(NCHW)
+    require(all(node.shape), f"cannot resize a map of {shape_text(x.shape)}")
+    axes = [
+        (*pair, _nearest_indices(*pair, align_corners, half_pixel))
+        for pair in zip(node.shape[2:], _checked(size), strict=True)
+    ]
+    if all(_repeats(*axis, align_corners) for axis in axes):
+        down, across = (int(new) // int(old) for old, new, _ in axes)
+        return Tensor(ops.Upsample((down, across))(node), NCHW)
+    for axis, (old, new, indices) in enumerate(axes, 2):
+        node = node if same(old, new) else ops.Gather(axis)(node, indices)
+    return Tensor(node, NCHW)
+
+
+def _scaled(call: Call, size: int, factor: Tensor) -> int:
+    number = call.scalar(factor)
+    require(number is not None and 0 < number < _LONGEST_AXIS, "its factors must be positive constants")
+    assert number
+    if number.is_integer():
+        return size * int(number)
+    require(not is_open(size), "its factor is no whole number, so the size cannot stay open", "Leave out --dynamic")
+    return int(np.float32(size) * np.float32(number))
+
+
+@builds("ResizeBilinear", "ResizeNearestNeighbor")
+def resize(call: Call, x: Tensor, size: Tensor, across: Tensor | None = None) -> Tensor:
+    """A text graph may give two factors in place of the size."""
+    if across:
+        require(call.in_opencv, f"{call.op} cannot take 3 inputs")
+        _, _, height, width = x.view(NCHW).shape
+        wanted: Shape = _scaled(call, height, size), _scaled(call, width, across)
+    else:
+        wanted = call.sizes(size, "size")
+    align_corners, half_pixel = call.flag("align_corners"), call.flag("half_pixel_centers")
+    require(not (align_corners and half_pixel), "it cannot have both `align_corners` and `half_pixel_centers`")
+    return (bilinear if call.op == "ResizeBilinear" else _nearest)(x, wanted, align_corners, half_pixel)
+
+
+@builds("DepthToSpace", "SpaceToDepth")
+def blocks(call: Call, x: Tensor) -> Tensor:
+    op = ops.DepthToSpace if call.op == "DepthToSpace" else ops.SpaceToDepth
+    return Tensor(op(call.integer("block_size"))(x.view(call.map_order)), call.map_order)

@@ -1,0 +1,184 @@
+"""Builds the nodes in order. A node that cannot be built is an obstacle only if an output turns out to need it."""
+
+import inspect
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from netferry import ops
+from netferry.errors import Error, Obstacles, at, require, warn
+from netferry.formats.graphdef import NodeDef
+from netferry.readers.inputs import own
+from netferry.readers.tensorflow import (
+    batching,
+    convolutions,
+    detection,
+    indexing,
+    layout,
+    mathematics,
+    normalization,
+    quantization,
+    randomness,
+    resampling,
+)
+from netferry.readers.tensorflow.call import BUILDERS, OPENCV_BUILDERS, Builder, Call, Scope
+from netferry.readers.tensorflow.graph import Graph, control_inputs, data_inputs, location
+from netferry.readers.tensorflow.randomness import Noise
+from netferry.readers.tensorflow.signs import FREEZE_CHECKPOINT
+from netferry.readers.tensorflow.tensors import NCHW, Tensor, folded, original, plain_order
+
+# Importing them fills the tables of builders.
+_TABLES = (batching, convolutions, detection, indexing, layout, mathematics, normalization, quantization, resampling)
+_VARIABLES = ("Variable", "VariableV2", "VarHandleOp", "ReadVariableOp")
+_LOOPS = ("Enter", "RefEnter", "Exit", "LoopCond", "While", "StatelessWhile", "TensorArrayV3")
+_CALLS = ("PartitionedCall", "StatefulPartitionedCall", "If", "StatelessIf")
+_CUT = "Cut the network before it with --outputs"
+# Types, counts of inputs, and hints for TensorFlow's own kernels.
+_HARMLESS = frozenset([
+    "N", "U", "Index", "SrcT", "dtype", "index_type", "out_type", "output_type", "shape", "message", "seed", "seed2",
+    "use_cudnn_on_gpu", "exponential_avg_factor", "incompatible_shape_error", "grad_a", "grad_b", "grad_x", "grad_y",
+    "validate_indices", "sorted", "explicit_paddings", "group_by_classes",
+])  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A node that could not be built. One without an error only reads such a node."""
+
+    error: Error | None = None
+
+
+Value = Tensor | Noise | Failed | None  # None is dead: it lies on the branch that a Switch did not take.
+
+
+@cache
+def _input_counts(builder: Builder) -> tuple[int, float]:
+    parameters = list(inspect.signature(builder).parameters.values())[1:]
+    named = [each for each in parameters if each.kind != each.VAR_POSITIONAL]
+    least = sum(each.default is each.empty for each in named)
+    return least, len(named) if named == parameters else float("inf")
+
+
+def _unsupported(op: str) -> Error:
+    if op in _VARIABLES:
+        return Error("this is a variable, so the graph is not frozen and lacks its weights", FREEZE_CHECKPOINT)
+    if op in _LOOPS:
+        cure = f"{_CUT}. For a model of the Object Detection API, give OpenCV's text graph (.pbtxt) too"
+        return Error("loops are not supported", cure)
+    if op in _CALLS:
+        cure = "Freeze the graph with convert_variables_to_constants_v2, which puts the function in its place"
+        return Error(f"{op} calls a function, which is not supported", cure)
+    return randomness.refusal() if op.startswith("Random") else Error(f"the op {op} is not supported", _CUT)
+
+
+class Walk:
+    def __init__(self, graph: Graph, placeholders: Mapping[str, Tensor | Failed]) -> None:
+        self.graph, self.scope = graph, Scope(graph)
+        self._builders = BUILDERS | OPENCV_BUILDERS if graph.is_opencv_dialect else BUILDERS
+        self._placeholders = placeholders
+        self.results: dict[str, Sequence[Value] | Failed | None] = {}
+
+    def run(self, nodes: Iterable[NodeDef]) -> None:
+        for node in nodes:
+            with at(location(node)):
+                try:
+                    self.results[node.name] = self._results(node)
+                except Error as error:
+                    self.results[node.name] = Failed(error)
+
+    def value(self, name: str, index: int) -> Value:
+        if name not in self.graph.nodes:
+            raise Error(f"it reads {name!r}, {self.graph.missing[0]}", self.graph.missing[1])
+        require(name in self.results, f"it reads {name!r}, which depends on it in turn")
+        results = self.results[name]
+        if results is None or isinstance(results, Failed):
+            return results
+        require(index < len(results), f"result {index} of {name!r} does not exist, or is not supported")
+        return results[index]
+
+    def _results(self, node: NodeDef) -> Sequence[Value] | Failed | None:
+        if node.op == "NextIteration":  # The loop is refused where it is entered.
+            return None
+        values = [self.value(*read) for read in data_inputs(node)]
+        live = [value for value in values if value is not None]
+        if node.op == "Merge":
+            return self._merged(live)
+        if len(live) < len(values) or any(self.results.get(name, ()) is None for name in control_inputs(node)):
+            return None
+        if node.op == "Placeholder":
+            fed = self._placeholders.get(node.name, Failed())
+            return fed if isinstance(fed, Failed) else [fed]
+        if node.op not in ("Switch", "RandomUniform") and node.op not in self._builders:
+            raise _unsupported(node.op)
+        operands = [value for value in live if not isinstance(value, Failed)]
+        return self._built(Call(node, self.scope), operands) if len(operands) == len(live) else Failed()
+
+    @staticmethod
+    def _merged(live: Sequence[Value]) -> Sequence[Value] | Failed | None:
+        if any(isinstance(value, Failed) for value in live):
+            return Failed()
+        require(len(live) < 2, "more than one of its branches may run, and only a constant choice is supported", _CUT)
+        return live or None
+
+    def _built(self, call: Call, operands: Sequence[Tensor | Noise]) -> Sequence[Value]:
+        tensors = [each for each in operands if isinstance(each, Tensor)]
+        if len(tensors) < len(operands):
+            return [randomness.follow(call, operands)]
+        if call.op == "RandomUniform":
+            require(len(tensors) == 1, "it needs a shape")
+            return [Noise(call.sizes(tensors[0], "shape"))]
+        if call.op == "Switch":
+            require(len(tensors) == 2 and call.values(tensors[1], "condition").size == 1, "it needs one condition")
+            return [None, tensors[0]] if call.values(tensors[1], "condition").item() else [tensors[0], None]
+        builder = self._builders[call.op]
+        least, most = _input_counts(builder)
+        require(least <= len(tensors) <= most, f"{call.op} cannot take {len(tensors)} inputs")
+        built = builder(call, *tensors)
+        for name in call.node.attributes:
+            if name not in call.asked and name not in _HARMLESS and not name.startswith("T"):
+                warn(f"the attribute `{name}` of {call.op} is not known, and is ignored")
+        return [self._settled(call, each, tensors) for each in ([built] if isinstance(built, Tensor) else built)]
+
+    def _settled(self, call: Call, result: Tensor, operands: Sequence[Tensor]) -> Tensor:
+        """A constant if it can be one, and else a node with this layer's stamp."""
+        if not self.scope.known.varies(result.node):
+            is_filled = isinstance(result.node.op, ops.Broadcast)
+            is_fixed = all(each.node.weights for each in operands)
+            return result.holding(folded(result.node)) if is_fixed and not is_filled else result
+        if self.graph.has_opencv_view and self._becomes_map(call, result):
+            result = Tensor(result.view(NCHW), NCHW)
+        return result.holding(own(result.node))
+
+    @staticmethod
+    def _becomes_map(call: Call, result: Tensor) -> bool:
+        """OpenCV takes four axes that a node makes anew for NHWC, and holds them as NCHW."""
+        makes_axes = call.op in ("Reshape", "ExpandDims", "Pack") and result.order == plain_order(4)
+        return makes_axes and not isinstance(original(result.node).op, ops.DetectionOutput)
+
+    def sources(self, names: Iterable[str]) -> list[str]:
+        """These nodes and all that their values come from. A dead branch gives none."""
+        found: set[str] = set()
+        pending = list(names)
+        while pending:
+            name = pending.pop()
+            if name not in found and self.results.get(name) is not None:
+                found.add(name)
+                read = data_inputs(self.graph.nodes[name])
+                pending += [each for each, index in read if not self._is_dead(each, index)]
+        return [name for name in self.results if name in found]
+
+    def _is_dead(self, name: str, index: int) -> bool:
+        results = self.results.get(name)
+        return isinstance(results, Sequence) and index < len(results) and results[index] is None
+
+    def raise_obstacles(self, names: Iterable[str]) -> None:
+        """One for each cause. Missing weights and loops come alone, as all else follows from them."""
+        errors: dict[object, tuple[str, Error]] = {}
+        for name in self.sources(names):
+            if isinstance(result := self.results[name], Failed) and result.error:
+                errors.setdefault(result.error.args, (self.graph.nodes[name].op, result.error))
+        for decisive in (_VARIABLES, _LOOPS):
+            if found := [error for op, error in errors.values() if op in decisive]:
+                raise found[0]
+        if errors:
+            raise Obstacles([error for _, error in errors.values()])
