@@ -30,6 +30,7 @@ class TargetFormat:
 
 # The first reader that recognises a file gets it, so the loosest signs come last.
 SOURCES = {
+    "tensorflow": SourceFormat("TensorFlow", "a TensorFlow graph", (".pb",), oracles=("tensorflow", "opencv")),
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
     "darknet": SourceFormat(
         "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")
