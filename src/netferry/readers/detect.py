@@ -42,6 +42,8 @@ def identify(first: File, second: File | None = None) -> ModelFiles:
             _refuse_damaged_text(file)
         cause = f"this is not {either(row.model for row in catalog.SOURCES.values())}"
         culprit = next((file for file in files if file.is_text()), first)
+        if re.match(rb"PK\x03\x04|\x80[\x02-\x05]", culprit.head()):  # Many projects name theirs .t7.
+            cause += ": it starts as a PyTorch checkpoint does"
         raise culprit.error(cause, "Give the model's description as well as its weights")
     if len(models) > 1 and models[0][0] == models[1][0] and catalog.SOURCES[models[0][0]].weights:
         # Of two files of one format, the text is the model, and the binary one holds its weights.
