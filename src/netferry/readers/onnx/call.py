@@ -9,8 +9,8 @@ from onnx import AttributeProto, NodeProto, SparseTensorProto, TensorProto, defs
 
 from netferry.errors import Error, Location, require
 from netferry.ir import Node, Shape, constant, is_open
-from netferry.readers.known import Known
 from netferry.readers.onnx import tensors
+from netferry.readers.shared.known import Known
 from netferry.system.files import File
 
 # Takes the call and the node's inputs, an absent one as None, and gives its leading outputs.

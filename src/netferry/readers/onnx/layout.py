@@ -9,8 +9,9 @@ from onnx import SparseTensorProto, TensorProto
 from netferry import ops
 from netferry.errors import require, warn
 from netferry.ir import FLOAT, INDEX, DType, Node, constant, is_open, same, shape_text
-from netferry.readers.indexing import clamped_slice, size_vector, tiled
 from netferry.readers.onnx.call import Call, lift_only, lifts
+from netferry.readers.shared.indexing import clamped_slice, size_vector
+from netferry.readers.shared.layout import tiled
 from netferry.system import limits
 
 _LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.

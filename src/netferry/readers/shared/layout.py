@@ -40,7 +40,8 @@ def tiled(x: Node, repeats: Sequence[int]) -> Node:
     """NumPy's `tile`, with one count for each axis."""
     for axis, count in enumerate(repeats):
         if not same(count, 1):
-            x = ops.reshape(with_new_axis(x, axis, count), *ops.with_size(x.shape, axis, count * x.shape[axis]))
+            copies = ops.narrow(x, axis, 0, 0) if count == 0 else with_new_axis(x, axis, count)
+            x = ops.reshape(copies, *ops.with_size(x.shape, axis, count * x.shape[axis]))
     return x
 
 

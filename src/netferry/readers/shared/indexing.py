@@ -1,4 +1,4 @@
-"""Slicing and repeating as NumPy does it, at sizes that may be open."""
+"""Shapes as tensors, and slices as NumPy takes them, at sizes that may be open."""
 
 from netferry import ops
 from netferry.ir import INDEX, Node, Shape, constant, is_open, larger, same, smaller
@@ -24,13 +24,3 @@ def clamped_slice(start: int, stop: int, step: int, size: int) -> slice:
     first, last = _clamped(start, size), _clamped(stop, size)
     ordered = same(first, 0) or same(last, size)
     return slice(first, last if ordered else larger(first, last), min(step, _BEYOND))
-
-
-def tiled(x: Node, repeats: Shape) -> Node:
-    for axis, count in enumerate(repeats):
-        if not same(count, 1):
-            shape, size = x.shape, x.shape[axis]
-            apart = ops.reshape(x, *ops.with_size(shape, axis, 1, size))
-            repeated = ops.Broadcast(ops.with_size(shape, axis, count, size))(apart)
-            x = ops.reshape(repeated, *ops.with_size(shape, axis, count * size))
-    return x
