@@ -9,7 +9,7 @@ import numpy as np
 from netferry.errors import Error, either, require
 from netferry.formats.graphdef import STORAGE, Attribute, NodeDef
 from netferry.ir import FLOAT, INDEX, Array, DType, Node, Shape, Weights, constant, shape_text
-from netferry.readers.known import Known
+from netferry.readers.shared.known import Known
 from netferry.readers.tensorflow.graph import Graph
 from netferry.readers.tensorflow.tensors import NCHW, Order, Tensor, folded, plain_order
 

@@ -3,30 +3,19 @@
 from netferry import ops
 from netferry.errors import require
 from netferry.ir import INDEX, Node, Shape, is_open, same, shape_text
-from netferry.readers.indexing import clamped_slice, size_vector
+from netferry.readers.shared.indexing import clamped_slice
+from netferry.readers.shared.layout import flipped, picked
 from netferry.readers.tensorflow.call import Call, builds
 from netferry.readers.tensorflow.layout import expanded
-from netferry.readers.tensorflow.tensors import Tensor, folded
+from netferry.readers.tensorflow.tensors import Tensor
 from netferry.system import limits
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
-def _counted(x: Node, axis: int, first: int, count: int, step: int) -> Node:
-    return ops.Gather(axis)(x, folded(ops.Range(count, INDEX)() * step + size_vector((first,))))
-
-
-def _reversed(x: Node, axis: int) -> Node:
-    size = x.shape[axis]
-    return x if same(size, 1) else _counted(x, axis, size - 1, size, -1)
-
-
 def _stepped_back(x: Node, axis: int, start: int | None, stop: int | None, step: int) -> Node:
-    if (start, stop, step) == (None, None, -1):
-        return _reversed(x, axis)
-    require(not is_open((x.shape[axis], start, stop)), "it steps back along an open size", "Leave out --dynamic")
-    chosen = range(x.shape[axis])[start:stop:step]
-    return _counted(x, axis, chosen.start, len(chosen), step)
+    require(not is_open((start, stop)), "it steps back from a size that was to stay open", "Leave out --dynamic")
+    return picked(x, axis, range(x.shape[axis])[start:stop:step])
 
 
 def _one_index(index: int, size: int) -> slice:
@@ -87,7 +76,7 @@ def slice_(call: Call, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
 def reverse(call: Call, x: Tensor, axes: Tensor) -> Tensor:
     node = x.node
     for axis in sorted(set(map(x.axis, call.sizes(axes, "axes")))):
-        node = _reversed(node, axis)
+        node = flipped(node, axis)
     return x.holding(node)
 
 
@@ -128,6 +117,6 @@ def mirror_pad(call: Call, x: Tensor, paddings: Tensor) -> Tensor:
             continue
         require(max(before, after) + edge <= size, f"it mirrors more than the {size} values of an axis")
         ends = [ops.narrow(node, axis, edge, edge + before), ops.narrow(node, axis, size - edge - after, size - edge)]
-        first, last = ([] if same(end.shape[axis], 0) else [_reversed(end, axis)] for end in ends)
+        first, last = ([] if same(end.shape[axis], 0) else [flipped(end, axis)] for end in ends)
         node = ops.concat([*first, node, *last], axis)
     return x.holding(node)

@@ -8,7 +8,8 @@ import numpy as np
 from netferry import ops
 from netferry.errors import require, warn
 from netferry.ir import Shape, constant, is_open, larger, same, shape_text
-from netferry.readers.indexing import size_vector, tiled
+from netferry.readers.shared.indexing import size_vector
+from netferry.readers.shared.layout import tiled
 from netferry.readers.tensorflow.call import OPENCV_BUILDERS, Call, builds
 from netferry.readers.tensorflow.tensors import Tensor, common_order, folded
 from netferry.system import limits

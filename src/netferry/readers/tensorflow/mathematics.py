@@ -9,7 +9,8 @@ import numpy as np
 from netferry import ops
 from netferry.errors import require
 from netferry.ir import BOOL, FLOAT, INDEX, Node, constant, is_open, same
-from netferry.readers.indexing import size_vector
+from netferry.readers.shared.indexing import size_vector
+from netferry.readers.shared.mathematics import reduce_min, softsign
 from netferry.readers.tensorflow.call import OPENCV_BUILDERS, Call, builds, computing_type, floats
 from netferry.readers.tensorflow.graph import COPIES
 from netferry.readers.tensorflow.tensors import Tensor, elementwise, original
@@ -39,7 +40,7 @@ _OF_FLOATS: dict[str, Callable[[Node], Node]] = {
     "Rint": ops.Round(),
     "Rsqrt": lambda x: 1 / ops.Sqrt()(x),
     "Selu": lambda x: ops.Elu(_SELU_ALPHA)(x) * _SELU_SCALE,
-    "Softsign": lambda x: x / (ops.Abs()(x) + 1),
+    "Softsign": softsign,
 }
 _UNARY: dict[str, Callable[[Node], Node]] = {
     "Abs": ops.Abs(),
@@ -212,7 +213,7 @@ _REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
     "Sum": lambda x, axes: ops.ReduceSum(axes)(x),
     "Mean": lambda x, axes: ops.ReduceMean(axes)(x),
     "Max": lambda x, axes: ops.ReduceMax(axes)(x),
-    "Min": lambda x, axes: -ops.ReduceMax(axes)(-x),
+    "Min": reduce_min,
     "Prod": _product,
     "Any": lambda x, axes: ops.ReduceMax(axes)(ops.cast(x, FLOAT)) > 0.5,
     "All": lambda x, axes: ops.ReduceMax(axes)(1 - ops.cast(x, FLOAT)) < 0.5,

@@ -20,7 +20,8 @@ from netferry.ir import INDEX, Facts, Layout, Network, Node, OutputMeaning, reac
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
 from netferry.readers.heads import RAW_MEANINGS, Outputs, endings
-from netferry.readers.inputs import meaning_of, require_known
+from netferry.readers.inputs import require_known
+from netferry.readers.shared.ports import output_meaning
 from netferry.readers.tensorflow import placeholders, randomness
 from netferry.readers.tensorflow.call import Call
 from netferry.readers.tensorflow.graph import Graph, data_inputs, load, location, port
@@ -74,7 +75,7 @@ def _port(walk: Walk, reference: str) -> tuple[Node, OutputMeaning]:
             result = ops.cast(result, call.stored_type(stated))
     if walk.graph.nodes[walk.graph.origin(node.name)].op == "DetectionOutput":
         return result, ops.DETECTIONS
-    return result, meaning_of(original(result))
+    return result, output_meaning(result)
 
 
 def _nhwc_ports(walk: Walk, names: Iterable[str]) -> frozenset[str]:

@@ -3,6 +3,7 @@
 from netferry import ops
 from netferry.errors import require
 from netferry.ir import Node, same
+from netferry.readers.shared.mathematics import log_softmax
 from netferry.readers.tensorflow.call import OPENCV_BUILDERS, Call, builds, floats
 from netferry.readers.tensorflow.tensors import NCHW, Tensor, elementwise, plain_order
 
@@ -73,8 +74,6 @@ def softmax(call: Call, x: Tensor) -> Tensor:
 
 
 @builds("LogSoftmax")
-def log_softmax(call: Call, x: Tensor) -> Tensor:
+def logarithm_of_softmax(call: Call, x: Tensor) -> Tensor:
     floats(x)
-    axes = (x.axis(-1),)
-    shifted = x.node - ops.ReduceMax(axes)(x.node)
-    return x.holding(shifted - ops.Log()(ops.ReduceSum(axes)(ops.Exp()(shifted))))
+    return x.holding(log_softmax(x.node, x.axis(-1)))
