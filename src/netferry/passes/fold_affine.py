@@ -94,7 +94,7 @@ def _has_own_weights(node: Node) -> bool:
     return isinstance(node.op, ops.Convolution | ops.Linear) and all(used.weights for used in node.inputs[1:])
 
 
-def _scaled(kernel: Weights, scale: Array, groups: int | None = None) -> Weights:
+def scaled(kernel: Weights, scale: Array, groups: int | None = None) -> Weights:
     """A kernel scaled along axis 0 or, given its groups, along axis 1."""
     factors = scale.astype(kernel.dtype).reshape(-1, 1)
     if groups is not None:
@@ -130,7 +130,7 @@ def _fold_backwards(layer: Node, scale: Array, shift: Array) -> Node:
     x, kernel = layer.inputs[:2]
     assert kernel.weights
     if (scale != 1).any():
-        kernel = constant(_scaled(kernel.weights, scale, layer.op.groups if isinstance(layer.op, ops.Deconv) else None))
+        kernel = constant(scaled(kernel.weights, scale, layer.op.groups if isinstance(layer.op, ops.Deconv) else None))
     return layer.op(x, kernel, _narrowed(_bias(layer) * scale + shift, layer.dtype))
 
 
@@ -142,8 +142,8 @@ def _fold_forwards(layer: Node, scale: Array, shift: Array) -> Node | None:
     groups = op.groups if isinstance(op, ops.Conv) else 1
     bias = layer.inputs[2:]
     if shift.any():
-        shifted = _scaled(kernel, shift, groups)
+        shifted = scaled(kernel, shift, groups)
         rows = (np.frombuffer(block, kernel.dtype.newbyteorder("<")) for block in shifted.blocks())
         sums = [block.reshape(-1, kernel.size // kernel.shape[0]).sum(1, np.float64) for block in rows]
         bias = (_narrowed(_bias(layer) + np.concatenate(sums), layer.dtype),)
-    return op(x, constant(_scaled(kernel, scale, groups)), *bias)
+    return op(x, constant(scaled(kernel, scale, groups)), *bias)

@@ -1,0 +1,1 @@
+"""What calibration measures, and how it chooses gains and float layers from that."""
