@@ -205,9 +205,10 @@ class DetectionOutput(Op):
     def lower(self, locations: Node, scores: Node, priors: Node) -> Node:
         images, count, classes = self.counts(locations, scores, priors)
         labels, rows = self.labels(classes), self.rows(count, classes)
-        by_class = transpose(reshape(scores, images, count, classes), 0, 2, 1)
+        scores = reshape(scores, images, count, classes)
         consecutive = labels[-1] - labels[0] == len(labels) - 1
-        by_class = by_class[:, labels[0] : labels[-1] + 1] if consecutive else take(by_class, labels, 1)
+        scores = scores[..., labels[0] : labels[-1] + 1] if consecutive else take(scores, labels, 2)
+        by_class = transpose(scores, 0, 2, 1)
         # Suppression has a limit of its own, but that counts survivors, and top_k counts candidates.
         k = smaller(self.top_k, count) if self.top_k > 0 else count
         best = TopK(k, 2)(by_class)
