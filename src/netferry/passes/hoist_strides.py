@@ -15,6 +15,8 @@ _MAX_DEPTH = 32
 
 
 def _is_per_pixel(node: Node) -> bool:
+    if any(used.dtype.kind != "f" for used in node.inputs):  # Pixels are skipped by pooling, which takes only floats.
+        return False
     match node.op:
         case ops.Conv(window):
             return window.kernel == (1, 1) and not window.is_padded
