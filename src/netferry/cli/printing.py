@@ -1,15 +1,15 @@
 """Results as text and as JSON."""
 
+import errno
 import json
 import math
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
-from netferry.errors import printable
+from netferry.errors import Error, printable
 from netferry.ir import shape_text
 from netferry.results import Port, Verification
 
@@ -42,8 +42,11 @@ def show(given: Namespace, result: Any, lines: Iterable[str]) -> None:
     try:
         if given.json or not given.quiet:
             print(as_json(result) if given.json else "\n".join(map(printable, lines)), flush=True)
-    except BrokenPipeError:  # As after `| head`, which must not change the exit status.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again at exit.
+    except OSError as error:
+        # A closed pipe, as after `| head`, must not change the exit status. Windows calls it an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            cause = f"standard output cannot be written ({error.strerror or error})"
+            raise Error(cause, "Send it somewhere that has room, or use --quiet") from None
 
 
 def table_lines(rows: Sequence[Sequence[object]], left: int) -> list[str]:
