@@ -39,6 +39,7 @@ class Weights:
     fetch: Callable[[int, int], Array]
     grain: int = 1
     trained: bool = False  # They come from the source's weights, not from its settings.
+    steps: int = 0  # The lazy calculations that each fetch runs, which `fold_constants` bounds.
 
     def __post_init__(self) -> None:
         cure = "Convert with that size fixed"
@@ -110,7 +111,7 @@ class Weights:
             with np.errstate(all="ignore"):
                 return np.asarray(function(self.fetch(start, stop)), result)
 
-        return Weights(self.shape, result, fetch, self.grain)
+        return Weights(self.shape, result, fetch, self.grain, steps=self.steps + 1)
 
     def map_rows(self, function: Callable[[Array, slice], Array], dtype: DType | None = None) -> Weights:
         """A function of whole rows (axis 0) that keeps their shape. It is also told which rows they are."""
@@ -121,7 +122,7 @@ class Weights:
             with np.errstate(all="ignore"):
                 return np.asarray(function(rows, slice(start // row, stop // row)), result).reshape(-1)
 
-        return Weights(self.shape, result, fetch, math.lcm(self.grain, row))
+        return Weights(self.shape, result, fetch, math.lcm(self.grain, row), steps=self.steps + 1)
 
     def astype(self, dtype: DType) -> Weights:
         return self if dtype == self.dtype else self.map(lambda values: values, dtype)

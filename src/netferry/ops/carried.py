@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ import numpy as np
 
 from netferry.errors import Error, Location, here, require
 from netferry.ir import Array, DType, Node, Op, Shape, shape_text
+from netferry.system import limits
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -51,7 +51,8 @@ class Carried(Op):
 
     def compute(self, *arrays: Array) -> Array:
         from onnx import ModelProto
-        from onnx.reference import ReferenceEvaluator
+
+        from netferry.ops.carried_loops import TooManyTrips, evaluator
 
         model = ModelProto.FromString(self.model)
         if model.opset_import[0].version < _EVALUATED_FROM:
@@ -59,9 +60,11 @@ class Carried(Op):
         ports = zip(model.graph.input, arrays, self.input_types, strict=True)
         feeds = {port.name: np.array(array, dtype) for port, array, dtype in ports}
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                result = np.asarray(list(ReferenceEvaluator(model).run(None, feeds))[self.index])
+            result = np.asarray(list(evaluator(model).run(None, feeds))[self.index])
+        except TooManyTrips:
+            cause = f"its Loop makes more trips than the limit of {limits.LOOP_TRIPS:,}"
+            cure = "Cut the network before it with --outputs. If it does end, and reads an input, use --no-verify"
+            raise Error(cause, cure, self.location) from None
         except Exception as error:  # Its operators raise whatever NumPy does.
             cause = f"onnx's reference implementation cannot evaluate its {self.operator}: {error}"
             raise Error(cause, "If the model runs elsewhere, convert it with --no-verify", self.location) from error

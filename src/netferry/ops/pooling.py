@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from netferry.errors import require
-from netferry.ir import LOWEST, Array, Node, Op, Shape
+from netferry.errors import Error, require
+from netferry.ir import BOOL, LOWEST, Array, Node, Op, Shape, shape_text
 from netferry.ops.layout import full
 from netferry.ops.windows import Window
+from netferry.system import limits
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,29 @@ class Pool(Op):
 
     def infer(self, x: Node) -> Shape:
         require(set(self.window.dilations) == {1}, "pooling cannot be dilated")
-        return (*x.shape[:2], *self.window.positions(x.shape))
+        require(x.dtype != BOOL, "booleans cannot be pooled")
+        positions, values = self.window.positions(x.shape), math.prod(self.window.kernel)
+        reads, held = values * math.prod(map(int, positions)), math.prod(map(int, x.shape[2:]))
+        if values > limits.POOLING_WINDOW and reads > limits.POOLING_READS * held:
+            size, limit = shape_text(self.window.kernel), limits.POOLING_WINDOW
+            cause = f"its sliding window of {size} is over the limit of {limit:,} values"
+            raise Error(cause, "Check the layer's size, stride and padding")
+        return (*x.shape[:2], *positions)
+
+    def _reduced(self, function: np.ufunc, x: Array, padding: float = 0.0) -> Array:
+        """One axis at a time, so the cost follows the window's sides and not its area."""
+        window = self.window
+        axes = zip(window.kernel, window.strides, window.before, window.after, strict=True)
+        for axis, (size, stride, before, after) in enumerate(axes, 2):
+            if before or after:
+                widths = [(before, after) if each == axis else (0, 0) for each in range(x.ndim)]
+                x = np.pad(x, widths, constant_values=padding)
+            windows = sliding_window_view(x, size, axis)[(slice(None),) * axis + (slice(None, None, stride),)]
+            if size > windows.shape[axis]:
+                x = function.reduce(windows, -1)
+            else:  # NumPy is slow at reducing a short axis.
+                x = reduce(function, np.moveaxis(windows, -1, 0))
+        return x
 
     @property
     def pads_within_kernel(self) -> bool:
@@ -33,7 +57,7 @@ class MaxPool(Pool):
     """Padding never wins. A window that holds nothing else gives the lowest float32."""
 
     def compute(self, x: Array) -> Array:
-        return reduce(np.maximum, self.window.views(x, _lowest(x.dtype.itemsize)))
+        return self._reduced(np.maximum, x, _lowest(x.dtype.itemsize))
 
     def lower(self, x: Node) -> Node | None:
         if not self.window.is_padded:
@@ -50,10 +74,10 @@ class AveragePool(Pool):
     count_padding: bool = False
 
     def compute(self, x: Array) -> Array:
-        total = reduce(np.add, self.window.views(x))
+        total = self._reduced(np.add, x)
         if self.count_padding:
             return total / math.prod(self.window.kernel)
-        return np.asarray(total / reduce(np.add, self.window.views(np.ones_like(x[:1, :1]))))
+        return np.asarray(total / self._reduced(np.add, np.ones_like(x[:1, :1])))
 
     def lower(self, x: Node) -> Node | None:
         if not self.window.is_padded:

@@ -7,3 +7,7 @@ PROTOTXT_MARKS = 1_500_000  # Colons, commas, quotes and opening braces: about t
 TENSOR_ELEMENTS = 2**31
 RANK = 32
 CHANNELS = 2**20  # And any other count in a Darknet cfg.
+FOLDED_ELEMENTS = 2**22  # Of a constant that is made from smaller ones. A larger one is left to the runtime.
+LOOP_TRIPS = 10_000  # Of a carried operator's loops together, when it is evaluated.
+POOLING_WINDOW = 2**14  # Values. A larger window may read the map only `POOLING_READS` times over.
+POOLING_READS = 4

@@ -17,6 +17,7 @@ from netferry.ir.evaluate import apply
 
 _SMALL = 2**16
 _SHAPE_VALUES = 256
+_MOST_HELD = 2**23  # Values in all. Past that, only tensors of a shape's size are worked out.
 _LONGEST_FORMULA = 2000  # In characters. Repeated squaring would otherwise never end.
 _EXACT_DENOMINATOR = 1024  # A size times such a fraction is exact in float32.
 
@@ -114,6 +115,7 @@ class Known:
     def __init__(self) -> None:
         self._varies: dict[Node, bool] = {}
         self._values: dict[Node, Array | None] = {}
+        self._held = 0
 
     def varies(self, node: Node) -> bool:
         """Whether it depends on an input's values."""
@@ -133,8 +135,10 @@ class Known:
 
     def _compute(self, node: Node) -> Array | None:
         operands = [values for used in node.inputs if (values := self._values[used]) is not None]
-        if len(operands) < len(node.inputs) or is_open(node.shape) or math.prod(node.shape) > _SMALL:
+        largest = _SMALL if self._held < _MOST_HELD else _SHAPE_VALUES
+        if len(operands) < len(node.inputs) or is_open(node.shape) or math.prod(node.shape) > largest:
             return None
+        self._held += math.prod(node.shape)
         try:
             if not is_open(tuple(vars(node.op).values())) and all(operand.dtype != object for operand in operands):
                 return apply(node, operands)

@@ -46,7 +46,10 @@ def constant_of_shape(call: Call, _: Node) -> Node:
     value = constant(0.0) if call["value"] is None else call.scope.constant(call["value"])
     require(value.weights and value.weights.size == 1, "its value must be one number")
     assert value.weights
-    return ops.full(call.sizes("input"), value.weights.read().item(), value)
+    shape, number = call.sizes("input"), value.weights.read().item()
+    if math.prod(map(int, shape[: limits.RANK])) > limits.FOLDED_ELEMENTS:
+        return ops.Broadcast(shape)(constant(number, value.dtype))
+    return ops.full(shape, number, value)
 
 
 @lifts("Range")

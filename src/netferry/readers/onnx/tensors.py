@@ -1,5 +1,8 @@
 """Stored tensors as lazy weights. Half precision is widened: the network is computed in float32."""
 
+import math
+from functools import cache
+
 import numpy as np
 from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
@@ -70,15 +73,22 @@ def dense(tensor: SparseTensorProto, model: File) -> Weights:
     misfit = f"the indices of the sparse tensor {tensor.values.name!r} do not fit its shape"
     require(indices.dtype.kind == "i" and indices.shape in ((values.size,), (values.size, len(shape))), misfit)
 
-    def make() -> Array:
-        result, where = np.zeros(shape, values.dtype), indices.read()
+    @cache
+    def entries() -> tuple[Array, Array]:
+        where = indices.read()
+        axes, sizes = ([where], [math.prod(shape)]) if where.ndim == 1 else (list(where.T), shape)
         try:
-            result.flat[where if where.ndim == 1 else np.ravel_multi_index(tuple(where.T), shape)] = values.read()
-        except (ValueError, IndexError):
+            return np.ravel_multi_index(axes, sizes), values.read().reshape(-1)
+        except ValueError:
             raise model.error(misfit) from None
+
+    def fetch(start: int, stop: int) -> Array:
+        places, numbers = entries()
+        result, inside = np.zeros(stop - start, values.dtype), (start <= places) & (places < stop)
+        result[places[inside] - start] = numbers[inside]
         return result
 
-    return Weights.computed(shape, make, values.dtype)
+    return Weights(shape, values.dtype, fetch)
 
 
 def embed(tensor: TensorProto, model: File) -> None:
