@@ -4,17 +4,16 @@ import importlib
 import importlib.util
 import os
 import sys
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from netferry.errors import Error
+from netferry.errors import Error, Location, warn
 
 _INSTALL = {
     "onnxruntime": "onnxruntime",
     "openvino": "openvino",
     "torch": "torch safetensors",
-    "tensorrt": "tensorrt",
-    "tensorrt_rtx": "tensorrt-rtx",
-    "cuda": "cuda-bindings",
     "cv2": "opencv-python",
     "tvm": "apache-tvm",
 }
@@ -35,11 +34,25 @@ def installed(package: str) -> bool:
     return importlib.util.find_spec(package) is not None
 
 
-def load(module: str) -> Any:
+@cache
+def _set_up_onnxruntime(ort: Any) -> None:
+    ort.disable_telemetry_events()  # Its Windows build ignores the variable.
+    # The two packages share one folder, so installing netferry replaces the GPU's.
+    has_both = any(Path(ort.__file__).parents[1].glob("onnxruntime_gpu-*.dist-info"))
+    if has_both and "CUDAExecutionProvider" not in ort.get_available_providers():
+        cure = "To get it back: pip install --force-reinstall --no-deps onnxruntime-gpu"
+        warn("the package onnxruntime, which netferry requires, has overwritten onnxruntime-gpu", cure, Location())
+
+
+def load(module: str, cure: str = "") -> Any:
+    """`cure` says how to install it, where that takes more than pip."""
     silence_telemetry()
     package = module.partition(".")[0]
     try:
-        return importlib.import_module(module)
+        loaded = importlib.import_module(module)
     except ImportError as error:
-        cure = f"Install it with: pip install {_INSTALL.get(package, package)}"
+        cure = cure or f"Install it with: pip install {_INSTALL.get(package, package)}"
         raise NotRunnable(f"this needs {package}, which cannot be imported ({error})", cure) from error
+    if module == "onnxruntime":
+        _set_up_onnxruntime(loaded)
+    return loaded

@@ -96,8 +96,10 @@ def _contents(path: Path) -> Contents:
 
 
 def _advice(source: Network, options: WriteOptions) -> list[str]:
+    if options.for_:
+        return consumers.named(options.for_).advice(source, options)
     slow = " and ".join(sorted({node.op.name for node in source.nodes if isinstance(node.op, ops.Mish | ops.LRN)}))
-    if options.for_ or options.tune or not slow:
+    if options.tune or not slow:
         return []
     return [f"ONNX Runtime computes {slow} slowly: if that is where this will run, add --for onnxruntime"]
 

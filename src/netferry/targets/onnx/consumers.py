@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from netferry.ir import Rule
+from netferry.ir import Network, Rule
+from netferry.options import WriteOptions
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets.base import Runner, RunOptions, Runtime
 from netferry.targets.legalize import Table
@@ -30,6 +31,7 @@ class Consumer:
     runner: Callable[[Path, RunOptions], Runner] | None = None
     runtime: Runtime = Runtime(USAGE)  # noqa: RUF009
     from_bytes: Callable[[bytes, RunOptions], Runner] | None = None  # For a model in memory, if not ONNX Runtime.
+    advice: Callable[[Network, WriteOptions], list[str]] = lambda source, options: []  # Notes for the summary.
 
 
 def named(name: str | None) -> Consumer:

@@ -10,7 +10,7 @@ from netferry.targets.onnx.consumers import PLAIN, USAGE, Consumer
 from netferry.targets.onnx.graph import Graph
 from netferry.targets.onnx.loop import LOOP
 from netferry.targets.onnx.runner import OnnxRuntime
-from netferry.targets.shared.tensorrt_forms import INT8_STYLE, LIMITS, LOWERINGS, BareSoftplus
+from netferry.targets.shared.tensorrt_forms import INT8_STYLE, LIMITS, LOWERINGS, BareSoftplus, batch_advice
 from netferry.targets.tensorrt.library import working
 
 TABLE = Table(LOOP, PLAIN)
@@ -38,4 +38,4 @@ def parse_then_run(path: Path, options: RunOptions) -> Runner:
     return OnnxRuntime(path, options)
 
 
-CONSUMER = Consumer("TensorRT", TABLE, LOWERINGS, parse_then_run, Runtime(USAGE, INT8_STYLE))
+CONSUMER = Consumer("TensorRT", TABLE, LOWERINGS, parse_then_run, Runtime(USAGE, INT8_STYLE), advice=batch_advice)

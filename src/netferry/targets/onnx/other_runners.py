@@ -1,10 +1,9 @@
 """Runs an ONNX file in OpenCV 5 and in TVM. Neither tells a file's inputs, so those come from the file."""
 
-import contextlib
-import io
-import warnings
+import threading
 from collections.abc import Mapping
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -14,6 +13,8 @@ from netferry.system import runtimes
 from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.onnx.runner import exposing
 from netferry.targets.shared.reporting import reporting
+
+_tvm_lock = threading.Lock()
 
 
 class _FileRunner(Runner):
@@ -63,13 +64,13 @@ class Tvm(_FileRunner):
 
     def __init__(self, path: Path, options: RunOptions) -> None:
         self._tvm = tvm = runtimes.load("tvm")
-        frontend = runtimes.load("tvm.relax.frontend.onnx")
+        frontend = runtimes.load("tvm.relax.frontend.onnx.onnx_frontend")
         self.runtime = f"TVM {tvm.__version__}"
         model = self._load(path, options)
-        # The front end prints to standard output, and warns of every name that it respells.
-        quietly = contextlib.redirect_stdout(io.StringIO())
-        with reporting(self.runtime, "compile", path.name), quietly, warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        # The front end prints to standard output, and warns of every name that it respells. It alone is silenced:
+        # the streams and the warning filters belong to the whole process.
+        quietly = mock.patch.multiple(frontend, create=True, print=mock.DEFAULT, warnings=mock.DEFAULT)
+        with reporting(self.runtime, "compile", path.name), _tvm_lock, quietly:
             onnx.load_external_data_for_model(model, str(path.parent))
             module = frontend.from_onnx(model, dtype_dict={})
             self._machine = tvm.relax.VirtualMachine(tvm.compile(module, "llvm"), tvm.cpu())

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from netferry.ir import Array
-from netferry.system import runtimes
+from netferry.system import forks, runtimes
 from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.shared.reporting import reporting
 
@@ -64,6 +64,7 @@ class OnnxRuntime(Runner):
             self._session = ort.InferenceSession(
                 model, settings, [*providers, "CPUExecutionProvider"], disabled_optimizers=skipped
             )
+        forks.owns_threads(self._session)
         self._session.disable_fallback()  # It would load the model again, without those weights.
         self.inputs = {port.name: _spec(port.shape, port.type) for port in self._session.get_inputs()}
 

@@ -4,11 +4,12 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from netferry.errors import Error, Location
+from netferry.errors import Error, Location, printable
 from netferry.ir import Network
 from netferry.options import WriteOptions
 from netferry.passes.speed import accelerate
 from netferry.system import runtimes
+from netferry.system.files import File
 from netferry.targets.base import Contents, Metadata, Target
 from netferry.targets.legalize import Table, legalize
 from netferry.targets.openvino.borrowed import BORROWED
@@ -21,6 +22,7 @@ from netferry.targets.shared.reporting import reporting
 
 TABLE = Table(FAULTS, NATIVE, QUANTIZATION, BORROWED)
 _METADATA_SECTION = "framework"  # Where OpenVINO puts an ONNX file's metadata too.
+_CONTROL = re.compile(rb"&#(0?\d|[12]\d|3[01]);")
 
 
 def prepare(network: Network, options: WriteOptions) -> Network:
@@ -39,16 +41,23 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
         runtimes.load("openvino").save_model(model, path, compress_to_fp16=False)
 
 
-def recorded(path: Path) -> dict[str, str]:
+def _parsed(path: Path) -> ElementTree.Element:
+    """OpenVINO writes control characters that XML forbids. They are spelt out here, as in the names of layers."""
+    file = File.at(path)
+    data = _CONTROL.sub(lambda found: printable(chr(int(found[1]))).encode(), file.read(0, file.size))
     try:
-        entries = ElementTree.parse(path).findall(f"rt_info/{_METADATA_SECTION}/*")
-    except (ElementTree.ParseError, ValueError, LookupError):
-        return {}  # OpenVINO will say what is wrong with it.
+        return ElementTree.fromstring(data)
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise file.error(f"this is not well-formed XML ({error})", "Convert or copy it again") from None
+
+
+def recorded(path: Path) -> dict[str, str]:
+    entries = _parsed(path).findall(f"rt_info/{_METADATA_SECTION}/*")
     return {entry.get("name", entry.tag): entry.get("value", "") for entry in entries}
 
 
 def _contents(path: Path) -> Contents:
-    layers = list(ElementTree.parse(path).iter("layer"))
+    layers = list(_parsed(path).iter("layer"))
     ports = (port for layer in layers if layer.get("type") != "Const" for port in layer.iterfind("output/port[@names]"))
     names = (re.split(r"(?<!\\),", port.attrib["names"])[0].replace("\\,", ",") for port in ports)
     return Contents(tuple(names), any(layer.find("data[@element_type='f16']") is not None for layer in layers))

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from onnx import ModelProto
 
 from netferry import ops
-from netferry.errors import at, printable
+from netferry.errors import at, printable, require
 from netferry.ir import FLOAT, HALF, INDEX, DType, Names, Network, Node, Weights, is_open, spell
 from netferry.options import WriteOptions
 from netferry.system import runtimes
@@ -63,6 +64,7 @@ class Graph:
         return self._call_it(name, parameter.output(0))
 
     def _call_it(self, name: str, result: Tensor) -> Tensor:
+        require("\0" not in name, f"OpenVINO cannot store the name {name!r}", "Rename it without the NUL character")
         if result.get_names():
             result = self.cast(result, self.node.dtype)
         result.get_node().set_friendly_name(name)
@@ -137,9 +139,12 @@ class Graph:
     def splice(self, model: bytes, inputs: Sequence[Tensor]) -> Tensor:
         """The result of a small ONNX model on these inputs, as OpenVINO's own ONNX reader spells it."""
         inner = self._openvino.Core().read_model(model)
+        # By name, as 2025.4 and 2026.0 drop the inputs that nothing reads.
+        given = dict(zip((port.name for port in ModelProto.FromString(model).graph.input), inputs, strict=True))
+        ports = [(port, given[min(port.get_names() & given.keys())]) for port in inner.inputs]
         self._adopt(inner)
-        for parameter, tensor in zip(inner.get_parameters(), inputs, strict=True):
-            for reader in parameter.output(0).get_target_inputs():
+        for port, tensor in ports:
+            for reader in port.get_target_inputs():
                 reader.replace_source_output(tensor)
         return inner.get_result().input_value(0)
 

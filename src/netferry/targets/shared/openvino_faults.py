@@ -1,15 +1,18 @@
 """Where OpenVINO's own operations are exact, and where its CPU plugin is wrong. IR and ONNX for it share this."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Context, Node, rule
+from netferry.ir import FLOAT, Context, Node, rule, same
 from netferry.options import WriteOptions
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets.legalize import Table
 from netferry.targets.shared.native_detection import flatten_operands
 
 FAULTS = Table()
+_LOOK_BACK = 256  # Nodes. A longer stretch is taken to hold the fault.
 
 
 def _is_permutation(node: Node) -> bool:
@@ -32,7 +35,60 @@ def hide_permutation(node: Node, context: Context) -> Node | None:
     return ops.reshape(node.op(x, ops.reshape(indices, 1, -1)), *node.shape)
 
 
-DETOURS = (hide_permutation, flatten_operands, suppress_in_a_loop)
+# It drops the fraction of the bias.
+FAULTS.rejects(ops.LRN, when=lambda op, node, options: op.bias % 1)
+
+
+def _is_pointwise(node: Node) -> bool:
+    return isinstance(node.op, ops.Conv) and set(node.op.window.kernel) == {1}
+
+
+def _strides_over_padding(node: Node) -> bool:
+    """OpenVINO moves a 1x1 convolution's stride to earlier layers, and overlooks any padding on the way."""
+    if not (isinstance(node.op, ops.Conv) and _is_pointwise(node) and max(node.op.window.strides) > 1):
+        return False
+    passed = [node]
+    for each in passed:
+        is_padded = isinstance(each.op, ops.Conv) and each.op.window.is_padded and _is_pointwise(each)
+        if is_padded or isinstance(each.op, ops.Pad) or len(passed) > _LOOK_BACK:
+            return True
+        stops = each.op.is_product or isinstance(each.op, ops.Pool | ops.Slice | ops.Concat)
+        if _is_pointwise(each) or not stops:
+            passed += {used for used in each.inputs if used.inputs and used not in passed}
+    return False
+
+
+FAULTS.rejects(ops.Conv, when=lambda op, node, options: _strides_over_padding(node))
+
+
+@rule("Wrote a 1x1 convolution's stride as a slice, as OpenVINO would move it ahead of padding.")
+def stride_as_slice(node: Node, context: Context) -> Node | None:
+    if not (isinstance(op := node.op, ops.Conv) and _strides_over_padding(node)):
+        return None
+    x, *weights = node.inputs
+    sampled = op.window.pad(x)[(..., *(slice(None, None, step) for step in op.window.strides))]
+    window = replace(op.window.unpadded(), strides=(1,) * op.window.rank)
+    return replace(op, window=window)(sampled, *weights)
+
+
+def _gathers_from_a_slice(node: Node) -> bool:
+    if not isinstance(node.op, ops.GatherAlong):
+        return False
+    x = node.inputs[0]
+    return isinstance(x.op, ops.Slice) and all(same(start, 0) for start in x.op.starts)
+
+
+FAULTS.rejects(ops.GatherAlong, when=lambda op, node, options: _gathers_from_a_slice(node))
+
+
+@rule("Gave a slice a further axis, as OpenVINO drops one that starts at 0 ahead of GatherElements.")
+def hide_slice(node: Node, context: Context) -> Node | None:
+    if not _gathers_from_a_slice(node):
+        return None
+    return ops.reshape(node.op(*(ops.reshape(used, *used.shape, 1) for used in node.inputs)), *node.shape)
+
+
+DETOURS = (hide_permutation, stride_as_slice, hide_slice, flatten_operands, suppress_in_a_loop)
 
 
 def quantizes_exactly(op: ops.FakeQuantize, node: Node, options: WriteOptions) -> bool:

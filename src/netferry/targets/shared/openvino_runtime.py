@@ -11,12 +11,16 @@ from netferry.errors import printable
 from netferry.ir import Array
 from netferry.passes.quantize import Int8Style
 from netferry.passes.speed import FEWER_COPIES, SpeedRules
-from netferry.system import runtimes
+from netferry.system import forks, runtimes
 from netferry.targets.base import Runner, RunOptions, Runtime, TensorSpec
 from netferry.targets.shared.reporting import reporting
 
 RUNTIME = Runtime(
-    ("import openvino", 'outputs = openvino.Core().compile_model({path}, "CPU")({feeds})'),
+    (
+        "import openvino",
+        'settings = {{"INFERENCE_PRECISION_HINT": "f32"}}  # Without this, Arm and some x86 compute in 16 bits.',
+        'outputs = openvino.Core().compile_model({path}, "CPU", settings)({feeds})',
+    ),
     Int8Style(symmetric=False, layer_outputs=False),
     SpeedRules(FEWER_COPIES, gathers_tiles=True),
 )
@@ -27,7 +31,7 @@ def _core() -> Any:
     """One for the process. Each sets a signal stack, and if two are freed out of order the next signal crashes."""
     core = runtimes.load("openvino").Core()
     core.set_property({"ENABLE_MMAP": False})  # Windows cannot rename a mapped file.
-    return core
+    return forks.owns_threads(core)
 
 
 class OpenVino(Runner):
@@ -35,17 +39,21 @@ class OpenVino(Runner):
         openvino = runtimes.load("openvino")
         self.runtime = f"OpenVINO {openvino.__version__.partition('-')[0]}"
         self._file = model.name if isinstance(model, Path) else ""
-        # Left alone it computes in bfloat16 on some processors, and takes quantised networks to integers.
+        # Left alone it computes in 16 bits on some processors, and takes quantised networks to integers.
         settings: dict[str, object] = {"INFERENCE_PRECISION_HINT": "f32"}
         if not options.fast:
             settings["LP_TRANSFORMS_MODE"] = False
+            settings["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0  # With VNNI it would round what meets int8 weights.
         if options.threads:
             settings["INFERENCE_NUM_THREADS"] = options.threads
         with reporting(self.runtime, "load", self._file):
+            if forks.lost_threads(_core()):
+                settings["NUM_STREAMS"] = 0  # Work in the calling thread, or it would wait for the parent's idle ones.
             graph = _read(model)
             self.inputs = {_input_name(port): _spec(port) for port in graph.inputs}
             self._outputs = _output_names(graph, options)
             self._request = _core().compile_model(graph, "CPU", settings).create_infer_request()
+        forks.owns_threads(self)
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         with reporting(self.runtime, "run", self._file):

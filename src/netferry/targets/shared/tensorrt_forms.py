@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from netferry import ops
-from netferry.ir import HALF, Context, Node, Op, Rule, Weights, constant, rule
+from netferry.ir import HALF, Context, Network, Node, Op, Rule, Weights, constant, rule
+from netferry.options import WriteOptions
 from netferry.passes.quantize import Int8Style
 from netferry.passes.suppression_loop import suppress_in_a_loop
 
@@ -47,6 +48,15 @@ def _is_symmetric_int8(op: Op, node: Node) -> bool:
     return bool(scale and zero and zero.dtype == _INT8 and not zero.read().any() and (scale.read() > 0).all())
 
 
+def _has_one_scale_or_weights(op: ops.Dequantize | ops.QuantizeDequantize, node: Node) -> bool:
+    """Only weights may have a scale for each channel."""
+    return op.axis is None or node.inputs[0].weights is not None
+
+
+def _quantizes(op: ops.Dequantize | ops.QuantizeDequantize, node: Node) -> bool:
+    return _has_one_scale_or_weights(op, node) and _is_symmetric_int8(op, node)
+
+
 def _unless(takes: Callable[[Any, Node], bool]) -> Callable[..., bool]:
     return lambda op, node, options: not takes(op, node)
 
@@ -56,7 +66,7 @@ _FORMS: dict[tuple[type[Op], ...], tuple[Callable[[Any, Node], bool], str]] = {
     (ops.Conv, ops.Deconv): (_convolves, "at most 3 spatial axes, and stored weights if it is strided and dilated"),
     (ops.MaxPool, ops.AveragePool): (_pools, f"at most 3 spatial axes and a window below {_MOST_IN_WINDOW:,} values"),
     (ops.LRN,): (_normalizes, "an odd window of at most 15"),
-    (ops.Dequantize, ops.QuantizeDequantize): (_is_symmetric_int8, "int8 with a zero point of 0"),
+    (ops.Dequantize, ops.QuantizeDequantize): (_quantizes, "int8 with a zero point of 0, one for a whole map"),
     (ops.TopK,): (_picks, f"to pick at most {_MOST_TOP_K} values: lower top_k, keep_top_k or --max-detections"),
     (ops.InstanceNorm,): (lambda op, node: math.prod(node.shape[2:]) > 1, "more than one value per channel"),
     (ops.Bilinear,): (lambda op, node: op.coordinates != "align_corners" or 1 not in op.size, "two corners to align"),
@@ -103,6 +113,8 @@ def pick_along_last_axis(node: Node, context: Context) -> Node | None:
 def center_on_zero(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Dequantize | ops.QuantizeDequantize) or _is_symmetric_int8(node.op, node):
         return None
+    if not _has_one_scale_or_weights(node.op, node):
+        return None
     x, scale, zero = node.inputs
     if not (scale.weights and zero.weights and (scale.weights.read() > 0).all()):
         return None
@@ -136,6 +148,12 @@ def guard_softplus(node: Node, context: Context) -> Node | None:
 
 def clip_integers(node: Node, context: Context) -> Node | None:
     return ops.maximum(node.inputs[0], 0) if isinstance(node.op, ops.Relu) else None
+
+
+def batch_advice(source: Network, options: WriteOptions) -> list[str]:
+    native = [name for name, node in source.outputs.items() if isinstance(node.op, ops.DetectionOutput)]
+    cure = "For DeepStream, which needs one, use --head nms or --head boxes"
+    return [f"The output {name} has no batch axis. {cure}" for name in native]
 
 
 LOWERINGS: tuple[Rule, ...] = (

@@ -14,7 +14,7 @@ from netferry.passes.half import to_half
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets.base import Metadata, Runtime, Target
 from netferry.targets.legalize import Table, legalize
-from netferry.targets.shared.tensorrt_forms import INT8_STYLE, LOWERINGS
+from netferry.targets.shared.tensorrt_forms import INT8_STYLE, LOWERINGS, batch_advice
 from netferry.targets.tensorrt import profile
 from netferry.targets.tensorrt.build import build
 from netferry.targets.tensorrt.definition import Definition
@@ -74,12 +74,16 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
 
 
 _USAGE = (
-    "import torch, tensorrt as trt  # Or tensorrt_rtx, if that built it.",
-    'engine = trt.Runtime(trt.Logger()).deserialize_cuda_engine(open({path}, "rb").read())',
+    "import numpy as np, torch, tensorrt as trt  # Or tensorrt_rtx, if that built it.",
+    "runtime = trt.Runtime(trt.Logger())",
+    'engine = runtime.deserialize_cuda_engine(open({path}, "rb").read())',
     "context = engine.create_execution_context()",
-    "inputs = {{name: torch.from_numpy(array).cuda() for name, array in {feeds}.items()}}",
-    "assert all(context.set_input_shape(name, tuple(tensor.shape)) for name, tensor in inputs.items())",
-    'outputs = [torch.empty(tuple(context.get_tensor_shape(name)), device="cuda") for name in {outputs}]',
-    "context.execute_v2([tensor.data_ptr() for tensor in [*inputs.values(), *outputs]])",
+    "def on_gpu(name, array):  # An engine reads plain rows of its own type.",
+    '    return torch.from_numpy(np.array(array, trt.nptype(engine.get_tensor_dtype(name)), order="C")).cuda()',
+    "inputs = {{name: on_gpu(name, array) for name, array in {feeds}.items()}}",
+    "fit = [context.set_input_shape(name, tuple(tensor.shape)) for name, tensor in inputs.items()]",
+    "outputs = [on_gpu(name, np.zeros(tuple(context.get_tensor_shape(name)))) for name in {outputs}]",
+    "ran = all(fit) and context.execute_v2([tensor.data_ptr() for tensor in [*inputs.values(), *outputs]])",
+    "assert ran",
 )
-TARGET = Target(prepare, write, Engine, recorded, lambda consumer: Runtime(_USAGE, INT8_STYLE))
+TARGET = Target(prepare, write, Engine, recorded, lambda consumer: Runtime(_USAGE, INT8_STYLE), advice=batch_advice)

@@ -44,17 +44,17 @@ def _monitor(trt: Any, update: Callable[[float], None], interrupted: threading.E
 
 @contextmanager
 def _deferring_interrupts() -> Iterator[threading.Event]:
-    """TensorRT swallows what a callback raises, so Ctrl-C asks it to stop and is raised once it has."""
+    """TensorRT swallows what a callback raises, so Ctrl-C or a polite kill asks it to stop, and is raised after."""
     interrupted = threading.Event()
-    ours = threading.current_thread() is threading.main_thread()
-    ours = ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if ours:
-        signal.signal(signal.SIGINT, lambda number, frame: interrupted.set())
+    may_handle = signal.valid_signals() if threading.current_thread() is threading.main_thread() else ()
+    ours = [number for number in may_handle if signal.getsignal(number) is signal.default_int_handler]
+    for number in ours:
+        signal.signal(number, lambda number, frame: interrupted.set())
     try:
         yield interrupted
     finally:
-        if ours:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in ours:
+            signal.signal(number, signal.default_int_handler)
     if interrupted.is_set():
         raise KeyboardInterrupt
 

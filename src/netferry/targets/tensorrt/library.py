@@ -1,5 +1,6 @@
 """NVIDIA's library, under either of its names, and what it logs."""
 
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,17 +12,30 @@ from netferry.system.runtimes import NotRunnable
 
 PACKAGES = {"tensorrt": "TensorRT", "tensorrt_rtx": "TensorRT for RTX"}
 _OLDEST = {"tensorrt": 10, "tensorrt_rtx": 1}
-_CURE = "Install one with: pip install tensorrt cuda-bindings, or pip install tensorrt-rtx, which builds without a GPU"
+_FOR_A_PC = (
+    "With a CUDA 13 driver: pip install tensorrt cuda-bindings. "
+    "With a CUDA 12 driver: pip install tensorrt-cu12 'cuda-bindings<13'. "
+    "To build without a GPU: pip install tensorrt-rtx"
+)
+_FOR_A_JETSON = (
+    "On a Jetson, TensorRT comes from JetPack 6 or later, not from pip: apt install python3-libnvinfer, "
+    "and make the virtual environment with --system-site-packages. "
+    "To run engines on JetPack 6: pip install 'cuda-bindings<13'"
+)
+
+
+def how_to_install() -> str:
+    return _FOR_A_JETSON if "tegra" in platform.release() else _FOR_A_PC
 
 
 class Library:
     """TensorRT keeps the first logger that it meets, so a process has one of these for each package."""
 
     def __init__(self, package: str) -> None:
-        self.trt = trt = runtimes.load(package)
+        self.trt = trt = runtimes.load(package, how_to_install())
         self.title = f"{PACKAGES[package]} {trt.__version__}"
         if int(trt.__version__.partition(".")[0]) < _OLDEST[package]:
-            raise NotRunnable(f"{self.title} is too old", _CURE)
+            raise NotRunnable(f"{self.title} is too old: netferry needs {_OLDEST[package]} or later", how_to_install())
         self._errors: list[str] = []
         self._lock = threading.RLock()
 
@@ -52,7 +66,7 @@ class Library:
             try:
                 return self.trt.Builder(self.logger)
             except TypeError:  # How the bindings report a null pointer.
-                cure = "It needs an NVIDIA GPU and its driver. To build without them: pip install tensorrt-rtx"
+                cure = f"It needs an NVIDIA GPU, and a driver for its version of CUDA. {how_to_install()}"
                 raise NotRunnable(f"{self.title} cannot start: {self.first_error}", cure) from None
 
     def network(self, builder: Any) -> Any:
@@ -77,4 +91,4 @@ def working() -> Iterator[Library]:
             found = True
             yield _library(package)
     if not found:
-        raise failures[0] if failures else NotRunnable("this needs tensorrt or tensorrt_rtx", _CURE)
+        raise failures[0] if failures else NotRunnable("this needs tensorrt or tensorrt_rtx", how_to_install())

@@ -20,14 +20,19 @@ class Cuda:
     """The CUDA runtime, with its statuses turned into errors."""
 
     def __init__(self) -> None:
+        cure = library.how_to_install()
         if not runtimes.installed("cuda"):
-            cure = "On a machine with one: pip install cuda-bindings"
             raise NotRunnable("running an engine needs an NVIDIA GPU and CUDA's Python bindings", cure)
-        self.api = runtimes.load("cuda.bindings.runtime")
+        self.api = runtimes.load("cuda.bindings.runtime", cure)
         try:
             status, count = self.api.cudaGetDeviceCount()
         except (RuntimeError, OSError):  # The driver's library is missing.
             status, count = None, 0
+        if status == self.api.cudaError_t.cudaErrorInsufficientDriver:
+            cause = (
+                "running an engine needs an NVIDIA GPU, and its driver is missing or too old for these CUDA bindings"
+            )
+            raise NotRunnable(cause, cure)
         if status != self.api.cudaError_t.cudaSuccess or not count:
             raise NotRunnable("running an engine needs an NVIDIA GPU and its driver, and CUDA finds none")
 
