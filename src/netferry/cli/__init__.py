@@ -3,25 +3,60 @@
 import gc
 import importlib
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from netferry.cli.arguments import parser
-from netferry.errors import Error
+from netferry.errors import Error, printable
 from netferry.system import checksums, progress
 
 EXIT_DIFFERS, EXIT_BAD_INPUT, EXIT_INTERRUPTED = 1, 2, 130
+_POLITE_KILLS = ("SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+def _complain(message: str) -> None:
+    with suppress(OSError):  # Standard error may be full or gone too.
+        print(message, file=sys.stderr)
+
+
+def _fill_closed_streams() -> None:
+    """Or the next file to be opened would take a closed stream's number, and get what runtimes print."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def _drop_unwritten() -> None:
+    """Python would try to write it again at exit, complain, and change the status."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def launch() -> int:
-    """The process's entry. A polite kill tidies up as Ctrl-C does."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """The process's entry. A polite kill tidies up as Ctrl-C does, and no fault may pass for differing numbers."""
+    for number in (getattr(signal, name) for name in _POLITE_KILLS if hasattr(signal, name)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, signal.default_int_handler)
+    _fill_closed_streams()
     # Imports and networks are many objects that live to the end. Searching them for cycles took an eighth of a run.
     gc.set_threshold(50_000)
-    status = main()
-    gc.freeze()
-    return status
+    try:
+        return main()
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        cause = printable(f"{type(error).__name__}: {error}")
+        _complain(f"error: netferry failed unexpectedly ({cause}). Set PYTHONDEVMODE=1 to see where")
+        return EXIT_BAD_INPUT
+    finally:
+        _drop_unwritten()
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,13 +73,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             passed = importlib.import_module(f"{__name__}.{given.command}").run(given)
         return 0 if passed else EXIT_DIFFERS
     except Error as error:
-        print(f"error: {error}", file=sys.stderr)
+        _complain(f"error: {error}")
         return EXIT_BAD_INPUT
     except MemoryError:
-        print("error: this machine has too little memory for the model. Try a smaller --input-shape", file=sys.stderr)
+        _complain("error: this machine has too little memory for the model. Try a smaller --input-shape")
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
+        _complain("interrupted")
         return EXIT_INTERRUPTED
     finally:
         progress.visible.reset(shown)

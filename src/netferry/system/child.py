@@ -35,10 +35,21 @@ class Child:
 
     def __init__(self, python: Path, script: Path, needs: str) -> None:
         self._python, self._script, self._needs = python, script, needs
-        self._process: subprocess.Popen[bytes] | None = None
         self._log: IO[bytes]
+        self._inherited: list[ExitStack] = []
+        self._begin()
+
+    def _begin(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
         self._resources = ExitStack()
         self._lock = threading.Lock()
+        self._owner = os.getpid()
+
+    def _leave_inherited(self) -> None:
+        """After a fork, the process and its pipes are still the parent's. They are neither used nor closed."""
+        if self._owner != os.getpid():
+            self._inherited.append(self._resources)
+            self._begin()
 
     def __enter__(self) -> "Child":
         return self
@@ -48,6 +59,7 @@ class Child:
 
     def call(self, function: str, **arguments: Any) -> Any:
         """Raises `NotRunnable` if that Python cannot load the script, and `ChildFailed` if the function fails."""
+        self._leave_inherited()
         with self._lock:
             try:
                 reply = self._exchange({"function": function, "arguments": arguments})
@@ -59,6 +71,7 @@ class Child:
         return reply["result"]
 
     def close(self) -> None:
+        self._leave_inherited()
         if self._process:
             self._process.kill()
         self._process = None

@@ -48,11 +48,15 @@ class Staging:
         del companions[self.path]
         for target in (self._output, *companions.values()):
             self._check(target)
-        if companions:
-            with _locked(self._output.parent):
-                self._replace_all(companions)
-        else:
-            os.replace(self.path, self._output)
+        try:
+            if companions:
+                with _locked(self._output.parent):
+                    self._replace_all(companions)
+            else:
+                os.replace(self.path, self._output)
+        except PermissionError as error:  # The folder has just taken the new files, so the old ones are the cause.
+            cure = "Close any program that has it open, and check that it is not read-only"
+            raise Error(f"cannot be replaced ({error.strerror or error})", cure, Location(str(self._output))) from error
         return (self._output, *companions.values())
 
     def _replace_all(self, companions: dict[Path, Path]) -> None:
