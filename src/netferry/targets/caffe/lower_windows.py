@@ -1,7 +1,6 @@
 """Windows in Caffe's terms: padding is the same on both sides, and pooling is two-dimensional and rounds up."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from netferry import ops
 from netferry.ir import Context, Node, Shape, Weights, constant, is_open, rule, same
 from netferry.ops import Window
+from netferry.targets.shared.windows import pool_along, pool_axis_by_axis
 
 
 def pools_natively(op: ops.Pool, x: Node) -> bool:
@@ -50,24 +50,6 @@ def reframed(x: Node, before: Shape, after: Shape, strides: Shape = (1, 1)) -> N
     return ops.Conv(Window(size, strides, pads, pads, (1, 1)), x.shape[1])(x, kernel)
 
 
-def _along(x: Node, start: int, stop: int, pool: Callable[[Node], Node]) -> Node:
-    """Pools over a run of axes, seen as the height of a map. Axis 0 stays apart where it can."""
-    batch, outer = (x.shape[0], math.prod(x.shape[1:start])) if start else (1, 1)
-    return pool(ops.reshape(x, batch, outer, math.prod(x.shape[start:stop]), math.prod(x.shape[stop:])))
-
-
-def _axis_by_axis(op: ops.Pool, x: Node) -> Node:
-    window = op.window
-    for axis, (kernel, stride, before, after) in enumerate(
-        zip(window.kernel, window.strides, window.before, window.after, strict=True), 2
-    ):
-        y = _along(
-            x, axis, axis + 1, replace(op, window=Window((kernel, 1), (stride, 1), (before, 0), (after, 0), (1, 1)))
-        )
-        x = ops.reshape(y, *ops.with_size(x.shape, axis, y.shape[2]))
-    return x
-
-
 @rule("Pooled at every pixel and then picked the windows wanted, as Caffe's pooling pads evenly and rounds up.")
 def pooling(node: Node, context: Context) -> Node | None:
     op = node.op
@@ -75,7 +57,7 @@ def pooling(node: Node, context: Context) -> Node | None:
         return None
     window, x = op.window, node.inputs[0]
     if window.rank != 2:
-        return _axis_by_axis(op, x)
+        return pool_axis_by_axis(op, x)
     if not op.pads_within_kernel or (isinstance(op, ops.AveragePool) and not op.count_padding and window.is_padded):
         return None
     pads = tuple(map(max, window.before, window.after))
@@ -105,7 +87,7 @@ def reductions(node: Node, context: Context) -> Node | None:
     start = stop = min(op.axes)
     while stop in op.axes:
         stop += 1
-    y = _along(x, start, stop, _whole_window(op, (math.prod(x.shape[start:stop]), 1)))
+    y = pool_along(x, start, stop, _whole_window(op, (math.prod(x.shape[start:stop]), 1)))
     y = ops.reshape(y, *x.shape[:start], *[1] * (stop - start), *x.shape[stop:])
     rest = tuple(axis for axis in op.axes if axis > stop)
     return replace(op, axes=rest)(y) if rest else y

@@ -11,6 +11,7 @@ from netferry import ops
 from netferry.ir import HALF, Context, Node, Op, Rule, Weights, constant, rule
 from netferry.passes.quantize import Int8Style
 from netferry.passes.suppression_loop import suppress_in_a_loop
+from netferry.targets.shared.windows import add_spatial_axis
 
 _MOST_TOP_K = 3840
 _MOST_IN_WINDOW = 100_000
@@ -63,15 +64,6 @@ _FORMS: dict[tuple[type[Op], ...], tuple[Callable[[Any, Node], bool], str]] = {
     (ops.Clip, ops.Relu): (lambda op, node: node.dtype.kind == "f", "floats"),
 }
 LIMITS = {limited: (_unless(takes), needs) for limited, (takes, needs) in _FORMS.items()}  # For `Table.rejects`.
-
-
-@rule("Gave a window over one axis a second axis of size 1.")
-def add_spatial_axis(node: Node, context: Context) -> Node | None:
-    if not isinstance(op := node.op, ops.Convolution | ops.Pool) or op.window.rank != 1:
-        return None
-    window = ops.Window(*((*field, new) for field, new in zip(vars(op.window).values(), (1, 1, 0, 0, 1), strict=True)))
-    inputs = [ops.reshape(used, *used.shape, 1) if used.rank == 3 else used for used in node.inputs]
-    return ops.reshape(replace(op, window=window)(*inputs), *node.shape)
 
 
 @rule("Wrote a transposed convolution's dilation into its kernel, as zeros.")
