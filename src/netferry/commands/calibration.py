@@ -13,7 +13,7 @@ import numpy as np
 from netferry import ops
 from netferry.errors import Error, Location, require, warn
 from netferry.inference import images, session
-from netferry.ir import Array, Network, Node
+from netferry.ir import Array, Network, Node, rewrite
 from netferry.ir.metadata import Quantizers
 from netferry.passes import quantize, simplify
 from netferry.passes.hoist_strides import hoist_strides
@@ -84,6 +84,7 @@ def _parameters(low: Array, high: Array, style: Int8Style) -> tuple[float, int]:
 def _planned(source: Network, style: Int8Style) -> tuple[Network, quantize.Plan, list[Node]]:
     """The network to quantise, where, and the tensors that need a range."""
     network = hoist_strides(simplify(source))
+    network = rewrite(network, *style.body.rules) if style.body else network
     chosen = quantize.plan(network, style)
     return network, chosen, list(dict.fromkeys(chosen.tensors.values()))
 

@@ -15,6 +15,7 @@ from netferry import ops
 from netferry.errors import at
 from netferry.ir import FLOAT, Array, Network, Node, Rebuild, Rewrite, Weights, constant, reachable
 from netferry.ops.quantization import largest_safe_weight
+from netferry.passes.integer_body import IntegerBody
 
 _LAYERS = ops.Conv | ops.Linear
 _CLAMPS = ops.Relu | ops.Clip
@@ -28,6 +29,7 @@ class Int8Style:
     layer_outputs: bool  # Its integer kernels must also write integers, and take an integer bias.
     own_inputs: bool = False  # Each layer rounds its own input, to -127..127. Whatever else reads it gets floats.
     takes: Callable[[Node], bool] = lambda layer: True  # The layers that it has integer kernels for.
+    body: IntegerBody | None = None  # Its last layers and the steps between layers are integer too.
 
     @property
     def dtype(self) -> str:
@@ -48,9 +50,11 @@ class Plan:
 
 def plan(network: Network, style: Int8Style) -> Plan:
     layers = [node for node in network.nodes if isinstance(node.op, _LAYERS) and node.dtype == FLOAT]
-    body = set(reachable(layer.inputs[0] for layer in layers))
+    body = set(layers if style.body else reachable(layer.inputs[0] for layer in layers))
     chosen = frozenset(node for node in layers if node in body and all(used.weights for used in node.inputs[1:]))
     chosen = frozenset(filter(style.takes, chosen))
+    if style.body:
+        return Plan(chosen, style.body.tensors(network, chosen))
     wanted = {layer.inputs[0] for layer in chosen}
     if style.own_inputs:
         return Plan(chosen, {node: node for node in network.nodes if node in wanted})
@@ -84,7 +88,8 @@ def _integers(weights: Weights, steps: Array, dtype: str) -> Node:
 def _quantized_weights(layer: Node, input_step: float, style: Int8Style) -> list[Node]:
     kernel, *stored = (used.weights for used in layer.inputs[1:] if used.weights)
     bias = stored[0] if stored else Weights.filled(kernel.shape[:1], 0)
-    largest = 127 if style.symmetric else min(127, largest_safe_weight(layer))  # uint8 products may saturate.
+    is_signed = style.symmetric or style.body
+    largest = 127 if is_signed else min(127, largest_safe_weight(layer))  # uint8 products may saturate.
     steps = np.abs(kernel.read()).reshape(kernel.shape[0], -1).max(1) / largest
     # A nearly dead filter keeps a step at which its bias still fits the accumulator.
     steps = np.maximum(steps, np.maximum(np.abs(bias.read()) / input_step / 2**30, 1e-20)).astype(FLOAT)
@@ -114,7 +119,7 @@ def quantize(network: Network, chosen: Plan, steps: Mapping[Node, tuple[float, i
         exact[rounded] = new
         return rounded
 
-    result = Rebuild(build).network(network, lambda new: exact.get(new, new))
+    result = Rebuild(build).network(network, lambda new: new if style.body else exact.get(new, new))
     layers = dict.fromkeys(node.location for node in network.nodes if node in chosen.layers)
     records = (Rewrite("Computed in int8.", layer) for layer in layers)
     return replace(result, inputs=network.inputs, aliases={}, rewrites=(*network.rewrites, *records))
