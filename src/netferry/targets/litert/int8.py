@@ -1,0 +1,98 @@
+"""An int8 body for LiteRT: what gets quantisers, and the rules that leave no layer in float."""
+
+import numpy as np
+
+from netferry import ops
+from netferry.errors import counted, warn
+from netferry.ir import FLOAT, Context, Network, Node, constant, evaluate_nodes, reachable, rule, same
+from netferry.ops.quantization import INT8
+from netferry.passes.fold_constants import fold_constants
+from netferry.passes.quantize import Int8Style, IntegerBody
+from netferry.targets.litert import fusion
+from netferry.targets.litert.forms import Lookup
+from netferry.targets.litert.lower_windows import deconv_as_conv
+from netferry.targets.litert.tensors import grid_of
+
+_NAMED = 3
+
+
+def _operand(node: Node) -> Node | None:
+    """The one tensor that a node is a function of, value by value, if it needs a table for that."""
+    op, computed = node.op, [used for used in node.inputs if not (used.weights and used.weights.size == 1)]
+    if isinstance(op, ops.Cast | ops.LeakyRelu | ops.Identity) or fusion.is_activation(op) or node.dtype != FLOAT:
+        return None
+    fits = isinstance(op, ops.Unary | ops.Binary) and len(computed) == 1 and same(computed[0].shape, node.shape)
+    return computed[0] if fits else None
+
+
+def _rescales(node: Node) -> bool:
+    computed = not any(used.weights for used in node.inputs) and not node.op.is_product
+    return bool(_operand(node)) or fusion.is_activation(node.op) or (computed and isinstance(node.op, fusion.RESCALING))
+
+
+def _keeps_steps(node: Node) -> bool:
+    moves = fusion.stays_on_grid(node.op) and not isinstance(node.op, ops.Concat)
+    return moves or isinstance(node.op, fusion.AVERAGING)
+
+
+@rule("Rewrote a scale and a shift as a depthwise convolution, which has an int8 kernel.")
+def _affine_as_conv(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Affine) or node.rank != 4 or not all(used.weights for used in node.inputs[1:]):
+        return None
+    x, scale, shift = node.inputs
+    return ops.Conv(ops.Window.square(1), x.shape[1])(x, ops.reshape(scale, -1, 1, 1, 1), shift)
+
+
+@rule("Rounded the slopes of a PRelu to int8.")
+def _integer_slopes(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.PRelu) or not (stored := node.inputs[1].weights):
+        return None
+    slopes = stored.read()
+    step = np.float32(max(np.abs(slopes).max(), 1e-6) / 127)
+    rounded = ops.Dequantize()(constant(np.rint(slopes / step), INT8), constant(step), constant(0, INT8))
+    return node.op(node.inputs[0], rounded)
+
+
+def _unfused_clip(node: Node, context: Context) -> Node | None:
+    """A quantiser is placed after a layer's clip, so only the clips that LiteRT fuses may remain."""
+    is_other = isinstance(node.op, ops.Clip) and not fusion.is_activation(node.op)
+    return node.op.lower(*node.inputs) if is_other else None
+
+
+STYLE = Int8Style(
+    symmetric=False,
+    layer_outputs=True,
+    body=IntegerBody(
+        (fold_constants, _affine_as_conv, deconv_as_conv, _integer_slopes, _unfused_clip), _rescales, _keeps_steps
+    ),
+)
+
+
+@rule("Computed a function of int8 values with a table of its 256 results.")
+def as_table(node: Node, context: Context) -> Node | None:
+    if node.op != ops.QuantizeDequantize() or not (x := _operand(node.inputs[0])) or x.op != node.op:
+        return None
+    given, wanted = grid_of(x), grid_of(node)
+    probe = constant((np.arange(-128, 128) - given.zeros[0]) * np.float32(given.scales[0]), FLOAT)
+    function = node.inputs[0]
+    [results] = evaluate_nodes([function.op(*(probe if used is x else used for used in function.inputs))], {})
+    steps = np.rint(np.nan_to_num(results.reshape(-1) / np.float32(wanted.scales[0]))) + wanted.zeros[0]
+    parts = np.clip(steps, -128, 127), wanted.zeros[0]
+    table = ops.Dequantize()(constant(parts[0], INT8), node.inputs[1], constant(parts[1], INT8))
+    return node.op(Lookup(given.scales[0], given.zeros[0])(x, table), *node.inputs[1:])
+
+
+def warn_of_floats(network: Network) -> None:
+    """Of a network with its quantisers. It names the layers between two of them that have no int8 kernel."""
+    rounded = [node for node in network.nodes if isinstance(node.op, ops.QuantizeDequantize)]
+    after: set[Node] = set(rounded)
+    layers: dict[str, None] = {}
+    for node in reachable(rounded):
+        if not after.isdisjoint(node.inputs):
+            after.add(node)
+            has_kernel = isinstance(node.op, ops.Conv | ops.Linear | ops.Concat | ops.QuantizeDequantize)
+            if not (has_kernel or _rescales(node) or _keeps_steps(node)):
+                layers[node.location.layer] = None
+    if layers:
+        names = ", ".join([*layers][:_NAMED]) + (" and others" if len(layers) > _NAMED else "")
+        warn(f"LiteRT has no int8 kernel for {counted(len(layers), 'layer')} of the body, left in float: {names}")

@@ -1,0 +1,80 @@
+"""What LiteRT lacks of arithmetic, and tensors with more axes than its kernels take."""
+
+import itertools
+import math
+
+from netferry import ops
+from netferry.ir import FLOAT, Context, Node, rule, same
+from netferry.passes.vector_maths import mish_through_sigmoid
+from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, TRANSPOSE_AXES
+from netferry.targets.litert.lower_windows import padded_along
+
+# Formula 7.1.26 of Abramowitz and Stegun, from the highest power down.
+_ERF_SCALE, _ERF_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
+
+
+@rule("Rewrote Erf as a polynomial, which is good to 1.5e-7.")
+def erf(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Erf) or node.dtype != FLOAT:
+        return None
+    [x] = node.inputs
+    t = 1 / (ops.Abs()(x) * _ERF_SCALE + 1)
+    series = t * _ERF_TERMS[0]
+    for term in _ERF_TERMS[1:]:
+        series = (series + term) * t
+    magnitude = 1 - series * ops.Exp()(-x * x)
+    return ops.select(x > 0, magnitude, -magnitude)
+
+
+def on_integers(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Abs | ops.Relu) or node.dtype.kind != "i":
+        return None
+    [x] = node.inputs
+    return ops.maximum(x, -x if isinstance(node.op, ops.Abs) else 0)
+
+
+@rule(f"Merged the axes of {{op}}, as LiteRT broadcasts over {BROADCAST_AXES} at most.")
+def merged_axes(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Binary | ops.Select) or node.rank <= BROADCAST_AXES:
+        return None
+    shapes = [(1,) * (node.rank - used.rank) + used.shape for used in node.inputs]
+    long = [axis for axis, size in enumerate(node.shape) if not same(size, 1)]
+    runs = [list(run) for _, run in itertools.groupby(long, lambda axis: [same(shape[axis], 1) for shape in shapes])]
+    if len(runs) > BROADCAST_AXES:
+        return node.op(*map(ops.Broadcast(node.shape), node.inputs))
+    merged = ([math.prod(shape[axis] for axis in run) for run in runs] for shape in shapes)
+    inputs = (ops.reshape(used, *shape) for used, shape in zip(node.inputs, merged, strict=True))
+    return ops.reshape(node.op(*inputs), *node.shape)
+
+
+@rule(f"Wrote {{op}} one axis at a time, as LiteRT takes {CUT_AXES} at most.")
+def axis_by_axis(node: Node, context: Context) -> Node | None:
+    if not isinstance(op := node.op, ops.Slice | ops.Pad) or node.rank <= CUT_AXES:
+        return None
+    [x] = node.inputs
+    for axis, size in enumerate(node.shape):
+        if not same(size, x.shape[axis]):
+            y = ops.reshape(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
+            if isinstance(op, ops.Slice):
+                y = y[:, op.starts[axis] : op.stops[axis] : op.steps[axis]]
+            else:
+                y = padded_along(y, 1, op.before[axis], op.after[axis], op.value)
+            x = ops.reshape(y, *ops.with_size(x.shape, axis, size))
+    return x
+
+
+@rule(f"Transposed one axis at a time, as LiteRT takes {TRANSPOSE_AXES} at most.")
+def transpose_in_steps(node: Node, context: Context) -> Node | None:
+    if not isinstance(op := node.op, ops.Transpose) or node.rank <= TRANSPOSE_AXES:
+        return None
+    [x], current = node.inputs, list(range(node.rank))
+    for done, axis in enumerate(op.order):
+        at, shape = current.index(axis), x.shape
+        blocks = shape[:done], shape[done:at], shape[at : at + 1], shape[at + 1 :]
+        moved = ops.transpose(ops.reshape(x, *map(math.prod, blocks)), 0, 2, 1, 3)
+        x = ops.reshape(moved, *blocks[0], *blocks[2], *blocks[1], *blocks[3])
+        current.insert(done, current.pop(at))
+    return x
+
+
+RULES = (mish_through_sigmoid, erf, on_integers, merged_axes, axis_by_axis, transpose_in_steps)
