@@ -57,6 +57,7 @@ TARGETS = {
     "openvino": TargetFormat("OpenVINO", (".xml",), (".bin",), ("openvino",), PRECISIONS, ("tune",), ("openvino",)),
     "tensorrt": TargetFormat("TensorRT", (".engine", ".plan"), precisions=PRECISIONS, options=("max_batch",)),
     "caffe": TargetFormat("Caffe", (".prototxt",), (".caffemodel",), ("legacy",)),
+    "litert": TargetFormat("LiteRT", (".tflite",), (), ("mediapipe",), PRECISIONS),
     "ncnn": TargetFormat("ncnn", (".param",), (".bin",), ("ncnn-examples",), PRECISIONS),
     "torch": TargetFormat("PyTorch", (".py",), (".safetensors",)),
 }
