@@ -1,6 +1,6 @@
 """Ways of moving values that no op is needed for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from netferry import ops
 from netferry.errors import require
@@ -24,6 +24,11 @@ def swapped(x: Node, first: int, second: int) -> Node:
     return ops.transpose(x, *({first: second, second: first}.get(axis, axis) for axis in range(x.rank)))
 
 
+def on_axis(x: Node, axis: int, usual: int, function: Callable[[Node], Node]) -> Node:
+    """Applies along `axis` a function that works along the `usual` one."""
+    return function(x) if axis == usual else swapped(function(swapped(x, axis, usual)), axis, usual)
+
+
 def without_axes(x: Node, *axes: int) -> Node:
     """These axes have the size 1."""
     return ops.reshape(x, *(size for axis, size in enumerate(x.shape) if axis not in axes))
@@ -39,7 +44,9 @@ def with_new_axis(x: Node, axis: int, count: int = 1) -> Node:
 def tiled(x: Node, repeats: Sequence[int]) -> Node:
     """NumPy's `tile`, with one count for each axis."""
     for axis, count in enumerate(repeats):
-        if not same(count, 1):
+        if same(x.shape[axis], 1) and count > 1:
+            x = ops.Broadcast(ops.with_size(x.shape, axis, count))(x)
+        elif not same(count, 1):
             x = ops.reshape(with_new_axis(x, axis, count), *ops.with_size(x.shape, axis, count * x.shape[axis]))
     return x
 

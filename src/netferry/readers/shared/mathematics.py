@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from netferry import ops
-from netferry.ir import Node
+from netferry.ir import Node, same
 
 
 def log_softmax(x: Node, axis: int) -> Node:
@@ -17,6 +17,8 @@ def softmax(x: Node, axis: int) -> Node:
 
 def over_all_from(function: Callable[[Node, int], Node], x: Node, axis: int) -> Node:
     """A softmax or the like, over this axis and all the later ones together."""
+    if all(same(size, 1) for size in x.shape[axis + 1 :]):
+        return function(x, axis)
     return ops.reshape(function(ops.reshape(x, *x.shape[:axis], -1), axis), *x.shape)
 
 

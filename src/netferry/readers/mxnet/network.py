@@ -1,0 +1,174 @@
+"""A symbol and its parameters to a network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from netferry.errors import Error, Obstacles, at, require, warn
+from netferry.formats.mxnet_symbol import Link
+from netferry.ir import Network, Node, OutputMeaning, Shape
+from netferry.options import ReadOptions
+from netferry.readers.base import ModelFiles
+from netferry.readers.heads import Outputs, boxes_ending, nms_ending
+from netferry.readers.inputs import Declared, declare_inputs, own, require_known
+from netferry.readers.mxnet import detection, heads, inputs, mathematics
+from netferry.readers.mxnet.graph import Graph
+from netferry.readers.mxnet.operators import OPERATORS, WEIGHTED, apply
+from netferry.readers.mxnet.store import Store, require_shape
+from netferry.readers.shared import ports
+from netferry.system import limits
+
+_ENDINGS = ("boxes", "scores", "detections")
+_MOST_NODES = 20 * limits.LAYERS  # Some operators become hundreds of nodes.
+
+
+def read(files: ModelFiles, options: ReadOptions) -> Network:
+    graph = Graph(files.model)
+    return _build(graph, Store(files, graph), options)
+
+
+class _Walk:
+    def __init__(self, graph: Graph, store: Store, given: Mapping[str, Node]) -> None:
+        self.taps: dict[str, Node] = {}
+        self._graph, self._store, self._given = graph, store, given
+        self._results: dict[int, list[Node]] = {}
+
+    def value(self, link: Link) -> Node:
+        index, result = link
+        name = self._graph.names[index]
+        if self._graph.nodes[index].is_variable:
+            return self._given[name] if name in self._given else self._store.constant(name)
+        require(result < len(self._results[index]), f"it uses result {result} of {name}, which inference does not give")
+        return self._results[index][result]
+
+    def operands(self, index: int) -> list[Node]:
+        return [self.value(link) for link in self._graph.operands(index)]
+
+    def add(self, index: int) -> None:
+        graph, entry = self._graph, self._graph.nodes[index]
+
+        def stored(position: int, *shapes: Shape) -> Node:
+            require(position < len(entry.inputs), f"it has only {len(entry.inputs)} inputs, and lacks some weights")
+            used, _ = link = entry.inputs[position]
+            name = graph.names[used]
+            node = self._store.weights(name, shapes) if graph.nodes[used].is_variable else self.value(link)
+            return require_shape(name, node, shapes)
+
+        with at(graph.location(index)):
+            arguments = [*([stored] if entry.op in WEIGHTED else []), *self.operands(index)]
+            results = apply(OPERATORS[entry.op], arguments, entry.options)
+            self._results[index] = [own(node) for node in ([results] if isinstance(results, Node) else results)]
+            for result, node in enumerate(self._results[index]):
+                require(node.rank and all(node.shape), "its result is empty")
+                self.taps[graph.name((index, result))] = node
+            built = self._results[index][-1].serial - next(iter(self.taps.values())).serial
+            require(built <= _MOST_NODES, "the network is absurdly large")
+
+
+def _refuse_unknown(graph: Graph, needed: Sequence[int]) -> None:
+    errors: dict[str, Error] = {}
+    for index in needed:
+        entry = graph.nodes[index]
+        if entry.is_variable or entry.op in OPERATORS:
+            continue
+        cause = f"the operator {entry.op} is not supported"
+        if entry.op == "Custom":
+            cause = (
+                f"the Custom operator {entry.options.get('op_type', '')!r} is Python code that the file does not hold"
+            )
+        errors.setdefault(cause, Error(cause, "Cut the network before it with --outputs", graph.location(index)))
+    if errors:
+        raise Obstacles(list(errors.values()))
+
+
+def _plan(graph: Graph, options: ReadOptions) -> tuple[dict[str, Link], list[int]]:
+    """The outputs to build, and the detection layers that get one of our endings."""
+    links = graph.inference_heads()
+    replaced = []
+    if options.head not in (None, "native"):
+        replaced = graph.of_kind(heads.KINDS, graph.needed(links))
+        behind = graph.behind(replaced)
+        if not replaced:
+            warn("it has no MultiBoxDetection or box_nms, so --head changes nothing")
+        for index in replaced:
+            if any(used in behind for used, _ in graph.reads(index)):
+                cause = "it depends on an earlier detection layer, which --head would replace"
+                raise Error(cause, "Use --head native", graph.location(index))
+        links = [link for link in links if link[0] not in behind]
+        if options.head == "none":
+            links, replaced = [*(link for index in replaced for link in graph.reads(index)), *links], []
+    if not options.outputs:
+        return {graph.name(link): link for link in links}, replaced
+    # Only what is asked for is read, so that --outputs can cut off what cannot be converted.
+    asked = {name: graph.link(name) for name in options.outputs if not (replaced and name in _ENDINGS)}
+    layers = [name for name, entry in zip(graph.names, graph.nodes, strict=True) if not entry.is_variable]
+    require_known("--outputs", [name for name, link in asked.items() if not link], "layer", layers)
+    return {name: link for name, link in asked.items() if link}, replaced if len(asked) < len(options.outputs) else []
+
+
+def _declare(
+    graph: Graph, store: Store, needed: Sequence[int], names: Sequence[str], options: ReadOptions
+) -> dict[str, Node]:
+    shapes = {name: options.input_shape.get(name) or options.input_shape.get("", ()) for name in names}
+    if len(names) == 1 and not options.input_shape:
+        probe = ReadOptions(outputs=options.outputs, head=options.head)
+        raise ports.missing_shape(
+            inputs.likely_shapes(graph, store, needed, names[0]),
+            lambda shape: _build(graph, store, replace(probe, input_shape={"": shape})),
+        )
+    require_known("--input-shape", filter(None, options.input_shape), "input", names)
+    if unsized := [name for name, shape in shapes.items() if not shape]:
+        flags = " ".join(f"--input-shape {name}=SHAPE" for name in unsized[:5])
+        raise Error("the file does not say what shapes its inputs have", f"Give {flags}")
+    meanings = {name: inputs.meaning(graph, store, needed, name, shape) for name, shape in shapes.items()}
+    return declare_inputs({name: Declared(None, meaning) for name, meaning in meanings.items()}, options)
+
+
+def _frame(given: Mapping[str, Node]) -> tuple[int, int] | None:
+    """The height and width of the first input that is an image."""
+    for node in given.values():
+        if layout := ports.input_meaning(node.shape).layout:
+            return node.shape[layout.index("H")], node.shape[layout.index("W")]
+    return None
+
+
+def _ending(
+    graph: Graph, walk: _Walk, replaced: Sequence[int], given: Mapping[str, Node], options: ReadOptions
+) -> Outputs:
+    boxes: list[Node] = []
+    scores: list[Node] = []
+    for index in replaced:
+        with at(graph.location(index)):
+            more_boxes, more_scores = heads.decoded(graph.nodes[index], walk.operands(index), _frame(given))
+        boxes += more_boxes
+        scores += more_scores
+    with at(graph.location(replaced[-1])):
+        outputs = boxes_ending(boxes, scores)
+        return outputs if options.head == "boxes" else nms_ending(outputs, options)
+
+
+def _meaning(graph: Graph, index: int, node: Node) -> OutputMeaning:
+    while graph.nodes[index].op in (*mathematics.COPIES, "MakeLoss"):
+        index = graph.nodes[index].inputs[0][0]
+    return heads.MULTIBOX_ROWS if graph.nodes[index].op in detection.MULTIBOX else ports.output_meaning(node)
+
+
+def _build(graph: Graph, store: Store, options: ReadOptions) -> Network:
+    wanted, replaced = _plan(graph, options)
+    roots = [*(link for index in replaced for link in graph.reads(index)), *wanted.values()]
+    needed = graph.needed(roots)
+    _refuse_unknown(graph, needed)
+    store.account_for(needed)
+    names = inputs.input_names(graph, store, needed, [index for index, _ in roots])
+    given = _declare(graph, store, needed, names, options)
+    walk = _Walk(graph, store, given)
+    for index in sorted(needed):
+        if not graph.nodes[index].is_variable:
+            walk.add(index)
+    ended = _ending(graph, walk, replaced, given, options) if replaced else {}
+    if taken := sorted(ended.keys() & {*wanted, *given}):
+        raise Error(f"--head {options.head} adds the output {taken[0]!r}, and that name is taken", "Use --head none")
+    outputs = {name: node for name, (node, _) in ended.items()}
+    taps = {name: node for name, node in walk.taps.items() if name not in outputs} | outputs
+    outputs |= {name: walk.value(link) for name, link in wanted.items()}
+    meanings = {name: _meaning(graph, index, outputs[name]) for name, (index, _) in wanted.items()}
+    return Network(given, outputs, meanings | {name: meaning for name, (_, meaning) in ended.items()}, taps)
