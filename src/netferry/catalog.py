@@ -32,6 +32,7 @@ class TargetFormat:
 SOURCES = {
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
     "torch7": SourceFormat("Torch7", "a Torch7 model"),
+    "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",)),
     "darknet": SourceFormat(
         "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")
     ),
