@@ -30,6 +30,7 @@ class TargetFormat:
 
 # The first reader that recognises a file gets it, so the loosest signs come last.
 SOURCES = {
+    "tensorflow": SourceFormat("TensorFlow", "a TensorFlow graph", (".pb",), oracles=("tensorflow", "opencv")),
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
     "torch7": SourceFormat("Torch7", "a Torch7 model"),
     "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",)),
@@ -57,6 +58,7 @@ TARGETS = {
     "openvino": TargetFormat("OpenVINO", (".xml",), (".bin",), ("openvino",), PRECISIONS, ("tune",), ("openvino",)),
     "tensorrt": TargetFormat("TensorRT", (".engine", ".plan"), precisions=PRECISIONS, options=("max_batch",)),
     "caffe": TargetFormat("Caffe", (".prototxt",), (".caffemodel",), ("legacy",)),
+    "ncnn": TargetFormat("ncnn", (".param",), (".bin",), ("ncnn-examples",), PRECISIONS),
     "torch": TargetFormat("PyTorch", (".py",), (".safetensors",)),
 }
 
