@@ -120,7 +120,8 @@ def _declare(
         flags = " ".join(f"--input-shape {name}=SHAPE" for name in unsized[:5])
         raise Error("the file does not say what shapes its inputs have", f"Give {flags}")
     meanings = {name: inputs.meaning(graph, store, needed, name, shape) for name, shape in shapes.items()}
-    return declare_inputs({name: Declared(None, meaning) for name, meaning in meanings.items()}, options)
+    declared = {name: Declared(None, each, channels_last=each.layout == "NHWC") for name, each in meanings.items()}
+    return declare_inputs(declared, options)
 
 
 def _frame(given: Mapping[str, Node]) -> tuple[int, int] | None:

@@ -9,8 +9,10 @@ from netferry.errors import Error, require
 from netferry.ir import Node, Shape, constant, is_open, same, shape_text
 from netferry.readers.mxnet.operators import Bounds, Ints, axis_of, operator
 from netferry.readers.shared import layout
+from netferry.readers.shared.indexing import clamped_slice
 
 _MOST_PARTS = 1024
+_END = 2**31
 
 
 def _decoded(codes: Ints, shape: Shape) -> list[int]:
@@ -117,12 +119,10 @@ def _cut(x: Node, axis: int, cut: slice) -> Node:
     require(cut.step != 0, "its `step` cannot be 0")
     if (cut.step or 1) < 0:
         return layout.picked(x, axis, range(size)[cut])
-    if not is_open(size):
-        cut = slice(*cut.indices(size))
-        # box_nms pads its few survivors to a great many rows, which the next node mostly cuts off again.
-        if isinstance(x.op, ops.Pad) and not any(x.op.before + ops.with_size(x.op.after, axis)):
-            inner = x.inputs[0]
-            x = inner if not is_open(inner.shape[axis]) and cut.stop <= inner.shape[axis] else x
+    cut = clamped_slice(cut.start or 0, _END if cut.stop is None else cut.stop, cut.step or 1, size)
+    # box_nms pads its few survivors to a great many rows, which the next node mostly cuts off again.
+    if isinstance(x.op, ops.Pad) and not is_open(size) and not any(x.op.before + ops.with_size(x.op.after, axis)):
+        x = x.inputs[0] if cut.stop <= x.inputs[0].shape[axis] else x
     return x[(*[slice(None)] * axis, cut)]
 
 

@@ -1,6 +1,7 @@
 """The inputs and outputs of formats that describe neither."""
 
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Callable, Sequence
 
 from netferry import ops
 from netferry.errors import Error, either
@@ -8,7 +9,10 @@ from netferry.ir import InputMeaning, Network, Node, OutputMeaning, Shape, shape
 from netferry.readers.inputs import meaning_of
 
 # The sides of square images that published networks take, the likeliest first.
-_SIDES = (224, 112, 96, 227, 299, 256, 128, 64, 32, 48, 24, 28, 12, 100, 160, 192, 231, 300, 320, 384, 448, 512)
+_SIDES = (
+    224, 112, 96, 227, 299, 256, 128, 64, 32, 48, 24, 28, 12, 100, 160, 192, 231, 300, 320, 384, 448, 512,
+    16, 20, 36, 40, 56, 60, 72, 80, 144, 240, 331, 416,
+)  # fmt: skip
 _SUGGESTIONS = 3
 _EMBEDDING = OutputMeaning("embedding", "[image, feature], L2-normalised")
 
@@ -33,7 +37,7 @@ def image_shapes(channels: int, *, channels_last: bool = False) -> list[Shape]:
     return [(side, side, channels) if channels_last else (channels, side, side) for side in sides]
 
 
-def missing_shape(candidates: Iterable[Shape], build: Callable[[Shape], Network]) -> Error:
+def missing_shape(candidates: Sequence[Shape], build: Callable[[Shape], Network]) -> Error:
     """The refusal, which names those of the candidates that the weights fit."""
 
     def fits(shape: Shape) -> bool:
@@ -44,18 +48,12 @@ def missing_shape(candidates: Iterable[Shape], build: Callable[[Shape], Network]
         # A reshape can make too large an image pass for a larger batch.
         return any(node.shape[:1] == (2,) for node in outputs)
 
-    fitting: list[Shape] = []
-    for shape in candidates:
-        if len(fitting) <= _SUGGESTIONS and fits(shape):
-            fitting.append(shape)
-    return Error(
-        "the file does not say what shape its input has", _advice([shape_text((1, *each)) for each in fitting])
-    )
-
-
-def _advice(shapes: Sequence[str]) -> str:
-    if not shapes:
-        return "Give it, as in --input-shape 1x3x224x224"
-    if len(shapes) > _SUGGESTIONS:
-        return f"The weights fit many sizes, so give the one that it is meant for, as in --input-shape {shapes[0]}"
-    return f"The weights fit --input-shape {either(shapes)}"
+    fitting = [shape_text((1, *shape)) for shape in itertools.islice(filter(fits, candidates), _SUGGESTIONS + 1)]
+    if len(fitting) > _SUGGESTIONS:
+        cure = f"The weights fit many sizes, so give the one that it is meant for, as in --input-shape {fitting[0]}"
+    elif fitting:
+        cure = f"The weights fit --input-shape {either(fitting)}"
+    else:
+        example = shape_text((1, *(candidates[0] if candidates else (3, 224, 224))))
+        cure = f"Give the size that it was trained at, in the form --input-shape {example}"
+    return Error("the file does not say what shape its input has", cure)
