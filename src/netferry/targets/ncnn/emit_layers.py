@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -151,11 +152,21 @@ def matmul(net: Net, op: ops.MatMul, node: Node) -> Blob:
     return net.add("MatMul", [net.view(used, seen.shape(used.shape)) for used in node.inputs], seen.shape(node.shape))
 
 
+def _without_idle_padding(window: ops.Window, node: Node) -> ops.Window:
+    """Any padding costs a copy of the map, even where no window reaches it."""
+    if is_open(node.inputs[0].shape[2:]):
+        return window
+    axes = zip(node.shape[2:], window.strides, window.kernel, window.before, node.inputs[0].shape[2:], strict=True)
+    after = (max((count - 1) * stride + kernel - before - size, 0) for count, stride, kernel, before, size in axes)
+    return replace(window, after=tuple(after))
+
+
 @emits(ops.MaxPool, ops.AveragePool, when=lambda op, node, options: node.rank <= 5, needs="at most three spatial axes")
 def pooling(net: Net, op: ops.Pool, node: Node) -> Blob:
-    settings = {0: isinstance(op, ops.AveragePool), **_window(op.window, _POOLING_KEYS), 5: 1}  # 5=1 rounds down.
+    window = _without_idle_padding(op.window, node)
+    settings = {0: isinstance(op, ops.AveragePool), **_window(window, _POOLING_KEYS), 5: 1}  # 5=1 rounds down.
     if isinstance(op, ops.AveragePool):
-        settings[6] = op.count_padding or not op.window.is_padded
+        settings[6] = op.count_padding or not window.is_padded
     return _on_planes(net, "Pooling" + _RANK_SUFFIXES[op.window.rank], node, settings)
 
 
