@@ -82,6 +82,9 @@ _ACTIVATIONS = [
 # Each takes a `Maker` and an input of 2 x 8 x 6 x 10 in -2..2.
 EXAMPLES = {
     **{op.name: lambda m, x, op=op: op(x * 3) for op in [*_ACTIVATIONS, ops.Exp(), ops.Floor(), ops.Round()]},
+    "DecodeBoxes": lambda m, x: ops.DecodeBoxes("CENTER_SIZE", False, True)(
+        ops.flatten(ops.concat([x, x], 1)), _PRIORS(x, x)
+    ),
     "Mish-large": lambda m, x: ops.Mish()(x * 100),
     "Softplus-large": lambda m, x: ops.Softplus()(x * 100),
     "Log-Sqrt-Pow": lambda m, x: ops.Log()(x + 3) + ops.Sqrt()(x + 3) - (x + 3) ** 1.5,

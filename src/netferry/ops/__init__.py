@@ -79,6 +79,6 @@ from netferry.ops.quantization import Dequantize, FakeQuantize, QuantizeDequanti
 from netferry.ops.reductions import Reduce, ReduceMax, ReduceMean, ReduceSum, TopK
 from netferry.ops.resampling import Bilinear, ChannelShuffle, DepthToSpace, SpaceToDepth, Upsample, map_shape, patches
 from netferry.ops.sequences import Range, Sizes, cell_grid
-from netferry.ops.ssd import DetectionOutput, PriorBox, aspect_ratios
+from netferry.ops.ssd import DecodeBoxes, DetectionOutput, PriorBox, aspect_ratios
 from netferry.ops.suppression import BOXES, DETECTIONS, SCORES, Suppress, best_detections
 from netferry.ops.windows import Window
