@@ -95,7 +95,9 @@ class Deconv(Convolution):
         pixels = x.reshape(len(x), self.groups, per_group, -1)
         for matrix, tap in zip(filters, self.window.taps(x.shape[2:]), strict=True):
             y[tap] += (matrix @ pixels).reshape(*y.shape[:2], *x.shape[2:])
-        return _biased(y[self._cut(uncut)], bias)
+        for axis, (before, after) in enumerate(zip(self.window.before, self.window.after, strict=True), 2):
+            y = np.split(y, [before, y.shape[axis] - after], axis)[1]
+        return _biased(y, bias)
 
     def lower(self, x: Node, *weights: Node) -> Node | None:
         if not self.window.is_padded:

@@ -98,14 +98,10 @@ class LayerNorm(Op):
         return standardize(x, (x.rank - 1,), self.epsilon) * scale + shift
 
 
-def _channel_average(size: int) -> AveragePool:
-    window = Window((size, 1), (1, 1), ((size - 1) // 2, 0), (size // 2, 0), (1, 1))
-    return AveragePool(window, count_padding=True)
-
-
 def average_over_channels(x: Node, size: int) -> Node:
     """The mean over channels c - (size - 1) // 2 to c + size // 2, with zeros beyond the ends."""
-    return reshape(_channel_average(size)(reshape(x, x.shape[0], 1, x.shape[1], -1)), *x.shape)
+    window = Window((size, 1), (1, 1), ((size - 1) // 2, 0), (size // 2, 0), (1, 1))
+    return reshape(AveragePool(window, count_padding=True)(reshape(x, x.shape[0], 1, x.shape[1], -1)), *x.shape)
 
 
 @dataclass(frozen=True)
@@ -123,8 +119,10 @@ class LRN(Op):
         return x.shape
 
     def compute(self, x: Array) -> Array:
-        mean = _channel_average(self.size).compute(np.square(x).reshape(len(x), 1, x.shape[1], -1))
-        return np.asarray(x * (self.bias + self.alpha * mean.reshape(x.shape)) ** -self.beta)
+        squares, total, before = np.square(x), np.empty_like(x), (self.size - 1) // 2
+        for channel in range(x.shape[1]):
+            total[:, channel] = squares[:, max(channel - before, 0) : channel - before + self.size].sum(1)
+        return np.asarray(x * (self.bias + self.alpha * total / self.size) ** -self.beta)
 
     def lower(self, x: Node) -> Node:
         return x * (average_over_channels(x * x, self.size) * self.alpha + self.bias) ** -self.beta

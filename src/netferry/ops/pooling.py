@@ -33,7 +33,8 @@ class MaxPool(Pool):
     """Padding never wins. A window that holds nothing else gives the lowest float32."""
 
     def compute(self, x: Array) -> Array:
-        return reduce(np.maximum, self.window.views(x, _lowest(x.dtype.itemsize)))
+        lowest = np.finfo(np.float16 if x.itemsize == 2 else np.float32).min
+        return reduce(np.maximum, self.window.views(x, float(lowest)))
 
     def lower(self, x: Node) -> Node | None:
         if not self.window.is_padded:

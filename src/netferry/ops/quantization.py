@@ -99,8 +99,10 @@ class FakeQuantize(Op):
         return np.where(x <= np.minimum(low, high), 0, np.where(x > np.maximum(low, high), n, middle)).astype(x.dtype)
 
     def compute(self, x: Array, low: Array, high: Array, out_low: Array, out_high: Array) -> Array:
-        steps, n = self._steps(x, low, high), self.levels - 1
-        return np.where(steps == n, out_high, steps / n * (out_high - out_low) + out_low)
+        n = self.levels - 1
+        level = np.rint((x - low) / (high - low) * n)
+        between = np.where(level == n, out_high, level / n * (out_high - out_low) + out_low)
+        return np.where(x <= np.minimum(low, high), out_low, np.where(x > np.maximum(low, high), out_high, between))
 
     def lower(self, x: Node, *bounds: Node) -> Node:
         values = [bound.weights.read() for bound in bounds if bound.weights]
@@ -111,13 +113,15 @@ class FakeQuantize(Op):
         values = [value.reshape((1,) * (x.rank - value.ndim) + value.shape) for value in values]
         if x.weights:
             weights = x.weights.finite()
-            floats = Weights.computed(shape, lambda: self._quietly(weights.read(), *values), x.dtype)
+            floats = Weights.computed(shape, lambda: self._as_floats(weights.read(), *values), x.dtype)
             return self._as_integers(weights, *values) or constant(floats)
         return self._as_round_trip(x, *values) or self._as_arithmetic(x, *bounds)
 
-    def _quietly(self, *arrays: Array) -> Array:
+    def _as_floats(self, x: Array, low: Array, high: Array, out_low: Array, out_high: Array) -> Array:
+        """Not by `compute`, or a fault there would be on both sides of the verification."""
         with np.errstate(all="ignore"):
-            return self.compute(*arrays)
+            share = self._steps(x, low, high) / (self.levels - 1)
+            return np.where(share == 1, out_high, out_low + (out_high - out_low) * share)
 
     def _as_arithmetic(self, x: Node, low: Node, high: Node, out_low: Node, out_high: Node) -> Node:
         def stepped(value: Node, span: Node) -> Node:

@@ -65,8 +65,18 @@ class Bilinear(Op):
         return np.asarray(np.maximum(1 - np.abs(np.clip(position, 0, old - 1)[:, None] - np.arange(old)), 0))
 
     def compute(self, x: Array) -> Array:
-        rows, columns = (matrix.astype(x.dtype) for matrix in map(self._matrix, x.shape[2:], self.size))
-        return np.asarray(rows @ x @ columns.T)
+        for axis, new in enumerate(self.size, 2):
+            old, step = x.shape[axis], x.shape[axis] / new
+            first, last = {
+                "align_corners": (0, old - 1),
+                "half_pixel": ((step - 1) / 2, old - (step + 1) / 2),
+                "asymmetric": (0, old - step),
+            }[self.coordinates]
+            position = np.linspace(first, last, new).clip(0, old - 1)
+            below, above = np.floor(position).astype(int), np.ceil(position).astype(int)
+            share = (position - below).astype(x.dtype).reshape(-1, *[1] * (3 - axis))
+            x = x.take(below, axis) * (1 - share) + x.take(above, axis) * share
+        return x
 
     def lower(self, x: Node) -> Node | None:
         if is_open(x.shape[2:] + self.size):

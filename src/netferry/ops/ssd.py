@@ -8,20 +8,7 @@ from typing import Literal
 import numpy as np
 
 from netferry.errors import Error, require
-from netferry.ir import (
-    INDEX,
-    LOWEST,
-    Array,
-    Node,
-    Op,
-    Shape,
-    Weights,
-    constant,
-    evaluate_nodes,
-    is_open,
-    shape_text,
-    smaller,
-)
+from netferry.ir import INDEX, LOWEST, Array, Node, Op, Shape, constant, shape_text, smaller
 from netferry.ops.activations import Clip
 from netferry.ops.arithmetic import Exp, require_one_type
 from netferry.ops.layout import Broadcast, GatherAlong, concat, reshape, take, transpose
@@ -30,6 +17,7 @@ from netferry.ops.resampling import map_shape
 from netferry.ops.sequences import Sizes, cell_grid
 from netferry.ops.suppression import Suppress, detection_rows
 
+Coding = Literal["CORNER", "CENTER_SIZE", "CORNER_SIZE"]
 _MOST_RATIOS = 256
 _LARGEST_SETTING = 1e12  # A product of two still fits float32.
 
@@ -91,15 +79,21 @@ class PriorBox(Op):
         extent = np.array(self.image_size or image.shape[2:])[::-1]
         steps = np.array(self.steps)[::-1] if self.steps else extent / features.shape[:1:-1]
         centres = (np.indices(features.shape[2:])[::-1].reshape(2, -1).T[:, None] + self.offset) * steps
-        halves = np.array(self.sizes) / 2
+        halves = self._cell() / 2
         corners = np.concatenate([(centres - halves) / extent, (centres + halves) / extent], 2)
         corners = corners.clip(0, 1) if self.clip else corners
         return np.stack([corners, np.broadcast_to(self.variances, corners.shape)]).reshape(1, 2, -1)
 
+    def _cell(self) -> Array:
+        """`sizes` again, for `compute` alone: a fault in code that both sides share would be verified."""
+        least, roots = np.reshape(self.min_sizes, (-1, 1, 1)), np.sqrt([1, *self.ratios])
+        boxes = least * np.stack([roots, 1 / roots], 1)
+        if self.max_sizes:
+            squares = np.sqrt(least[:, 0] * np.reshape(self.max_sizes, (-1, 1)))
+            boxes = np.insert(boxes, len(roots) if self.max_last else 1, squares, axis=1)
+        return np.concatenate([np.reshape(self.clustered, (-1, 2)), boxes.reshape(-1, 2)])
+
     def lower(self, features: Node, image: Node) -> Node:
-        if not is_open(features.shape[2:] + image.shape[2:]):
-            maps = [np.empty((0, 0, *node.shape[2:])) for node in (features, image)]
-            return constant(Weights.computed(self.infer(features, image), lambda: self.compute(*maps), features.dtype))
         _, _, height, width = features.shape
         extent = Sizes((self.image_size or image.shape[2:])[::-1])()
         steps = constant(self.steps[::-1], extent.dtype) if self.steps else extent / Sizes((width, height))()
@@ -111,6 +105,55 @@ class PriorBox(Op):
 
 
 @dataclass(frozen=True)
+class DecodeBoxes(Op):
+    """`DetectionOutput`'s locations and priors to corners of [N, P, 4], or [N, P * C, 4] where each class has its own.
+
+    It is an op, though no target has it, so that `--head boxes` has a NumPy meaning apart from what is written.
+    """
+
+    coding: Coding
+    variance_in_target: bool
+    clip: bool
+
+    def infer(self, locations: Node, priors: Node) -> Shape:
+        count = priors.shape[2] // 4
+        return (locations.shape[0], count * (int(math.prod(locations.shape[1:])) // int(4 * count)), 4)
+
+    def compute(self, locations: Array, priors: Array) -> Array:
+        priors = priors.reshape(*priors.shape[:2], -1, 1, 4)
+        deltas = locations.reshape(len(locations), priors.shape[2], -1, 4)
+        a, b, c, d = np.moveaxis(deltas if self.variance_in_target else deltas * priors[:, 1], -1, 0)
+        left, top, right, bottom = np.moveaxis(priors[:, 0], -1, 0)
+        width, height = right - left, bottom - top
+        if self.coding == "CORNER":
+            sides = left + a, top + b, right + c, bottom + d
+        elif self.coding == "CORNER_SIZE":
+            sides = left + a * width, top + b * height, right + c * width, bottom + d * height
+        else:
+            x, y = (left + right) / 2 + a * width, (top + bottom) / 2 + b * height
+            width, height = width * np.exp(c), height * np.exp(d)
+            sides = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+        boxes = np.stack(sides, -1).reshape(len(locations), -1, 4)
+        return boxes.clip(0, 1) if self.clip else boxes
+
+    def lower(self, locations: Node, priors: Node) -> Node:
+        images, count = locations.shape[0], priors.shape[2] // 4
+        corners = reshape(priors[:, :1], priors.shape[0], count, 1, 4)
+        deltas = reshape(locations, images, count, int(math.prod(locations.shape[1:])) // int(4 * count), 4)
+        if not self.variance_in_target:
+            deltas = deltas * reshape(priors[:, 1:2], *corners.shape)
+        size = corners[..., 2:] - corners[..., :2]
+        if self.coding == "CENTER_SIZE":
+            centre = deltas[..., :2] * size + (corners[..., :2] + corners[..., 2:]) * 0.5
+            half = Exp()(deltas[..., 2:]) * (size * 0.5)
+            boxes = concat([centre - half, centre + half], 3)
+        else:
+            boxes = corners + (deltas if self.coding == "CORNER" else deltas * concat([size, size], 3))
+        boxes = reshape(boxes, images, count * deltas.shape[2], 4)
+        return Clip(0, 1)(boxes) if self.clip else boxes
+
+
+@dataclass(frozen=True)
 class DetectionOutput(Op):
     """Of locations [N, P * 4] (or per class), scores [N, P * C] and priors [1 or N, 2 or 1, P * 4]: [1, 1, rows, 7].
 
@@ -118,7 +161,7 @@ class DetectionOutput(Op):
     order and pad their rows in other ways, so rows are compared as sets.
     """
 
-    coding: Literal["CORNER", "CENTER_SIZE", "CORNER_SIZE"]
+    coding: Coding
     iou_threshold: float
     score_threshold: float = LOWEST
     background: int = 0  # -1 for none.
@@ -163,26 +206,12 @@ class DetectionOutput(Op):
         require(classes > 1 or self.background != 0, "it has no class but the background")
         return (1, 1, images * self.rows(count, classes), 7)
 
-    def decode(self, locations: Node, priors: Node) -> Node:
-        """Corners of [N, P, 4], or [N, P * C, 4] where each class has its own."""
-        images, count = locations.shape[0], priors.shape[2] // 4
-        corners = reshape(priors[:, :1], priors.shape[0], count, 1, 4)
-        deltas = reshape(locations, images, count, int(math.prod(locations.shape[1:])) // int(4 * count), 4)
-        if not self.variance_in_target:
-            deltas = deltas * reshape(priors[:, 1:2], *corners.shape)
-        size = corners[..., 2:] - corners[..., :2]
-        if self.coding == "CENTER_SIZE":
-            centre = deltas[..., :2] * size + (corners[..., :2] + corners[..., 2:]) * 0.5
-            half = Exp()(deltas[..., 2:]) * (size * 0.5)
-            boxes = concat([centre - half, centre + half], 3)
-        else:
-            boxes = corners + (deltas if self.coding == "CORNER" else deltas * concat([size, size], 3))
-        boxes = reshape(boxes, images, count * deltas.shape[2], 4)
-        return Clip(0, 1)(boxes) if self.clip_before else boxes
+    @property
+    def decode(self) -> DecodeBoxes:
+        return DecodeBoxes(self.coding, self.variance_in_target, self.clip_before)
 
     def compute(self, locations: Array, scores: Array, priors: Array) -> Array:
-        given = {constant(array, np.float32): array for array in (locations, priors)}
-        [decoded] = evaluate_nodes([self.decode(*given)], given, np.promote_types(scores.dtype, np.float32))
+        decoded = self.decode.compute(locations, priors)
         images, count = len(scores), priors.shape[2] // 4
         scores = scores.reshape(images, count, -1)
         boxes = np.broadcast_to(decoded.reshape(images, count, -1, 4), (*scores.shape, 4))
@@ -190,7 +219,7 @@ class DetectionOutput(Op):
         suppress = Suppress(self.score_threshold, self.iou_threshold, result.shape[1], self.eta)
         for image in range(images):
             found = []
-            for label in self.labels(scores.shape[2]):
+            for label in np.setdiff1d(range(scores.shape[2]), [self.background]):
                 best = np.argsort(-scores[image, :, label], kind="stable")[: self.top_k if self.top_k > 0 else None]
                 best = best[
                     suppress.compute(boxes[None, image, best, label], scores[image, best, label][None, None])[0, 0]

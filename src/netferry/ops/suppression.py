@@ -14,7 +14,9 @@ from netferry.ops.sequences import Range, Sizes
 
 BOXES = OutputMeaning("boxes", "[image, box, (x1, y1, x2, y2)] as fractions of the input's size, not clipped")
 SCORES = OutputMeaning("scores", "[image, box, class]")
-DETECTIONS = OutputMeaning("detections", "rows of (image, label, score, x1, y1, x2, y2), padded with zero rows")
+DETECTIONS = OutputMeaning(
+    "detections", "rows of (image, label, score, x1, y1, x2, y2), corners as fractions of the input's size, zero-padded"
+)
 
 
 def overlaps(box: Array, others: Array) -> Array:
