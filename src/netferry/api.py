@@ -1,7 +1,9 @@
 """The public functions. Their keyword arguments mirror the command line's options."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +12,7 @@ from netferry.commands import convert as conversion
 from netferry.errors import Error, collecting_warnings, require
 from netferry.ir import Array, DType, evaluate, ports, shape_text
 from netferry.options import (
+    OPTIONS,
     SWITCH,
     CheckOptions,
     InputShapes,
@@ -24,6 +27,7 @@ from netferry.options import (
 from netferry.readers import loading
 from netferry.results import Conversion, Port, Verification
 
+_Keywords = ParamSpec("_Keywords")
 Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
 
 
@@ -82,6 +86,7 @@ def load(
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -111,6 +116,7 @@ def convert(
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -127,6 +133,7 @@ def convert(
     image: PathLike | Sequence[PathLike] | None = None,
     tolerance: float | None = None,
     report: PathLike | None = None,
+    strict: bool = False,
 ) -> Conversion:
     """Convert a model to the target that `output`'s suffix picks, and verify it.
 
@@ -144,6 +151,19 @@ def convert(
     return conversion.convert(model, weights, path, reading, writing, checking if verify else None)
 
 
+def _omitted_as_none(function: Callable[_Keywords, Verification]) -> Callable[_Keywords, Verification]:
+    """Lets a function tell a keyword that was left out from one that was given at its default."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Keywords.args, **keywords: _Keywords.kwargs) -> Verification:
+        for name in function.__kwdefaults__ or ():
+            keywords.setdefault(name, None)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+@_omitted_as_none
 def verify(
     model: PathLike,
     weights: PathLike | None = None,
@@ -162,6 +182,7 @@ def verify(
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -172,6 +193,7 @@ def verify(
     image: PathLike | Sequence[PathLike] | None = None,
     tolerance: float | None = None,
     report: PathLike | None = None,
+    strict: bool = False,
 ) -> Verification:
     """Judge an artefact, ours or another tool's, against its source. The result is true if it was verified."""
     given = locals()
@@ -181,4 +203,5 @@ def verify(
     from netferry.commands import verify as command  # It loads the verification, which `convert` may not need.
 
     path = Path(checked_path(converted, "the file to verify"))
-    return command.verify(model, weights, path, reading, writing, checking)
+    asked = [name for name in OPTIONS if given.get(name) is not None]
+    return command.verify(model, weights, path, reading, writing, checking, asked)

@@ -191,6 +191,9 @@ class ReadOptions:
     mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "numbers, or a .binaryproto mean image")
     std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")
     scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "such as 1/255")
+    channels: str | None = _reading(
+        None, _choice("rgb", "bgr"), "the order that the network takes, if its files do not say"
+    )
     swap_rb: bool = _preprocessing(False, SWITCH, "take the channels in the opposite order")
     layout: str = _preprocessing("nchw", _choice("nchw", "nhwc"), "the input's layout")
     input_type: str = _preprocessing("float32", _choice("float32", "uint8"), "the input's type")
@@ -214,6 +217,7 @@ class CheckOptions:
     image: tuple[Path, ...] = _verifying((), IMAGES, "verify on images instead of noise")
     tolerance: float | None = _verifying(None, _real(0, math.inf), "the error allowed, as a share of the largest value")
     report: Path | None = _verifying(None, _file("FILE.html"), "write a page that shows the verification")
+    strict: bool = _verifying(False, SWITCH, 'exit with 1, and write nothing, on anything short of "verified"')
 
 
 Group = TypeVar("Group", ReadOptions, WriteOptions, CheckOptions)

@@ -19,22 +19,22 @@ from support.darknet import NET, PICTURE, SHAPES, conv, write_model
 READING = {
     "input_shape": None, "dynamic": None, "head": None, "score_threshold": 0.25, "iou_threshold": 0.45,
     "max_detections": 300, "outputs": None, "dialect": None, "blob": None, "l2_normalize": False, "mean": None,
-    "std": None, "scale": None, "swap_rb": False, "layout": "nchw", "input_type": "float32",
+    "std": None, "scale": None, "swap_rb": False, "layout": "nchw", "input_type": "float32", "channels": None,
 }  # fmt: skip
-CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None}
+CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None, "strict": False}
 CONSUMER = {"for_": None, "precision": "fp32"}
 WRITING = {**CONSUMER, "opset": 17, "calibrate": None, "max_batch": None, "optimize": True, "tune": False}
 FIELDS = {
-    "Port": "name shape dtype kind layout channels range resize background",
+    "Port": "name shape dtype kind layout channels range resize background channels_assumed multiple",
     "Comparison": "name against inputs error tolerance passed note",
     "Divergence": "layer file line error",
-    "Verification": "status summary comparisons divergence notes",
+    "Verification": "status summary comparisons divergence notes loss",
     "Conversion": "source target files inputs outputs verification notes warnings",
 }
 SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --score-threshold --iou-threshold
     --max-detections --outputs --dialect --blob --l2-normalize --mean --std --scale
-    --swap-rb --layout --input-type"""
-CHECK_FLAGS = "--against --oracle-path --image --tolerance --report"
+    --channels --swap-rb --layout --input-type"""
+CHECK_FLAGS = "--against --oracle-path --image --tolerance --report --strict"
 WRITE_FLAGS = "--for --precision --opset --max-batch --no-optimize"
 FLAGS = {
     "convert": f"-o --output {WRITE_FLAGS} --calibrate --tune --no-verify {CHECK_FLAGS}",
