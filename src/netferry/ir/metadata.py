@@ -95,6 +95,7 @@ def input_meanings(recorded: Mapping[str, str]) -> dict[str, InputMeaning]:
             _among(port.get("channels"), ("RGB", "BGR", "grey")),
             _range(port.get("range")),
             _among(port.get("resize"), _RESIZES) or "stretch",
+            port.get("channels_assumed") is True,
         )
         for name, port in _ports(recorded, "inputs").items()
     }

@@ -107,6 +107,7 @@ class InputMeaning:
     channels: str | None = None  # "RGB", "BGR" or "grey".
     range: tuple[float, float] | None = None
     resize: str = "stretch"  # How its framework fits an image: "stretch", "letterbox" or "bicubic".
+    channels_assumed: bool = False  # The files do not give the order: it is their framework's usual one.
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Open axes are proven by building the network again at a second size: it must come out as the same graph."""
 
 import itertools
+import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,11 +10,15 @@ from contextvars import ContextVar
 import numpy as np
 
 from netferry.errors import Error, reworded
-from netferry.ir import Network, Node, Size
+from netferry.ir import Network, Node, Size, is_open, same, spell
 
 # What to add to the height and the width. Odd sizes test the most, but many networks take multiples of a stride only.
 _GROWTH = ((5, 11), (32, 64), (64, 128), (128, 256), (384, 768))
 _SMALL = 2**16
+_MULTIPLES = sorted(odd * 2**power for odd in (1, 3, 5, 7) for power in range(9))
+_ARITHMETIC: Mapping[str, Callable[[int, int], int]] = {
+    "add": operator.add, "mul": operator.mul, "div": lambda a, b: a // max(b, 1), "min": min, "max": max,
+}  # fmt: skip
 _sizes: ContextVar[Mapping[str, int] | None] = ContextVar("sizes", default=None)
 
 
@@ -66,3 +72,34 @@ def require_same_graph(first: Network, second: Network) -> None:
         if not (a and b and _alike(a, b)):
             cause = "the input's shape cannot stay open: this layer is built for one size"
             raise Error(cause, "Convert with that size fixed", (a or b).location)
+
+
+def _equalities(network: Network) -> list[tuple[int, int]]:
+    """Pairs of sizes that are equal as read and have different formulas, so that they may differ at another size."""
+    pairs: list[tuple[int, int]] = []
+    for node in network.nodes:
+        shapes = [used.shape for used in node.inputs if is_open(used.shape)]
+        if len(shapes) == 1 and node.op.moves_values:
+            pairs.append((math.prod(shapes[0]), math.prod(node.shape)))
+        elif len(shapes) > 1 and {len(shape) for shape in shapes} == {node.rank}:
+            pairs += [pair for shape in shapes for pair in zip(shape, node.shape, strict=True)]
+    return list({repr(pair): pair for pair in pairs if pair[0] == pair[1] and not same(*pair)}.values())
+
+
+def required_multiple(network: Network, name: str) -> int | None:
+    """What an input's open height and width must be multiples of, if that is how they are restricted."""
+    shape = network.inputs[name].shape
+    axes = [axis for axis in range(1, len(shape)) if is_open(shape[axis])]
+    pairs = _equalities(network) if axes else []
+
+    def fits(size: int) -> bool:
+        def length(of: str, axis: int) -> int:
+            return size if of == name and axis in axes else int(network.inputs[of].shape[axis])
+
+        def value(formula: int) -> int:
+            return spell(formula, int, length, lambda function, a, b: _ARITHMETIC[function](a, b))
+
+        return all(value(a) == value(b) for a, b in pairs)
+
+    multiple = next((step for step in _MULTIPLES if all(fits(step * count) for count in range(64, 96))), None)
+    return None if multiple == 1 else multiple

@@ -81,7 +81,8 @@ def _declared(net: Outline, name: str, options: ReadOptions, ranges: Ranges, rec
         return Declared(net.inputs[name], recorded)
     pixels = _pixel_range(net.feeders[name]) if name in net.feeders else None
     if name not in ranges and len(shape) == 4 and shape[1] in (1, 3):
-        return Declared(net.inputs[name], InputMeaning("NCHW", "BGR" if shape[1] == 3 else "grey", pixels))
+        channels = "BGR" if shape[1] == 3 else "grey"
+        return Declared(net.inputs[name], InputMeaning("NCHW", channels, pixels, channels_assumed=shape[1] == 3))
     return Declared(net.inputs[name], InputMeaning(range=ranges.get(name)))
 
 
