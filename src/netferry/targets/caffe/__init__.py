@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from netferry.errors import Error
+from netferry.formats.caffe_proto import require_stock
 from netferry.formats.caffe_schema import SSD
 from netferry.ir import FLOAT, Context, Network, Node, only_where, rewrite
 from netferry.ir.metadata import in_comments
@@ -61,9 +62,11 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
 
 def open_in_caffe(path: Path, options: RunOptions) -> PyCaffe:
     if options.oracle_path is None:
+        require_stock(File.at(path))
         raise NotRunnable("real Caffe is not at hand", "Name a Python that has pycaffe with --oracle-path")
     kinds = set(re.findall(r"""\btype\s*:\s*["'](\w+)""", File.at(path).text())) & SSD.keys()
     if lacking := sorted(kinds - layer_types(options.oracle_path)):
+        require_stock(File.at(path))
         cause = f"the Caffe in {options.oracle_path} lacks SSD's {', '.join(lacking)}"
         raise NotRunnable(cause, "Name a Python that has the SSD fork with --oracle-path")
     return PyCaffe(path, writer.weights_path(path), options.oracle_path, options.expose)
