@@ -8,7 +8,7 @@ import onnx
 from onnx import ModelProto
 
 from netferry import catalog, ops
-from netferry.errors import Error
+from netferry.errors import Error, Location, warn
 from netferry.formats.wire import Scanner
 from netferry.ir import Network, Node
 from netferry.options import WriteOptions
@@ -77,9 +77,11 @@ def open_in_consumer(path: Path, options: RunOptions) -> Runner:
         return runner(path, options)
     except NotRunnable as missing:
         try:
-            return OnnxRuntime(path, options)
+            stand_in = OnnxRuntime(path, options)
         except Error as error:
             raise missing from error
+        warn(f"ONNX Runtime runs the file in place of --for {options.consumer}: {missing}", location=Location())
+        return stand_in
 
 
 def recorded(path: Path) -> dict[str, str]:
