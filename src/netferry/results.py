@@ -19,6 +19,8 @@ class Port:
     range: tuple[float, float] | None = None
     resize: str | None = None
     background: int | None = None  # The class of `scores` that means no object.
+    channels_assumed: bool = False  # The files do not give the order in `channels`: it is their framework's usual one.
+    multiple: int | None = None  # What an open height and width must be multiples of.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,13 +48,14 @@ class Divergence:
 
 @dataclass(frozen=True, kw_only=True)
 class Verification:
-    """`status` is "verified", "mismatch" or "not run". Only "verified" is true."""
+    """`status` is "verified", "mismatch", "not run" or "unproven". Only "verified" is true."""
 
     status: str
     summary: str
     comparisons: tuple[Comparison, ...] = ()
     divergence: Divergence | None = None
     notes: tuple[str, ...] = ()
+    loss: float | None = None  # The share of the float source's answers that int8 changes, where images could tell.
 
     def __bool__(self) -> bool:
         return self.status == "verified"
@@ -71,7 +74,7 @@ class Conversion:
 
 
 class Mismatch(Error):
-    """`convert` found that the numbers differ, and did not write the model."""
+    """`convert` did not write the model: the numbers differ or, with `strict`, were not verified."""
 
     def __init__(self, verification: Verification) -> None:
         super().__init__(verification.summary, "The model was not written")

@@ -79,3 +79,17 @@ def disguise(model):
     graph.output.reverse()
     del model.metadata_props[:]
     model.producer_name = "another tool"
+
+
+def chaotic(path, activation):
+    """Thirty convolutions, each of which magnifies a small change."""
+    random, steps, stored = np.random.default_rng(0), [], {"step": np.float32(1 / 16)}
+    gain = 16 if activation == "Round" else 1
+    for index in range(30):
+        stored[f"w{index}"] = random.normal(0, 0.5, (16, 16, 3, 3)).astype(np.float32) * gain
+        steps.append(("Conv", [steps[-1][2] if steps else "x", f"w{index}"], f"conv{index}", {"pads": [1] * 4}))
+        steps.append((activation, [f"conv{index}"], f"act{index}", {}))
+        if activation == "Round":
+            steps.append(("Mul", [f"act{index}", "step"], f"level{index}", {}))
+            steps.append(("Tanh", [f"level{index}"], f"squash{index}", {}))
+    return write_onnx(path, steps, stored, {"x": (1, 16, 48, 48)})

@@ -45,7 +45,8 @@ def test_the_wrong_dialect_passes_the_default_check_and_fails_against_darknet(tm
     assert netferry.convert(SHAPES, output=path, dialect="alexeyab").verification
     verdict = netferry.verify(SHAPES, converted=path, **darknet)
     assert (verdict.status, verdict.divergence.layer) == ("mismatch", "convolutional_0")
-    assert "try --dialect pjreddie" in verdict.notes[-1]
+    assert "The installed Darknet is of the pjreddie dialect" in verdict.notes[-1]
+    assert "--dialect" not in verdict.notes[-1]  # Which library is installed says nothing of the model.
     assert netferry.convert(SHAPES, output=path, dialect="pjreddie", **darknet).verification
 
 

@@ -88,7 +88,8 @@ def test_int8_is_judged_against_a_float_source_on_pictures_only(tmp_path):
         disguise(graph)
     with pytest.raises(netferry.Error, match="--image"):
         netferry.verify(model, converted=path, precision="int8")
-    assert netferry.verify(model, converted=path, precision="int8", image=picture)
+    assert netferry.verify(model, converted=path, precision="int8", image=picture).status == "unproven"
+    assert netferry.verify(model, converted=path, precision="int8", image=[picture] * 5).loss == 0
     assert not netferry.verify(model, converted=path, image=picture)
 
 
@@ -103,11 +104,11 @@ def test_a_prototxt_is_read_back_unless_caffe_is_named(tmp_path, capsys):
     assert found.convert(path, "--no-verify") == 0
     status, verdict = verify(found, path, capsys)
     assert status == 0
-    assert "netferry's Caffe reader" in verdict["summary"]
+    assert verdict["summary"].startswith("Caffe did not run it")
     assert "Caffe itself has not run it" in verdict["notes"][0]
     status, verdict = verify(found, path, capsys, "--oracle-path", programs.caffe_python())
     assert status == 0
-    assert verdict["summary"].startswith("Caffe")
+    assert verdict["summary"].startswith("Caffe 1")
 
 
 def test_a_file_that_cannot_be_run_is_never_called_verified(tmp_path):

@@ -10,21 +10,7 @@ from netferry.verification.compare import difference, judged, weakness
 from netferry.verification.rounding import explains
 
 from support.cases import case
-from support.sabotage import change_weight, editing, node_named, write_onnx
-
-
-def chaotic(path, activation):
-    """Thirty convolutions, each of which magnifies a small change."""
-    random, steps, stored = np.random.default_rng(0), [], {"step": np.float32(1 / 16)}
-    gain = 16 if activation == "Round" else 1
-    for index in range(30):
-        stored[f"w{index}"] = random.normal(0, 0.5, (16, 16, 3, 3)).astype(np.float32) * gain
-        steps.append(("Conv", [steps[-1][2] if steps else "x", f"w{index}"], f"conv{index}", {"pads": [1] * 4}))
-        steps.append((activation, [f"conv{index}"], f"act{index}", {}))
-        if activation == "Round":
-            steps.append(("Mul", [f"act{index}", "step"], f"level{index}", {}))
-            steps.append(("Tanh", [f"level{index}"], f"squash{index}", {}))
-    return write_onnx(path, steps, stored, {"x": (1, 16, 48, 48)})
+from support.sabotage import change_weight, chaotic, editing, node_named, write_onnx
 
 
 @pytest.mark.parametrize("activation", ["Tanh", "Round"])
@@ -117,4 +103,5 @@ def test_an_output_that_ignores_the_input_is_called_constant(tmp_path):
     source = write_onnx(tmp_path / "source.onnx", steps, stored, {"x": (1, 3, 4, 4)})
     verdict = netferry.convert(source, output=tmp_path / "model.onnx").verification
     assert [item.name for item in verdict.comparisons] == ["y", "conv"]
-    assert "y is constant" in verdict.notes[0]
+    assert verdict.status == "unproven"
+    assert "y is constant on every input" in verdict.summary

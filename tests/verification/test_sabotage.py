@@ -117,12 +117,12 @@ def test_a_missing_output_is_a_mismatch(yolo, capsys):
 def test_a_fault_behind_an_empty_output_is_found(tmp_path, capsys):
     found, path, flags = case("darknet/nms-yolo"), tmp_path / "model.onnx", ("--score-threshold", 1)
     assert found.convert(path, *flags) == 0
-    assert "detections is empty" in capsys.readouterr().out
-    status, verdict = verify(found, path, capsys)
-    assert (status, {item["name"] for item in verdict["comparisons"]}) == (0, {"detections", "boxes", "scores"})
+    assert "UNPROVEN: it ran and agreed, but the source finds nothing" in capsys.readouterr().out
+    status, verdict = verify(found, path, capsys, *flags)
+    assert (status, {item["name"] for item in verdict["comparisons"]}) == (2, {"detections", "boxes", "scores"})
     with editing(path) as model:
         change_weight(model, node_named(model, "convolutional_4"))
-    assert verify(found, path, capsys)[1]["divergence"]["layer"] == "convolutional_4"
+    assert verify(found, path, capsys, *flags)[1]["divergence"]["layer"] == "convolutional_4"
 
 
 def test_a_changed_weight_in_openvino_ir_is_named(tmp_path, capsys):

@@ -10,7 +10,7 @@ from dataclasses import asdict, is_dataclass
 from typing import Any
 
 from netferry.errors import printable
-from netferry.ir import shape_text
+from netferry.ir.ports import meaning_words, shape_words
 from netferry.results import Port, Verification
 
 JSON_VERSION = 1
@@ -60,14 +60,12 @@ def port_lines(inputs: Iterable[Port], outputs: Iterable[Port]) -> list[str]:
     lines = []
     for title, ports in (("Takes", inputs), ("Gives", outputs)):
         for port in ports:
-            values = "{:g}..{:g}".format(*port.range) if port.range else None
-            details = ", ".join(filter(None, (port.dtype, port.layout, port.channels, values)))
-            lines.append(f"{title}  {port.name}: {shape_text(port.shape)} {details}")
+            lines.append(f"{title}  {port.name}: {shape_words(port)} {', '.join([port.dtype, *meaning_words(port)])}")
     return lines
 
 
 def verification_lines(verdict: Verification | None) -> list[str]:
     if verdict is None:
         return ["Not verified, as asked"]
-    headline = {"verified": "Verified: ", "mismatch": "MISMATCH: "}.get(verdict.status, "")
+    headline = {"verified": "Verified: ", "mismatch": "MISMATCH: ", "unproven": "UNPROVEN: "}.get(verdict.status, "")
     return [headline + verdict.summary, *(f"  {note}" for note in verdict.notes)]

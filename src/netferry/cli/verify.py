@@ -8,8 +8,9 @@ from netferry.errors import require
 
 
 def run(given: Namespace) -> bool:
-    verdict = verify(**keywords(given))
+    # A switch that is off was not given, and must not overrule what the file records.
+    verdict = verify(**{name: value for name, value in keywords(given).items() if value is not False})
     show(given, verdict, verification_lines(verdict))
     # Exit status 0 would read as verified, and 1 as a difference in the numbers.
-    require(verdict.status != "not run", f"nothing was verified: {verdict.summary}")
+    require(verdict or verdict.status == "mismatch" or given.strict, f"nothing was verified: {verdict.summary}")
     return bool(verdict)

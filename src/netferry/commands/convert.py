@@ -18,9 +18,8 @@ from netferry.readers.loading import Loaded
 from netferry.results import Conversion, Mismatch
 from netferry.system import checksums
 from netferry.system.files import File, files_read
-from netferry.system.runtimes import NotRunnable
 from netferry.system.staging import staged
-from netferry.targets.base import RunOptions, Runtime, Target
+from netferry.targets.base import Runtime, Target
 from netferry.targets.legalize import Illegal
 
 
@@ -51,16 +50,6 @@ def with_quantizers(loaded: Loaded, quantizers: metadata.Quantizers, runtime: Ru
     from netferry.commands.calibration import quantized
 
     return loaded.finished(lambda network: quantized(network, quantizers, runtime.int8_style))
-
-
-def _int8_cost(source: Loaded, quantized: Network, path: Path, options: WriteOptions, pictures: list[Path]) -> str:
-    from netferry.inference import metrics, session
-
-    try:
-        runner, where = targets.open(path, RunOptions(options.for_, fast=True)), ""
-    except NotRunnable:
-        runner, where = session.of_network(quantized, WriteOptions()).runner, ", with ONNX Runtime standing in"
-    return f"{metrics.cost(source.network, runner, pictures, source.options)}{where}"
 
 
 def _origin(files: ModelFiles, read: Iterable[Path]) -> Callable[[], dict[str, object]]:
@@ -107,14 +96,19 @@ def convert(
                 return metadata.written(loaded.network, prepared, origin(), (loaded.options, writing), quantizers)
 
             target.write(prepared, staging.path, writing, recorded)
+            quantized = None
+            if writing.calibrate:
+                from netferry.verification.int8 import Quantized
+
+                quantized = Quantized(source, loaded.network, staging.path, writing.for_, held_apart)
             if checking:
                 from netferry import verification
 
-                verdict = verification.check(loaded, prepared, staging.path, writing, checking)
-                if verdict.status == "mismatch":
+                verdict = verification.check(loaded, prepared, staging.path, writing, checking, quantized)
+                if verdict.status == "mismatch" or (checking.strict and not verdict):
                     raise Mismatch(verdict)
-            if writing.calibrate:
-                notes.append(_int8_cost(source, loaded.network, staging.path, writing, held_apart))
+            if quantized:
+                notes.append(str(quantized.held_cost))
             written = staging.publish()
     return Conversion(
         source=source.files.format,

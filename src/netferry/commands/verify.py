@@ -1,6 +1,6 @@
 """`netferry verify`: an artefact that was written earlier, by netferry or another tool, against its source."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from netferry import targets, verification
 from netferry.commands.convert import with_quantizers
 from netferry.errors import Error, collecting_warnings, reworded
 from netferry.ir import metadata
-from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, changed, flag
+from netferry.options import CheckOptions, Group, PathLike, ReadOptions, WriteOptions, changed, flag
 from netferry.readers import loading
 from netferry.results import Verification
 from netferry.system import checksums
@@ -23,6 +23,11 @@ def _other_sources(recorded: Mapping[str, str], read: Iterable[Path]) -> tuple[s
     return (f"It was converted from {names}, and no file given has that content. {cure}",) if names else ()
 
 
+def _completed(options: Group, recorded: Mapping[str, str], asked: Collection[str]) -> Group:
+    given = {name: value for name, value in vars(options).items() if name in asked}
+    return replace(metadata.completed(options, recorded), **given)
+
+
 def verify(
     model: PathLike,
     weights: PathLike | None,
@@ -30,13 +35,15 @@ def verify(
     reading: ReadOptions,
     writing: WriteOptions,
     checking: CheckOptions,
+    asked: Collection[str] = (),
 ) -> Verification:
+    """`asked` names the options that the user gave. They hold even at their defaults, whatever the file records."""
     with collecting_warnings(), files_read() as read:
         File.at(converted).refuse_impostor()
         target = targets.for_path(converted)
         recorded = target.recorded(converted)
-        files, asked = loading.locate(model, weights), changed(reading)
-        reading, writing = metadata.completed(reading, recorded), metadata.completed(writing, recorded)
+        files = loading.locate(model, weights)
+        reading, writing = _completed(reading, recorded, asked), _completed(writing, recorded, asked)
         targets.check_consumer(targets.name_for(converted), writing.for_)
         try:
             source = loading.read(files, reading)
@@ -44,8 +51,15 @@ def verify(
             if added := [flag(name) for name in changed(reading) if name not in asked]:
                 raise reworded(error, context=f"with the {', '.join(added)} that {converted.name} records, ") from None
             raise
-        loaded = with_quantizers(source, metadata.quantizers(recorded), target.runtime(writing.for_))
-        verdict = verification.check(loaded, None, converted, writing, checking)
+        if "head" in asked:
+            loading.warn_of_missing_head(source)
+        quantizers = metadata.quantizers(recorded) if writing.precision == "int8" else ()
+        loaded, quantized = with_quantizers(source, quantizers, target.runtime(writing.for_)), None
+        if quantizers:
+            from netferry.verification.int8 import Quantized
+
+            quantized = Quantized(source, loaded.network, converted, writing.for_)
+        verdict = verification.check(loaded, None, converted, writing, checking, quantized, asked)
         if verdict.status == "mismatch":
             verdict = replace(verdict, notes=(*verdict.notes, *_other_sources(recorded, read)))
         return verdict

@@ -1,13 +1,13 @@
 """What every reader does at a network's edges: inputs, a layer's result, and what an output is."""
 
 import difflib
-from collections.abc import Collection, Iterable, Mapping, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Error, at, here, require
+from netferry.errors import Error, at, here, require, warn
 from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, OutputMeaning, open_axis, open_sizes
 from netferry.options import ReadOptions
 from netferry.readers import preprocessing
@@ -44,6 +44,7 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         given = {next(iter(declared)): given[""]}
     require_known("--input-shape", given, "input", declared)
     shapes = {name: _shape(name, entry.shape, given.get(name)) for name, entry in declared.items()}
+    declared = _with_channels(declared, shapes, options.channels.upper()) if options.channels else declared
     first = next(iter(shapes.values()))
     pictures = _pictures(declared, shapes) if preprocessing.is_wanted(options) else []
     inputs: dict[str, Node] = {}
@@ -66,6 +67,25 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         else:
             inputs[name] = Input(name, ordered, declared[name].dtype, meaning)()
     return inputs
+
+
+def _with_channels(
+    declared: Mapping[str, Declared], shapes: Mapping[str, Sequence[object]], order: str
+) -> dict[str, Declared]:
+    """`--channels`, for every input of three channels."""
+    coloured = {}
+    for name, entry in declared.items():
+        meaning, shape = entry.meaning, shapes[name]
+        if len(shape) != 4 or shape[3 if meaning.layout == "NHWC" else 1] != 3:
+            continue
+        if meaning.channels not in (None, order) and not meaning.channels_assumed:
+            cause = f"--channels declares {order}, though this model's framework feeds it {meaning.channels}"
+            warn(cause, "To make the converted model take the other order, use --swap-rb instead")
+        meaning = replace(meaning, layout=meaning.layout or "NCHW", channels=order, channels_assumed=False)
+        coloured[name] = replace(entry, meaning=meaning)
+    if not coloured:
+        warn("--channels has no effect, as no input is an image of three channels", "Leave out --channels")
+    return {**declared, **coloured}
 
 
 def _pictures(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> list[str]:

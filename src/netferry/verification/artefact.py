@@ -42,22 +42,22 @@ class Artefact:
     def __init__(self, path: Path, network: Network, options: RunOptions, ours: bool) -> None:
         self._path, self._options, self.ours = path, options, ours
         self._target = targets.for_path(path)
-        self._read_back = False
+        self.absent = ""  # The runtime that our reader stands in for, if it does.
         self.notes: list[str] = []
         try:
             self._untouched = self._open(())
         except NotRunnable as missing:
             if not self._target.stand_in:
                 raise
-            self._read_back = True
-            self.notes.append(f"{catalog.TARGETS[targets.name_for(path)].title} itself has not run it, as {missing}")
+            self.absent = catalog.TARGETS[targets.name_for(path)].title
+            self.notes.append(f"{self.absent} itself has not run it, as {missing}")
             self._untouched = self._open(())
         self._exposed: tuple[Sequence[str], Runner | None] = ((), None)
         self.runtime = self._untouched.runtime
         self.bindings = foreign.bindings(network, self._untouched.inputs, path.name)
 
     def _open(self, expose: Sequence[str]) -> Runner:
-        if self._read_back:
+        if self.absent:
             return ReadBack(self._path, expose)
         options = RunOptions(self._options.consumer, expose, oracle_path=self._options.oracle_path)
         return targets.open(self._path, options)

@@ -9,6 +9,7 @@ from netferry.ir import Array
 
 # Runtimes compute a sigmoid to a fixed number of decimals, so scores that are all next to zero set no scale.
 _SMALLEST_SCALE = {"scores": 1e-2}
+FAINT = "next to zero"
 _TOP_CLASSES = 5
 _ROWS_AT_ONCE = 256
 
@@ -109,7 +110,9 @@ def weakness(kind: str, want: Array) -> str:
     if 2 * values.size < want.size:
         return "mostly NaN or infinite"
     low, high = float(values.min()), float(values.max())
-    margin = 1e-3 * max(abs(low), abs(high), _SMALLEST_SCALE.get(kind, 0) / 100)
+    margin = 1e-3 * max(abs(low), abs(high))
+    if max(abs(low), abs(high)) < _SMALLEST_SCALE.get(kind, 0):
+        return FAINT
     if values.size == 1:
         return "saturated" if abs(low) in (0, 1) else ""
     if high - low <= margin:

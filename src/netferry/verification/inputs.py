@@ -11,6 +11,9 @@ from netferry import ops
 from netferry.errors import require
 from netferry.ir import Array, Network, Node, shape_text
 
+_UNIT = (-1, 1)
+_PATCHES = 40
+
 
 @dataclass(frozen=True)
 class TestInput:
@@ -75,7 +78,7 @@ def _geometry(name: str, node: Node, frame: tuple[int, int, int], random: np.ran
     return None
 
 
-def noise(network: Network, seed: int = 0, unknown_range: tuple[float, float] = (-1, 1)) -> dict[str, Array]:
+def noise(network: Network, seed: int = 0, unknown_range: tuple[float, float] = _UNIT) -> dict[str, Array]:
     random, limits, frame = np.random.default_rng(seed), _index_limits(network), _frame(network)
     feeds = {}
     for name, node in network.inputs.items():
@@ -92,9 +95,52 @@ def noise(network: Network, seed: int = 0, unknown_range: tuple[float, float] = 
     return feeds
 
 
-def noisy(network: Network, unknown_range: tuple[float, float] = (-1, 1)) -> TestInput:
+def shapes_text(feeds: Mapping[str, Array]) -> str:
+    return ", ".join(shape_text(array.shape) for array in feeds.values())
+
+
+def noisy(network: Network, unknown_range: tuple[float, float] = _UNIT) -> TestInput:
     feeds = noise(network, unknown_range=unknown_range)
-    return TestInput(network, feeds, "noise of " + ", ".join(shape_text(array.shape) for array in feeds.values()))
+    return TestInput(network, feeds, f"noise of {shapes_text(feeds)}")
+
+
+def free_ranges(network: Network, unknown_range: tuple[float, float]) -> dict[str, tuple[float, float]]:
+    """The ranges of the inputs that may hold any value in them: the images or, without any, the other real numbers."""
+    indices = _index_limits(network)
+    others = [name for name, node in network.inputs.items() if node.dtype.kind == "f" and node not in indices]
+    return {name: network.input_meaning(name).range or unknown_range for name in picture_inputs(network) or others}
+
+
+def likely_ranges(network: Network) -> list[tuple[float, float]]:
+    """What to try for inputs whose range the source does not give: normalised values, and pixels less a mean."""
+    unknown = any(network.input_meaning(name).range is None for name in free_ranges(network, _UNIT))
+    return [_UNIT, (-128, 127)] if unknown else [_UNIT]
+
+
+def patchwork(network: Network, unknown_range: tuple[float, float]) -> TestInput:
+    """Rectangles of every size and of strong colours. Noise averages out in a kernel, and these do not."""
+    random, feeds = np.random.default_rng(0), noise(network)
+    for name, (low, high) in free_ranges(network, unknown_range).items():
+        shares = random.random(feeds[name].shape, np.float32)
+        if name in picture_inputs(network):
+            for image in shares.transpose(0, 3, 1, 2) if network.input_meaning(name).layout == "NHWC" else shares:
+                _paint(image, random)
+        feeds[name] = np.asarray(low + shares * (high - low), feeds[name].dtype)
+    assumed = any(network.input_meaning(name).range is None for name in feeds)
+    values = " from {:g} to {:g}".format(*unknown_range) if assumed else ""
+    return TestInput(network, feeds, f"a patchwork of {shapes_text(feeds)}{values}")
+
+
+def _paint(image: Array, random: np.random.Generator) -> None:
+    """Over noise of [C, H, W] from 0 to 1, of which a little stays so that no two values tie."""
+    colours = np.full_like(image, 0.5)
+    for index, share in enumerate(np.geomspace(0.7, 0.05, _PATCHES)):
+        height, width = np.ceil(share * random.uniform(0.5, 1, 2) * image.shape[1:]).astype(int)
+        top, left = random.integers(0, np.subtract(image.shape[1:], (height, width)), endpoint=True)
+        extreme = index % 2 if index % 4 < 2 else None  # Half of them are black or white.
+        colour = random.random((len(image), 1, 1)) if extreme is None else extreme
+        colours[:, top : top + height, left : left + width] = colour
+    image[:] = 0.95 * colours + 0.05 * image
 
 
 def pictured(network: Network, paths: Sequence[Path]) -> list[TestInput]:

@@ -14,6 +14,7 @@ from netferry.verification.inputs import TestInput
 from netferry.verification.oracles import OracleOutputs
 from netferry.verification.oracles.recorded import Recording
 from netferry.verification.proof import Criteria, Finding
+from netferry.verification.reference import reference
 
 _AS_READ = "The source as netferry reads it"
 
@@ -72,7 +73,8 @@ def findings(
         sample, original = _recorded(loaded, Path(options.against))
         own = None
         if artefact and oracles.original_inputs(loaded.network) == loaded.network.inputs:
-            own = proof.against_source(artefact, sample, *proof.reference(sample), replace(criteria, thorough=False))
+            found = reference(sample)
+            own = proof.against_source(artefact, sample, found.outputs, found.weak, replace(criteria, thorough=False))
             yield own
         yield _judge(loaded, sample, original, own, criteria)
         return
@@ -82,7 +84,7 @@ def findings(
         if not finding.passed and original.departure:
             as_it_reads, reason = original.departure
             second = _judge(loaded, replace(sample, network=as_it_reads(sample.network)), original, None, criteria)
-            if second.passed and not criteria.strict:
+            if second.passed and not criteria.fixed:
                 gap = max(item.error for item in finding.comparisons)
                 second.notes.append(
                     f"{reason}. That puts it {gap:.1e} from the artefact, so the source was read its way to compare"

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from netferry.ir import Array, Node, evaluate, evaluate_nodes, reachable
+from netferry.ir import Array, Node, evaluate_nodes, reachable
 from netferry.results import Comparison
 from netferry.verification import layers, rounding
 from netferry.verification.artefact import Artefact
-from netferry.verification.compare import difference, judged, weakness
+from netferry.verification.compare import difference, judged
 from netferry.verification.inputs import TestInput
 from netferry.verification.layers import Fault, InnerTensors, Step, Walk
 from netferry.verification.rounding import Precision
@@ -22,11 +22,12 @@ _ROUNDING = "rounding accounts for it"
 
 @dataclass(frozen=True)
 class Criteria:
-    """`strict` means that the user set the tolerance: it is then all that counts, and rounding is not allowed for."""
+    """`fixed` means that the user set the tolerance: it is then all that counts, and rounding is not allowed for."""
 
     precision: Precision
-    strict: bool = False
+    fixed: bool = False
     thorough: bool = False  # Look at the layers even if the outputs agree.
+    reference: str = REFERENCE
 
     @property
     def tolerance(self) -> float:
@@ -68,7 +69,7 @@ class Finding:
                 self.add(name, math.inf, tolerance, False, f"no output has its shape, {list(want.shape)}")
 
     def add_layer(self, step: Step, tolerance: float) -> None:
-        note = "an inner layer"
+        note = "an inner layer" + (f"; {_ROUNDING}" if step.sound and step.error > tolerance else "")
         self.add(step.node.location.layer, step.error, tolerance, step.sound or step.error <= tolerance, note)
 
     def fail_at(self, fault: Fault, tolerance: float) -> None:
@@ -83,43 +84,18 @@ class Finding:
         self.steps = [replace(step, found=None) for step in self.steps]
 
     def pass_as_rounding(self) -> None:
-        worst = max(item.error for item in self.comparisons)
+        worst = max((item for item in self.comparisons if not item.passed), key=lambda item: item.error)
+        effect = f"to {worst.error:.1e} at its outputs"
+        if self.sample.network.output_meaning(worst.name).kind == "detections":
+            effect = f"which moves detections or takes them across a threshold ({worst.note})"
         self.notes.append(
-            f"On {self.sample.label} the network amplifies rounding, to {worst:.1e} at its outputs. "
+            f"On {self.sample.label} the network amplifies rounding, {effect}. "
             "That is no fault: the source moves as far when its own last digits change"
         )
         self.comparisons = [
             item if item.passed else replace(item, passed=True, note="; ".join(filter(None, (item.note, _ROUNDING))))
             for item in self.comparisons
         ]
-
-
-def _is_flat(value: Array) -> bool:
-    """Whether each channel holds a single number, as behind zero weights or a dead ReLU."""
-    if value.ndim < 3 or math.prod(value.shape[2:]) < 2 or not value.size:
-        return not value.any()
-    first = value[(slice(None),) * 2 + (slice(1),) * (value.ndim - 2)]
-    return bool((value[0, 0] == first[0, 0]).all() and (value == first).all())
-
-
-def reference(sample: TestInput) -> tuple[dict[str, Array], dict[str, str]]:
-    """The source's outputs, and for those that would prove little, why."""
-    dependent = set(sample.network.inputs.values())
-    responsive = set(dependent)
-
-    def observe(node: Node, value: Array) -> Array:
-        if not dependent.isdisjoint(node.inputs):
-            dependent.add(node)
-        if not responsive.isdisjoint(node.inputs) and not _is_flat(value):
-            responsive.add(node)
-        return value
-
-    want, weak = evaluate(sample.network, sample.feeds, observe=observe), {}
-    for name, node in sample.network.outputs.items():
-        reason = weakness(sample.network.output_meaning(name).kind, want[name])
-        if node in dependent and (reason or node not in responsive):
-            weak[name] = reason or "constant"
-    return want, weak
 
 
 def _feeders(finding: Finding, output: str) -> list[Step]:
@@ -129,13 +105,9 @@ def _feeders(finding: Finding, output: str) -> list[Step]:
     return [step for step in steps.values() if step.node in reached]
 
 
-def _note_weak_outputs(finding: Finding, weak: Mapping[str, str], tolerance: float) -> None:
-    fed = {step.node: step for name in weak for step in _feeders(finding, name)}
-    for step in fed.values():
+def _list_feeders(finding: Finding, weak: Collection[str], tolerance: float) -> None:
+    for step in {step.node: step for name in weak for step in _feeders(finding, name)}.values():
         finding.add_layer(step, tolerance)
-    for name, reason in weak.items():
-        more = "the tensors that feed it were compared as well" if fed else "it shows no inner tensor to compare"
-        finding.notes.append(f"The output {name} is {reason} on {finding.sample.label}, which proves little: {more}")
 
 
 def _agree(sample: TestInput, got: Mapping[str, Array], inner: InnerTensors, tolerance: float) -> bool:
@@ -194,7 +166,7 @@ def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str]
 
 
 def against_source(
-    artefact: Artefact, sample: TestInput, want: Mapping[str, Array], weak: Mapping[str, str], criteria: Criteria
+    artefact: Artefact, sample: TestInput, want: Mapping[str, Array], weak: Collection[str], criteria: Criteria
 ) -> Finding:
     """Judge the outputs and, unless they agree and that is proof enough, the layers. The first row that fits decides.
 
@@ -207,7 +179,7 @@ def against_source(
     | differ  | otherwise                                           | a mismatch, which `_locate` seeks |
     """
     untouched = artefact.run(sample)
-    finding = Finding(sample, artefact.runtime, REFERENCE, artefact.outputs(sample, untouched, want), want)
+    finding = Finding(sample, artefact.runtime, criteria.reference, artefact.outputs(sample, untouched, want), want)
     finding.compare_outputs(criteria.tolerance)
     agreed = finding.passed
     if agreed and not weak and not criteria.thorough:
@@ -215,19 +187,19 @@ def against_source(
     inner = artefact.inner_tensors(sample, untouched, want)
     walk = Walk(sample, inner, criteria.precision)
     finding.steps = walk.steps
-    limit = criteria.tolerance if inner.unnamed or criteria.strict else criteria.precision.layer
+    limit = criteria.tolerance if inner.unnamed or criteria.fixed else criteria.precision.layer
     fault = walk.clear_fault(limit) if agreed else walk.fault()
-    if fault and (not agreed or weak or not criteria.strict):
+    if fault and (not agreed or weak or not criteria.fixed):
         if artefact.ours and not inner.unnamed and len(fault.span) > 1:
             closer = artefact.inner_tensors(sample, untouched, want, within={place.layer for place in fault.span})
             fault = (Walk(sample, closer, criteria.precision).fault() if closer.unnamed else None) or fault
         finding.fail_at(fault, limit)
-    elif not agreed and not criteria.strict and _is_rounding(finding, finding.got, inner, criteria.precision):
+    elif not agreed and not criteria.fixed and _is_rounding(finding, finding.got, inner, criteria.precision):
         finding.pass_as_rounding()
     elif not agreed:
         _locate(finding, artefact, walk, inner, untouched, criteria.tolerance)
     if finding.passed:
-        _note_weak_outputs(finding, weak, limit)
+        _list_feeders(finding, weak, limit)
     return finding
 
 
@@ -270,7 +242,7 @@ def against_original(finding: Finding, tensors: Mapping[Node, Array], criteria: 
     finding.steps, fault = walk.steps, walk.fault()
     clear = walk.clear_fault(criteria.tolerance)
     ends = InnerTensors({sample.network.outputs[name]: array for name, array in finding.want.items()})
-    if not agreed and not fault and not criteria.strict and _is_rounding(finding, finding.want, ends, exact):
+    if not agreed and not fault and not criteria.fixed and _is_rounding(finding, finding.want, ends, exact):
         finding.pass_as_rounding()
     elif clear:
         finding.fail_at(clear, criteria.tolerance)

@@ -1,17 +1,44 @@
 """Findings, put into words."""
 
+import math
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from netferry.errors import Location
-from netferry.results import Divergence, Verification
+from netferry.results import Comparison, Divergence, Verification
 from netferry.verification.layers import Fault
-from netferry.verification.proof import Finding
+from netferry.verification.proof import REFERENCE, Finding
 
 _LISTED = 5
 
 
-def _place(location: Location) -> str:
+@dataclass(frozen=True)
+class Objection:
+    """Why a file is wrong, although its runtime computes what the reference does."""
+
+    summary: str
+    inputs: str
+    measure: float
+    limit: float
+    location: Location | None = None
+
+
+@dataclass
+class Evidence:
+    """All that a check has learnt."""
+
+    findings: list[Finding] = field(default_factory=list)
+    objections: list[Objection] = field(default_factory=list)
+    gaps: list[str] = field(default_factory=list)  # What could be wrong unseen, each with its cure.
+    notes: list[str] = field(default_factory=list)
+    not_run: str = ""  # Why the artefact could not be run.
+    absent: str = ""  # The runtime that our own reader stood in for.
+    cost: str = ""  # What int8 loses, in words.
+    loss: float | None = None
+
+
+def place(location: Location) -> str:
     return f"{location.layer} ({os.path.basename(location.file)}{'' if location.line is None else f':{location.line}'})"
 
 
@@ -21,7 +48,7 @@ def _amount(error: float) -> str:
 
 def _located(fault: Fault) -> str:
     if not fault.located:
-        ends = f"{_place(fault.span[0])} and {_place(fault.span[-1])}"
+        ends = f"{place(fault.span[0])} and {place(fault.span[-1])}"
         return f"The fault lies between {ends}, with no tensor between them to compare"
     others = [location.layer for location in fault.span if location.layer != fault.location.layer]
     merged = (
@@ -29,7 +56,7 @@ def _located(fault: Fault) -> str:
         if others
         else ""
     )
-    return f"The first layer that differs, {_amount(fault.error)}, is {_place(fault.location)}{merged}"
+    return f"The first layer that differs, {_amount(fault.error)}, is {place(fault.location)}{merged}"
 
 
 def _mismatch(finding: Finding) -> str:
@@ -45,30 +72,64 @@ def _match(findings: Sequence[Finding]) -> str:
         claims.setdefault(finding.subject, {})[finding.against] = None
     sides = ". ".join(f"{subject} matches {' and '.join(others)}" for subject, others in claims.items())
     labels = list(dict.fromkeys(finding.sample.label for finding in findings))
-    inputs = " and ".join(labels) if len(labels) < 4 else f"{len(labels)} inputs"
-    worst = max(item.error for finding in findings for item in finding.comparisons)
-    return f"{sides}, on {inputs}: largest error {worst:.1e}"
+    inputs = " and ".join(labels) if len(labels) < 4 else f"{labels[0]} and {len(labels) - 1} more inputs"
+    comparisons = [item for finding in findings for item in finding.comparisons]
+    within = [item.error for item in comparisons if item.error <= item.tolerance]
+    if len(within) == len(comparisons):
+        return f"{sides}, on {inputs}: largest error {max(within, default=0):.1e}"
+    others = f", and the largest other error is {max(within):.1e}" if within else ""
+    return f"{sides}, on {inputs}: rounding that the network amplifies accounts for some differences{others}"
 
 
-def verdict(findings: Sequence[Finding], notes: Sequence[str], not_run: str = "") -> Verification:
-    """`not_run` is why the artefact could not be run, if it could not."""
+def _agreement(evidence: Evidence) -> str:
+    absent = evidence.absent and f"{evidence.absent} did not run it, so it was only read back"
+    return ". ".join(filter(None, (absent, _match(evidence.findings) if evidence.findings else "", evidence.cost)))
+
+
+def _as_comparison(objection: Objection) -> Comparison:
+    name = objection.location.layer if objection.location else "outputs"
+    return Comparison(
+        name=name,
+        against=REFERENCE,
+        inputs=objection.inputs,
+        error=objection.measure,
+        tolerance=objection.limit,
+        passed=False,
+    )
+
+
+def _divergence(location: Location, error: float) -> Divergence:
+    return Divergence(layer=location.layer, file=location.file, line=location.line, error=error)
+
+
+def verdict(evidence: Evidence) -> Verification:
+    findings, divergence = evidence.findings, None
     failed = next((finding for finding in findings if not finding.passed), None)
-    notes = [*notes, *(note for finding in findings for note in finding.notes)]
+    notes = [*evidence.notes, *(note for finding in findings for note in finding.notes)]
+    comparisons = [item for finding in findings for item in finding.comparisons]
     if failed:
         status, summary = "mismatch", _mismatch(failed)
-    elif not_run:
-        status, summary = "not run", f"written, not run: {not_run}"
+        if failed.fault and failed.fault.located:
+            divergence = _divergence(failed.fault.location, failed.fault.error)
+    elif evidence.objections:
+        objection = evidence.objections[0]
+        status, summary = "mismatch", objection.summary
+        comparisons += map(_as_comparison, evidence.objections)
         notes += [_match(findings)] if findings else []
+        divergence = _divergence(objection.location, math.inf) if objection.location else None
+    elif evidence.not_run:
+        status, summary = "not run", f"written, not run: {evidence.not_run}"
+        notes.append(_agreement(evidence))
+    elif evidence.gaps:
+        status, summary = "unproven", f"it ran and agreed, but {evidence.gaps[0]}"
+        notes = [_agreement(evidence), *(f"Also, {gap}" for gap in evidence.gaps[1:]), *notes]
     else:
-        status, summary = "verified", _match(findings)
-    divergence = None
-    if failed and failed.fault and failed.fault.located:
-        location = failed.fault.location
-        divergence = Divergence(layer=location.layer, file=location.file, line=location.line, error=failed.fault.error)
+        status, summary = "verified", _agreement(evidence)
     return Verification(
         status=status,
         summary=summary,
-        comparisons=tuple(item for finding in findings for item in finding.comparisons),
+        comparisons=tuple(comparisons),
         divergence=divergence,
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys(filter(None, notes))),
+        loss=evidence.loss,
     )

@@ -38,7 +38,11 @@ def original_inputs(network: Network) -> dict[str, Node]:
 
 def _darknet(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     dialect, tensors = darknet.run(loaded, next(iter(feeds.values())), path)
-    advice = f"The model was read as {loaded.network.facts.dialect}: try --dialect {dialect}"
+    advice = (
+        f"The installed Darknet is of the {dialect} dialect, and the model was read as {loaded.network.facts.dialect}. "
+        "The two compute some layers differently, so this does not show that the reading is wrong. "
+        "Name the Darknet that the model was trained with, with --oracle-path"
+    )
     return OracleOutputs(f"Darknet ({dialect})", tensors, advice if dialect != loaded.network.facts.dialect else "")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from netferry import __version__
-from netferry.ir import Network, ports, shape_text
+from netferry.ir import Network, ports
 from netferry.readers.loading import Loaded
 from netferry.results import Comparison, Port, Verification
 from netferry.verification.proof import Finding
@@ -13,7 +13,7 @@ from netferry.verification.report import pictures
 from netferry.verification.report.markup import Markup, joined, table, tag
 from netferry.verification.report.plot import plot
 
-_HEADLINES = {"verified": "Verified", "mismatch": "Mismatch", "not run": "Written, not run"}
+_HEADLINES = {"verified": "Verified", "mismatch": "Mismatch", "not run": "Written, not run", "unproven": "Unproven"}
 _NAMED = 6
 _HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
@@ -25,7 +25,8 @@ _HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-wid
 body { font: 15px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper); max-width: 960px;
   margin: 24px auto; padding: 0 16px; overflow-wrap: anywhere }
 header { border-left: 6px solid var(--tone); padding: 2px 16px }
-.verified, .yes { --tone: var(--good) } .mismatch, .no { --tone: var(--bad) } .not-run { --tone: var(--open) }
+.verified, .yes { --tone: var(--good) } .mismatch, .no { --tone: var(--bad) }
+.not-run, .unproven { --tone: var(--open) }
 h1 { font-size: 24px; margin: 0 } h1 b, .yes, .no { color: var(--tone) } h1 span { font-weight: 400; font-size: 18px }
 h2 { font-size: 17px; margin: 22px 0 6px } h3 { font-size: 14px; margin: 8px 0 4px } p, ul { margin: 4px 0 }
 header ul, figcaption, footer, th { color: var(--soft); font-size: 13px } footer { margin-top: 28px }
@@ -48,9 +49,7 @@ def _comparison(item: Comparison) -> list[object]:
 
 
 def _port(role: str, port: Port) -> list[object]:
-    values = "{:g} to {:g}".format(*port.range) if port.range else None
-    meaning = ", ".join(filter(None, (port.kind, port.layout, port.channels, values, port.resize)))
-    return [role, port.name, shape_text(port.shape), port.dtype, meaning]
+    return [role, port.name, ports.shape_words(port), port.dtype, ", ".join([port.kind, *ports.meaning_words(port)])]
 
 
 def _rewrites(prepared: Network | None) -> Markup:
@@ -66,7 +65,7 @@ def _rewrites(prepared: Network | None) -> Markup:
 
 
 def _sections(
-    result: Verification, findings: Sequence[Finding], loaded: Loaded, prepared: Network | None
+    result: Verification, findings: Sequence[Finding], loaded: Loaded, prepared: Network | None, source: Network | None
 ) -> Iterator[tuple[str, Markup]]:
     # For each other side, the sample that failed or else the first.
     walked = [finding for finding in findings if finding.steps]
@@ -80,7 +79,7 @@ def _sections(
     if pictured:
         shown = sorted(pictured.values(), key=lambda group: all(each.passed for each in group))[: pictures.SHOWN]
         title = "Images" if len(shown) == len(pictured) else f"Images ({len(shown)} of {len(pictured)})"
-        yield title, joined(pictures.side_by_side(group, loaded.options) for group in shown)
+        yield title, joined(pictures.side_by_side(group, loaded.options, source) for group in shown)
     if result.comparisons:
         headings = ["Tensor", "Against", "On", "Error", "Allowed", "Result", "Note"]
         yield "Comparisons", table(headings, map(_comparison, result.comparisons))
@@ -90,16 +89,26 @@ def _sections(
     yield "Rewrites", _rewrites(prepared)
 
 
-def page(result: Verification, findings: Sequence[Finding], loaded: Loaded, prepared: Network | None, file: str) -> str:
+def page(
+    result: Verification,
+    findings: Sequence[Finding],
+    loaded: Loaded,
+    prepared: Network | None,
+    file: str,
+    source: Network | None,
+) -> str:
+    """`source` is the float network, where `loaded` is quantised."""
     headline, files = _HEADLINES[result.status], f"{os.path.basename(loaded.files.model.name)} → {file}"
     header = tag(
         "header",
         tag("h1", tag("b", headline), " ", tag("span", files)),
-        tag("p", result.summary + "."),
+        tag("p", result.summary[:1].upper() + result.summary[1:] + "."),
         tag("ul", *(tag("li", note + ".") for note in result.notes)),
         class_=result.status.replace(" ", "-"),
     )
-    sections = (tag("section", tag("h2", title), body) for title, body in _sections(result, findings, loaded, prepared))
+    sections = (
+        tag("section", tag("h2", title), body) for title, body in _sections(result, findings, loaded, prepared, source)
+    )
     footer = tag("footer", f"netferry {__version__}. Errors are shares of a tensor's largest expected value.")
     head = tag("head", Markup(_HEAD), tag("title", f"{headline}: {files}"))
     return "<!DOCTYPE html>\n" + tag("html", head, tag("body", header, *sections, footer), lang="en") + "\n"

@@ -8,7 +8,7 @@ import numpy as np
 
 from netferry.errors import counted
 from netferry.inference import images, predictions
-from netferry.ir import Array
+from netferry.ir import Array, Network, evaluate
 from netferry.options import ReadOptions
 from netferry.verification.compare import comparable
 from netferry.verification.inputs import TestInput, picture_inputs
@@ -41,8 +41,8 @@ def _panel(sample: TestInput, title: str, results: Mapping[str, Array], options:
     return tag("figure", Markup(image.removesuffix("</img>")), tag("figcaption", caption))
 
 
-def side_by_side(findings: Sequence[Finding], options: ReadOptions) -> Markup:
-    """For the findings of one image."""
+def side_by_side(findings: Sequence[Finding], options: ReadOptions, source: Network | None) -> Markup:
+    """For the findings of one image. The float `source` is shown too, where they are of a quantised network."""
     first = findings[0]
     sides: dict[str, Mapping[str, Array]] = {}
     for finding in findings:
@@ -51,5 +51,7 @@ def side_by_side(findings: Sequence[Finding], options: ReadOptions) -> Markup:
         names = sorted(name for name in fitting if comparable(kinds(name).kind, finding.got[name], finding.want[name]))
         sides[finding.subject] = {name: finding.got[name] for name in names}
         sides[finding.against] = finding.want
+    if source:
+        sides["the float source"] = evaluate(source, first.sample.feeds)
     panels = (_panel(first.sample, title[0].upper() + title[1:], results, options) for title, results in sides.items())
     return joined([tag("h3", first.sample.label), tag("div", *panels, class_="sides")])

@@ -1,0 +1,220 @@
+"""One check of one artefact: what it is run on, what it is held to, and in what order."""
+
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netferry import targets
+from netferry.errors import require
+from netferry.ir import HALF, Network, shape_text
+from netferry.options import CheckOptions, WriteOptions
+from netferry.readers.loading import Loaded
+from netferry.system import progress
+from netferry.system.runtimes import NotRunnable
+from netferry.targets.base import RunOptions
+from netferry.verification import foreign, inputs, oracles, originals, proof
+from netferry.verification.artefact import Artefact
+from netferry.verification.compare import difference
+from netferry.verification.coverage import Coverage
+from netferry.verification.half import HalfRange
+from netferry.verification.inputs import TestInput
+from netferry.verification.layers import QUANTISERS
+from netferry.verification.proof import Criteria, Finding
+from netferry.verification.reference import Reference, reference
+from netferry.verification.rounding import PRECISIONS
+from netferry.verification.verdict import Evidence
+
+if TYPE_CHECKING:  # It loads Pillow and the ONNX target.
+    from netferry.verification.int8 import Quantized
+
+_ANYTHING = 0.99  # An output of zeros has an error of 1.
+
+
+def _roles(source: str, target: str, options: CheckOptions) -> tuple[CheckOptions, Path | None]:
+    """The options, and the Python that runs the artefact. One framework may be the runtime, the original, or both."""
+    python = None
+    if targets.named(target).stand_in and options.against in (None, target):
+        python = options.oracle_path or (Path(sys.executable) if options.against else None)
+        options = options if source == target else replace(options, against=None)
+    if options.against:
+        oracles.require_fitting(options.against, source)
+    used = python or oracles.takes_path(options.against)
+    require(
+        used or not options.oracle_path, "--oracle-path has no use here", "Leave out --oracle-path, or add --against"
+    )
+    return options, python
+
+
+class Check:
+    def __init__(
+        self,
+        loaded: Loaded,
+        fresh: bool,
+        path: Path,
+        writing: WriteOptions,
+        options: CheckOptions,
+        quantized: "Quantized | None",
+        asked: Collection[str],
+    ) -> None:
+        """`fresh` says that `convert` has just written the artefact from this very network."""
+        target, nodes = targets.for_path(path), loaded.network.nodes
+        self.loaded, self._fresh, self._quantized = loaded, fresh, quantized
+        self._options, python = _roles(loaded.files.format, targets.name_for(path), options)
+        self.evidence = Evidence()
+        self.notes = self.evidence.notes
+        has_quantisers = writing.precision == "int8" and any(isinstance(node.op, QUANTISERS) for node in nodes)
+        self._precision = "fp32" if has_quantisers else writing.precision
+        self._artefact: Artefact | None = None
+        self._coverages: list[Coverage] = []
+        try:
+            ours = fresh or "netferry.version" in target.recorded(path)
+            self._artefact = Artefact(path, loaded.network, RunOptions(writing.for_, oracle_path=python), ours)
+            self.notes += self._artefact.notes
+            self.evidence.absent = self._artefact.absent
+            if not fresh:
+                self._adapt(self._artefact, path, "precision" in asked)
+        except NotRunnable as missing:
+            self._artefact, self.evidence.not_run = None, str(missing)
+        self._half = HalfRange(self.loaded.network, writing.optimize) if self._precision == "fp16" else None
+        if self._precision == "fp32" and any(node.dtype == HALF for node in nodes):
+            self._precision = "fp16"
+
+    def close(self) -> None:
+        if self._artefact:
+            self._artefact.close()
+
+    def _adapt(self, artefact: Artefact, path: Path, precision_is_asked: bool) -> None:
+        """Read the source as the artefact has it, as far as that can be told."""
+        before = self.loaded
+        self.loaded = foreign.at_its_size(before, artefact.bindings, path.name)
+        shapes = [[node.shape for node in each.network.inputs.values()] for each in (before, self.loaded)]
+        if shapes[0] != shapes[1]:
+            self.notes.append(f"The source was read at the file's own size, {', '.join(map(shape_text, shapes[1]))}")
+        if before.second and not self.loaded.second:
+            self.notes.append("The file fixes a size that is open in the source, so no second size was tried")
+        if self._precision == "int8":
+            suited = self._options.image or self._options.tolerance is not None
+            cause = "noise lies outside the ranges that an int8 file was calibrated for"
+            require(suited, cause, "Give typical images with --image")
+            self.notes.append("The file is int8 and the source is not, so only gross faults show")
+        if self._precision == "fp32" and not precision_is_asked and artefact.contents.half:
+            self._precision = "fp16"
+            self.notes.append("The file holds float16, so the tolerances are those of --precision fp16")
+        if artefact.ours:
+            return
+        results = artefact.run(inputs.noisy(self.loaded.network))
+
+        def misfit(ending: Loaded) -> float:
+            want = reference(inputs.noisy(ending.network)).outputs
+            got = foreign.paired(ending.network, results, want)
+            return max(difference(ending.network.output_meaning(name).kind, got[name], want[name]) for name in got)
+
+        if endings := foreign.endings(self.loaded, results):
+            self.loaded = min(endings, key=misfit)
+            self.notes.append(f"The file's outputs were taken as those of --head {self.loaded.options.head}")
+
+    def _criteria(self, first: bool) -> Criteria:
+        precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
+        # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
+        thorough = first and (not self._fresh or self._options.report is not None)
+        criteria = Criteria(precision, thorough=thorough)
+        if self._quantized:
+            criteria = replace(criteria, reference="the NumPy evaluation of the quantised network")
+        if tolerance is None:
+            return criteria
+        return replace(criteria, precision=replace(precision, output=tolerance), fixed=True)
+
+    def _given(self, network: Network) -> list[TestInput]:
+        has_images = self._options.image and network is self.loaded.network
+        return inputs.pictured(network, self._options.image) if has_images else [inputs.noisy(network)]
+
+    def _referenced(self, samples: Sequence[TestInput], coverage: Coverage) -> Iterator[tuple[TestInput, Reference]]:
+        for sample in progress.track(samples, "Verifying") if self._options.image else samples:
+            found = coverage.reference(sample, self._half.watch(sample) if self._half and sample.picture else None)
+            if not sample.picture and proof.has_nan(found.outputs):  # As from a logarithm or a root of negative noise.
+                sample = inputs.noisy(sample.network, unknown_range=(0.25, 1))
+                found = coverage.reference(sample)
+            yield sample, found
+        yield from coverage.further()
+
+    def _against_source(self, artefact: Artefact, network: Network) -> Iterator[Finding]:
+        coverage = Coverage(network, first_size=network is self.loaded.network)
+        for sample, found in self._referenced(self._given(network), coverage):
+            is_first = not self.evidence.findings
+            try:
+                finding = proof.against_source(
+                    artefact, sample, found.outputs, coverage.doubtful(found), self._criteria(is_first)
+                )
+            except NotRunnable as missing:  # Some runtimes find out only when they are asked to run.
+                if is_first:
+                    self.evidence.not_run = str(missing)
+                else:
+                    self.notes.append(f"It was not run on {sample.label}: {missing}")
+                return
+            if finding.passed:
+                coverage.add(finding, found)
+            yield finding
+        self._coverages.append(coverage)
+
+    def _against_original(self) -> Iterator[Finding]:
+        loaded, artefact = self.loaded, None if self.evidence.not_run else self._artefact
+        own = [finding for finding in self.evidence.findings if finding.sample.network is loaded.network]
+        given = sum(finding.sample.picture is not None for finding in own) or 1
+        done: list[tuple[TestInput, Finding | None]] = [(finding.sample, finding) for finding in own[: given + 1]]
+        done = done or [(sample, None) for sample in self._given(loaded.network)]
+        if self._quantized:  # The original is not, so it can only vouch for the reading.
+            loaded, artefact = self._quantized.source, None
+            done = [(replace(sample, network=loaded.network), None) for sample, _ in done]
+        yield from originals.findings(loaded, artefact, done, self._options, self._criteria(False))
+
+    def _findings(self) -> Iterator[Finding]:
+        for network in self.loaded.networks:
+            if self._artefact and not self.evidence.not_run:
+                yield from self._against_source(self._artefact, network)
+        if self._quantized:
+            rewriting = self._quantized.rewriting(inputs.noisy(self.loaded.network))
+            if not rewriting.passed:
+                yield rewriting
+        if self._options.against:
+            yield from self._against_original()
+
+    def _judge_range(self, half: HalfRange) -> None:
+        if not self._options.image:
+            half.try_without_images()
+        elif self.evidence.not_run:
+            for sample in self._given(self.loaded.network):
+                half.try_on(sample)
+        self.evidence.objections += filter(None, [half.objection()])
+        self.notes += [] if half.objection() else half.notes()
+
+    def _judge_loss(self) -> None:
+        from netferry.verification import int8
+
+        if self._quantized:
+            costs = self._quantized.costs(self._options.image)
+        else:
+            costs = int8.costs_in(self.evidence.findings, self.loaded)
+        int8.weigh(costs, self.evidence)
+
+    def gather(self) -> Evidence:
+        """Stops at the first finding that fails."""
+        evidence = self.evidence
+        for finding in self._findings():
+            evidence.findings.append(finding)
+            finding.summarise(for_report=self._options.report is not None)
+            if not finding.passed:
+                return evidence
+        if self._half:
+            self._judge_range(self._half)
+        if self._quantized or self._precision == "int8":
+            self._judge_loss()
+        if (self._options.tolerance or 0) > _ANYTHING:
+            evidence.gaps.append(
+                f"--tolerance {self._options.tolerance:g} lets an output of zeros pass. Give a smaller one"
+            )
+        for coverage in self._coverages:
+            evidence.gaps += [gap for gap in coverage.gaps(evidence.loss is not None) if gap not in evidence.gaps]
+            self.notes += coverage.notes()
+        return evidence

@@ -1,0 +1,158 @@
+"""Whether the inputs tried so far could have shown a fault in each output, and further inputs where they could not."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from netferry.errors import counted, either
+from netferry.ir import Network, Node, reachable
+from netferry.ir.evaluate import Observer
+from netferry.verification import inputs
+from netferry.verification.compare import FAINT, detection_rows, deviations, weakness
+from netferry.verification.endings import Goal, combined, endings
+from netferry.verification.inputs import TestInput
+from netferry.verification.proof import Finding
+from netferry.verification.reference import Reference, is_flat, reference
+
+_OTHER_RANGES = ((-1, 1), (0, 1), (0, 255), (-0.03, 0.03))
+_FAR = 0.1  # Beside rounding of this size, most faults would go unseen.
+_THROWN_OFF = "thrown far off by rounding alone"
+_LACKS = {
+    "image": "finds nothing",
+    "suppression": "suppresses no box",
+    "several classes": "finds one class only",
+    "head": "finds nothing with one of its heads",
+}
+
+
+def _is_thrown_off(finding: Finding, name: str) -> bool:
+    """Whether an output that passed as rounding is far off. A few detections at a threshold may always come or go."""
+    kind = finding.sample.network.output_meaning(name).kind
+    if all(item.error <= max(item.tolerance, _FAR) for item in finding.comparisons if item.name == name):
+        return False
+    return kind != "detections" or bool((deviations(kind, finding.got[name], finding.want[name]) > _FAR).mean() > 0.5)
+
+
+class Coverage:
+    """Of one network at one size. At a second size it is enough that each image and each head finds something."""
+
+    def __init__(self, network: Network, first_size: bool) -> None:
+        self._network, self._first_size = network, first_size
+        self._endings = endings(network)
+        self._suppressing = [name for name in self._endings if network.output_meaning(name).kind == "detections"]
+        self._met: dict[str, set[Goal]] = {name: set() for name in self._suppressing}
+        self._weak = dict.fromkeys(network.outputs, "")  # The outputs that no input has tested yet, and why.
+        self._compared: dict[Node, bool] = {}  # The inner tensors that agreed, and whether that was telling.
+        self._cramped: dict[str, str] = {}
+        self._walked = False
+
+    def reference(self, sample: TestInput, watch: Observer | None = None) -> Reference:
+        keep = {node for name in self._suppressing for node in self._endings[name].operands}
+        return reference(sample, keep, watch)
+
+    def doubtful(self, found: Reference) -> list[str]:
+        """The outputs that call for a look at the inner tensors. One look is enough."""
+        return [] if self._walked else list(dict.fromkeys([*found.weak, *self._suppressing]))
+
+    def add(self, finding: Finding, found: Reference) -> None:
+        """Takes note of a finding that passed."""
+        ends = set(self._network.outputs.values())
+        self._walked |= bool(finding.steps)
+        for step in finding.steps:
+            if step.sound and step.found is not None and step.node not in ends and not self._compared.get(step.node):
+                self._compared[step.node] = not is_flat(step.found) and weakness("tensor", step.found) in (
+                    "",
+                    "saturated",
+                )
+        for name in self._network.outputs:
+            reason = _THROWN_OFF if not self._compared and _is_thrown_off(finding, name) else found.weak.get(name)
+            if name in self._suppressing and reason != _THROWN_OFF:
+                ending = self._endings[name]
+                self._met[name] = combined(self._met[name], ending.met(ending.candidates(found.kept)))
+                self._note_room(name, finding)
+            if not reason:
+                self._weak.pop(name, None)
+            elif name in self._weak and self._weak[name] != _THROWN_OFF:
+                self._weak[name] = reason
+
+    def _note_room(self, name: str, finding: Finding) -> None:
+        """A padded output that is shorter than the source's would lose detections on a crowded image."""
+        got, want = finding.got[name], finding.want[name]
+        if max(len(detection_rows(got)), 1) < got.size // 7 < want.size // 7 and got.shape[:-2] == want.shape[:-2]:
+            room = f"the output {name} has room for {got.size // 7} detections and the source's for {want.size // 7}"
+            self._cramped[name] = (
+                f"{room}, and no input filled it. Give the --max-detections that the file was made with"
+            )
+
+    def _is_fed_by_compared(self, name: str) -> bool:
+        """Whether telling tensors were compared so close to this output that no weights lie between."""
+        last = reachable([self._network.outputs[name]], self._compared.__contains__)
+        feeders = [used for node in last for used in node.inputs if used in self._compared]
+        return any(map(self._compared.get, feeders)) and not any(node.op.is_product for node in last)
+
+    def _required(self, name: str) -> set[Goal]:
+        goals = self._endings[name].required(self._compared)
+        return {goal for goal in goals if self._first_size or goal[0] in ("image", "head")}
+
+    def _wanted(self, name: str) -> set[Goal]:
+        ending = self._endings[name]
+        return (
+            ending.wanted(self._compared) if self._first_size else self._required(name) | ending.heads(self._compared)
+        )
+
+    def further(self) -> Iterator[tuple[TestInput, Reference]]:
+        """Inputs for what is still untested. Each is to be judged and added before the next is asked for."""
+        for name in self._endings:
+            if name in self._suppressing:
+                wanted, required = self._wanted(name) - self._met[name], self._required(name)
+            elif self._weak.get(name) == FAINT and not self._is_fed_by_compared(name):
+                wanted = required = self._endings[name].required(())
+            else:
+                continue
+            if wanted:
+                from netferry.verification.search import searched
+
+                for sample in searched(self._network, name, wanted, required, self._met.get(name, ())):
+                    yield sample, self.reference(sample)
+        assumed = any(self._network.input_meaning(name).range is None for name in self._network.inputs)
+        for values in _OTHER_RANGES[: None if assumed else 1]:
+            pending = [name for name, why in self._weak.items() if why not in (FAINT, _THROWN_OFF)]
+            if pending := [name for name in pending if name not in self._suppressing]:
+                sample = inputs.patchwork(self._network, values)
+                found = self.reference(sample)
+                if set(pending) - found.weak.keys() and all(np.isfinite(each).all() for each in found.outputs.values()):
+                    yield sample, found
+
+    def gaps(self, despite_rounding: bool = False) -> list[str]:
+        """What could be wrong unseen, each with its cure."""
+        gaps = list(self._cramped.values())
+        for name in self._network.outputs:
+            reason, kind = self._weak.get(name), self._network.output_meaning(name).kind
+            if reason == _THROWN_OFF:
+                cure = "Give typical images with --image, or verify a target that shows its inner tensors"
+                gaps += [] if despite_rounding else [f"the output {name} is {reason}. {cure}"]
+            elif name in self._suppressing and (missing := self._required(name) - self._met[name]):
+                lacks = next(words for key, words in _LACKS.items() if any(key == goal[0] for goal in missing))
+                cure = (
+                    "Give images with overlapping objects of several classes with --image, or lower the score threshold"
+                )
+                gaps.append(f"the source {lacks} on every input that was tried or searched for. {cure}")
+            elif reason and not self._is_fed_by_compared(name) and (reason != "saturated" or kind != "tensor"):
+                cure = "Give images on which it varies with --image, and the --mean and --scale that the model takes"
+                gaps.append(f"the output {name} is {reason} on every input that was tried. {cure}")
+        return gaps
+
+    def notes(self) -> list[str]:
+        fed = (name for name in self._weak if self._is_fed_by_compared(name))
+        notes = [
+            f"The output {name} is {self._weak[name]}, so the tensors that feed it were compared too" for name in fed
+        ]
+        for name in self._suppressing if self._first_size else ():
+            kinds = [kind for kind, _ in self._wanted(name) - self._met[name]]
+            nouns = {"anchor": "anchors", "class": "classes"}
+            idle = [counted(kinds.count(noun), noun, plural) for noun, plural in nouns.items() if noun in kinds]
+            if idle and name not in self._weak:
+                notes.append(
+                    f"No input brought a detection from {either(idle)} of {name}, so a fault there alone is unseen"
+                )
+        return notes

@@ -1,0 +1,214 @@
+"""What an input exercises of a detector's ending: which heads and anchors find something, and what is suppressed."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import numpy as np
+
+from netferry import ops
+from netferry.ir import Array, Network, Node, reachable
+from netferry.ops.suppression import overlaps
+from netferry.verification.gradients import ELEMENTWISE
+
+# Something that an input may show, such as ("anchor", 3) or ("suppression", 0).
+Goal = tuple[str, int]
+_SUPPRESSING = (ops.Suppress, ops.DetectionOutput)
+_MOST_CANDIDATES = 1000
+_NEAR = 0.03  # A threshold that is further off than this changes the result, once values lie this near on both sides.
+_FOUND = 0.25  # Where the network has no threshold of its own.
+_PER_HEAD = 4096  # Anchors are numbered head * this + channel.
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Boxes of [N, K, C, 4] and scores of [N, K, C]. A class that is never reported scores minus infinity."""
+
+    boxes: Array
+    scores: Array
+
+
+def _channel_marks(node: Node) -> Array | None:
+    """For each value, the number of the last layer with weights and of its channel that it comes from, or -1."""
+    parts = reachable([node], lambda part: part.op.is_product)
+    heads = sorted({used for part in parts for used in part.inputs if used.op.is_product}, key=lambda head: head.serial)
+    marks: dict[Node, Array] = {}
+    for index, head in enumerate(heads):
+        channels = index * _PER_HEAD + np.arange(head.shape[1]) % _PER_HEAD
+        marks[head] = np.broadcast_to(channels.reshape(-1, *[1] * (head.rank - 2)), head.shape)
+    for part in parts:
+        marked = [marks[used] for used in part.inputs if used in marks]
+        if not marked or isinstance(part.op, ops.PriorBox):
+            continue
+        if isinstance(part.op, ops.DecodeBoxes):
+            marks[part] = marked[0].reshape(part.shape)
+        elif isinstance(part.op, ELEMENTWISE) or not part.op.moves_values:
+            if any(mark.ndim != part.rank for mark in marked) or marked[0].shape != part.shape:
+                return None
+            marks[part] = reduce(np.maximum, marked) if isinstance(part.op, ELEMENTWISE) else marked[0]
+        elif isinstance(part.op, ops.Gather | ops.GatherAlong):
+            if not (indices := part.inputs[1].weights):
+                return None
+            marks[part] = part.op.compute(marked[0], indices.read())
+        else:
+            marks[part] = part.op.compute(*(marks.get(used, np.full(used.shape, -1.0)) for used in part.inputs))
+    return marks.get(node)
+
+
+def _zeroed_classes(scores: Node) -> list[int]:
+    """`--head nms` takes a background out of scores of [N, K, C] by a factor of zero."""
+    factors = scores.inputs[1].weights if isinstance(scores.op, ops.Mul) else None
+    return np.flatnonzero(factors.read() == 0).tolist() if factors and factors.shape == scores.shape[2:] else []
+
+
+def _is_shown(node: Node, compared: Collection[Node]) -> bool:
+    """Whether its values were compared, or are only those of compared tensors moved about."""
+    return all(
+        part.op.moves_values or _zeroed_classes(part)
+        for part in reachable([node], compared.__contains__)
+        if part is node or not part.weights
+    )
+
+
+class Ending:
+    """The steps from boxes and scores to an output. Without `last`, the suppressing node, there are none."""
+
+    def __init__(self, boxes: Node, scores: Node, last: Node | None = None, background: int | None = None) -> None:
+        self.operands = last.inputs if last else (boxes, scores)
+        self.scores, self._op, self._background = scores, last.op if last else None, background
+        self.threshold, self.iou, self._rows, self._per_class = _FOUND, 1.0, math.inf, math.inf
+        if isinstance(self._op, ops.DetectionOutput):
+            self._shape = self._op.counts(*self.operands)
+            self._rows, self._background = self._op.rows(*self._shape[1:]), self._op.background
+            self._per_class = self._op.top_k if self._op.top_k > 0 else math.inf
+        elif isinstance(self._op, ops.Suppress):
+            self._shape, self._rows = (scores.shape[0], scores.shape[2], scores.shape[1]), self._op.limit
+        else:
+            self._shape = (scores.shape[0], scores.shape[1], scores.shape[2])
+        if isinstance(self._op, _SUPPRESSING):
+            self.threshold, self.iou = self._op.score_threshold, self._op.iou_threshold
+        self._boxes = boxes
+
+    @cached_property
+    def anchors(self) -> Array:
+        """For each box of an image, a number that those of one anchor share. `anchor // _PER_HEAD` is its head."""
+        marks = _channel_marks(self._boxes)
+        if marks is None:
+            return np.zeros(self._shape[1], int)
+        return np.asarray(marks[0].reshape(self._shape[1], -1).max(1).clip(0), int)
+
+    @cached_property
+    def labels(self) -> list[int]:
+        """The classes that can be reported."""
+        masked = _zeroed_classes(self.scores.inputs[0]) if isinstance(self.scores.op, ops.Transpose) else []
+        return [label for label in range(self._shape[2]) if label != self._background and label not in masked]
+
+    def heads(self, compared: Collection[Node]) -> set[Goal]:
+        """A goal for each head, unless all that the boxes are made from is among the inner tensors compared."""
+        if all(_is_shown(node, compared) for node in self.operands if node is not self.scores):
+            return set()
+        return {("head", head) for head in np.unique(self.anchors // _PER_HEAD).tolist()}
+
+    def required(self, compared: Collection[Node]) -> set[Goal]:
+        """What no verdict can do without, given the inner tensors that were compared."""
+        goals = {("image", image) for image in range(self._shape[0])}
+        if self._op and not _is_shown(self._boxes, compared):
+            goals |= self.heads(compared)
+        if self._op and self.iou < 1 and min(self._rows, self._per_class, self._shape[1]) > 1:
+            goals.add(("suppression", 0))
+        if self._op and len(self.labels) > 1:
+            goals.add(("several classes", 0))
+        return goals
+
+    def wanted(self, compared: Collection[Node]) -> set[Goal]:
+        """All that is worth looking for. A trained network may have anchors and classes that never find anything."""
+        goals = self.required(compared)
+        if self.heads(compared):
+            goals |= {("anchor", anchor) for anchor in np.unique(self.anchors).tolist()}
+        if not _is_shown(self.scores, compared):
+            goals |= {("class", label) for label in self.labels}
+        if ("suppression", 0) in goals:
+            goals |= {("overlap", -1), ("overlap", 1)}
+        if {("several classes", 0), ("suppression", 0)} <= goals:
+            goals.add(("classes that overlap", 0))
+        if self._op and self.threshold > _NEAR:
+            goals |= {("score", -1), ("score", 1)}
+        return goals
+
+    def candidates(self, values: Mapping[Node, Array]) -> Candidates:
+        boxes, scores = values[self._boxes], values[self.scores]
+        if isinstance(self._op, ops.DetectionOutput):
+            with np.errstate(all="ignore"):
+                boxes = self._op.decode.compute(boxes, values[self.operands[2]])
+        scores = scores.swapaxes(1, 2) if isinstance(self._op, ops.Suppress) else scores.reshape(self._shape)
+        reported = np.isin(np.arange(self._shape[2]), self.labels) & ~np.isnan(scores)
+        boxes = np.broadcast_to(boxes.reshape(*self._shape[:2], -1, 4), (*self._shape, 4))
+        return Candidates(boxes, np.where(reported, scores, -np.inf))
+
+    def as_scores(self, array: Array) -> Array:
+        """From [N, K, C] to the shape of the scores' node."""
+        return array.swapaxes(1, 2) if isinstance(self._op, ops.Suppress) else array.reshape(self.scores.shape)
+
+    def met(self, found: Candidates) -> set[Goal]:
+        goals: set[Goal] = set()
+        for image, (boxes, scores) in enumerate(zip(found.boxes, found.scores, strict=True)):
+            with np.errstate(all="ignore"):
+                here = self._met_in(boxes, scores)
+            goals |= here | ({("image", image)} if any(kind == "class" for kind, _ in here) else set())
+        return goals
+
+    def _met_in(self, boxes: Array, scores: Array) -> set[Goal]:
+        """Follows the suppression of one image's best candidates, as far as the output has rows."""
+        places, labels = np.nonzero(scores > self.threshold - _NEAR)
+        best = np.argsort(-scores[places, labels], kind="stable")[:_MOST_CANDIDATES]
+        places, labels = places[best], labels[best]
+        corners, goals = boxes[places, labels], set()
+        worst, worst_of_any = np.zeros((2, len(best)))  # Each one's largest overlap with a kept box.
+        taken, rows = np.zeros(scores.shape[1], int), 0
+        for index, (place, label) in enumerate(zip(places.tolist(), labels.tolist(), strict=True)):
+            taken[label] += 1
+            if rows >= self._rows or taken[label] > self._per_class:
+                continue
+            margin, excess = scores[place, label] - self.threshold, worst[index] - self.iou
+            if margin > 0 and abs(excess) < _NEAR:
+                goals.add(("overlap", 1 if excess > 0 else -1))
+            if excess > 0:
+                goals |= {("suppression", 0)} if margin > 0 else set()
+                continue
+            if margin < _NEAR:
+                goals.add(("score", 1 if margin > 0 else -1))
+            if margin <= 0:
+                continue
+            anchor, rows = int(self.anchors[place]), rows + 1
+            goals |= {("class", label), ("anchor", anchor), ("head", anchor // _PER_HEAD)}
+            if worst_of_any[index] > self.iou:
+                goals.add(("classes that overlap", 0))
+            shared = overlaps(corners[index], corners)
+            worst, worst_of_any = np.fmax(worst, shared * (labels == label)), np.fmax(worst_of_any, shared)
+        return goals
+
+    def members(self, goal: Goal) -> Array:
+        """Which boxes belong to a head or an anchor."""
+        kind, number = goal
+        return np.asarray((self.anchors // _PER_HEAD if kind == "head" else self.anchors) == number)
+
+
+def combined(*met: Collection[Goal]) -> set[Goal]:
+    """What several inputs show between them."""
+    goals = {goal for each in met for goal in each}
+    return goals | ({("several classes", 0)} if sum(kind == "class" for kind, _ in goals) > 1 else set())
+
+
+def endings(network: Network) -> dict[str, Ending]:
+    """By the output that each leads to."""
+    found, by_kind = {}, {network.output_meaning(name).kind: node for name, node in network.outputs.items()}
+    for name, node in network.outputs.items():
+        meaning = network.output_meaning(name)
+        if meaning.kind == "detections":
+            last = next((part for part in reversed(reachable([node])) if isinstance(part.op, _SUPPRESSING)), None)
+            if last:
+                found[name] = Ending(last.inputs[0], last.inputs[1], last)
+        elif meaning.kind == "scores" and "boxes" in by_kind and node.shape[:2] == by_kind["boxes"].shape[:2]:
+            found[name] = Ending(by_kind["boxes"], node, background=meaning.background)
+    return found

@@ -1,0 +1,120 @@
+"""Inputs on which a detector finds things. A trained one finds nothing on noise, and then nothing is compared.
+
+The search starts from faint noise and climbs the gradient of the scores of a few chosen candidates. It uses the source
+alone, so it serves every target, and what it finds is fed to the untouched artefact like any image.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+
+from netferry.ir import FLOAT, Array, Network, rewrite
+from netferry.ops.suppression import overlaps
+from netferry.passes import simplify
+from netferry.system import progress
+from netferry.verification import inputs
+from netferry.verification.endings import Candidates, Ending, Goal, combined, endings
+from netferry.verification.gradients import Tape, differentiable
+from netferry.verification.inputs import TestInput
+
+_STEPS = 50
+_PATIENCE = 4  # Steps in a row that bring nothing new, after which what is not required is given up.
+_STALLED = 8  # The same, for all goals, where the scores do not rise either.
+_FIRST_STRIDE, _LAST_STRIDE, _SLOWING = 0.08, 0.025, 0.88  # Strides are shares of the input's range.
+_MOMENTUM = 0.6
+_MOST_INPUTS = 24
+_PER_GOAL = 2
+_NEIGHBOURS = 6
+
+
+def _best(scores: Array, count: int) -> list[int]:
+    count = min(count, scores.size)
+    return [int(index) for index in np.argpartition(-scores.reshape(-1), count - 1)[:count]]
+
+
+def _chosen(ending: Ending, found: Candidates, missing: Collection[Goal]) -> Array:
+    """Which scores of [N, K, C] to raise: the best of each thing that is missing, and the rivals of the very best."""
+    scores, chosen = found.scores, np.zeros(found.scores.shape, bool)
+    for image, (boxes, own, picked) in enumerate(zip(found.boxes, scores, chosen, strict=True)):
+        for kind, number in missing:
+            if kind in ("head", "anchor"):
+                picked.flat[_best(np.where(ending.members((kind, number))[:, None], own, -np.inf), _PER_GOAL)] = True
+            elif kind == "class":
+                picked[own[:, number].argmax(), number] = True
+        if ("image", image) in missing or not any(kind in ("head", "anchor", "class") for kind, _ in missing):
+            picked.flat[_best(own, _PER_GOAL)] = True
+        kinds = {kind for kind, _ in missing}
+        place, label = np.unravel_index(own.argmax(), own.shape)
+        if kinds & {"suppression", "overlap", "score"}:
+            shared = np.nan_to_num(overlaps(boxes[place, label], boxes[:, label]))
+            picked[_best(-np.abs(shared - ending.iou - 0.1), _NEIGHBOURS), label] = True
+        if kinds & {"several classes", "classes that overlap"}:
+            picked[place, _best(own[place], 2)] = True
+    return np.asarray(chosen & np.isfinite(scores))
+
+
+def _climb(
+    network: Network, name: str, unknown_range: tuple[float, float], missing: set[Goal], required: Collection[Goal]
+) -> Iterator[tuple[dict[str, Array], set[Goal]]]:
+    """The inputs that meet further goals, with all that each meets. It strikes those off `missing`."""
+    ending = endings(network)[name]
+    tape = Tape(ending.operands, list(network.inputs.values()))
+    feeds, met = inputs.noise(network, unknown_range=unknown_range), set[Goal]()
+    ranges = inputs.free_ranges(network, unknown_range)
+    exact = {key: (0.25 * feeds[key] + 0.75 * np.mean(ranges[key])).astype(FLOAT) for key in ranges}
+    speeds = {key: np.zeros_like(values) for key, values in exact.items()}
+    idle, record, stalled = 0, -np.inf, 0
+    for step in progress.track(range(_STEPS), "Searching for detections"):
+        feeds = feeds | {key: values.astype(feeds[key].dtype) for key, values in exact.items()}
+        found = ending.candidates(tape.forward({network.inputs[key]: array for key, array in feeds.items()}))
+        here = ending.met(found)
+        met = combined(met, here)
+        idle += 1
+        if met & missing:
+            missing -= met
+            idle, record = 0, -np.inf
+            yield feeds, here
+        chosen = _chosen(ending, found, missing)
+        height = np.log(found.scores[chosen].clip(1e-30)).mean() if chosen.any() else -np.inf
+        stalled = 0 if height > record + 0.05 else stalled + 1
+        record = max(record, height)
+        if not missing or stalled >= _STALLED or (idle >= _PATIENCE and missing.isdisjoint(required)):
+            return
+        slopes = tape.backward({ending.scores: ending.as_scores(chosen / found.scores.clip(1e-30))})
+        stride = max(_FIRST_STRIDE * _SLOWING**step, _LAST_STRIDE)
+        for key, (low, high) in ranges.items():
+            if (slope := slopes.get(network.inputs[key])) is not None:
+                exact[key] = (exact[key] + _direction(speeds[key], slope) * stride * (high - low)).clip(low, high)
+
+
+def _direction(speed: Array, slope: Array) -> Array:
+    """Updates the momentum in place."""
+    speed *= _MOMENTUM
+    speed += slope / max(float(np.abs(slope).mean()), 1e-30)
+    return np.asarray(np.sign(speed))
+
+
+def searched(
+    network: Network, name: str, missing: Collection[Goal], required: Collection[Goal], met: Collection[Goal]
+) -> list[TestInput]:
+    """A few inputs that meet what they can of the goals that are missing for this output. Others are `met` already."""
+    quick, left = rewrite(simplify(network), differentiable), set(missing)
+    found: list[tuple[Mapping[str, Array], set[Goal]]] = []
+    for unknown_range in inputs.likely_ranges(network):
+        found += _climb(quick, name, unknown_range, left, required)
+        if left.isdisjoint(required):
+            break
+    samples: list[TestInput] = []
+    met = set(met)
+
+    def gain(here: set[Goal]) -> tuple[int, int, int]:
+        new = combined(met, here).difference(met).intersection(missing)
+        return len(new.intersection(required)), len(new), len(here.difference(met))
+
+    while found and len(samples) < _MOST_INPUTS:
+        feeds, here = max(reversed(found), key=lambda pair: gain(pair[1]))
+        if not gain(here)[1]:
+            break
+        met = combined(met, here)
+        samples.append(TestInput(network, feeds, f"searched input {len(samples) + 1} of {inputs.shapes_text(feeds)}"))
+    return samples
