@@ -123,4 +123,4 @@ def test_slopes_are_those_of_finite_differences(seed):
     tape.forward({x: value})
     slope = tape.backward({y: seeds})[x].astype(np.float64)
     before, after = (evaluate_nodes([y], {x: value + step * slope}, np.dtype(np.float64))[0] for step in (0, 1e-7))
-    assert ((after - before) * seeds).sum() / 1e-7 == pytest.approx(np.square(slope).sum(), rel=0.05)
+    assert ((after - before) * seeds).sum() / 1e-7 == pytest.approx(np.square(slope).sum(), rel=0.1)

@@ -78,8 +78,9 @@ class Coverage:
     def _note_room(self, name: str, finding: Finding) -> None:
         """A padded output that is shorter than the source's would lose detections on a crowded image."""
         got, want = finding.got[name], finding.want[name]
-        if max(len(detection_rows(got)), 1) < got.size // 7 < want.size // 7 and got.shape[:-2] == want.shape[:-2]:
-            room = f"the output {name} has room for {got.size // 7} detections and the source's for {want.size // 7}"
+        fullest = np.bincount(detection_rows(got)[:, 0].astype(int)).max(initial=1)
+        if got.ndim == want.ndim == 3 and fullest < got.shape[1] < want.shape[1]:
+            room = f"the output {name} has room for {got.shape[1]} detections and the source's for {want.shape[1]}"
             self._cramped[name] = (
                 f"{room}, and no input filled it. Give the --max-detections that the file was made with"
             )
