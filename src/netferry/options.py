@@ -214,6 +214,8 @@ class WriteOptions:
     max_batch: int | None = _writing(None, _whole(1, 65_536), "the largest batch of a TensorRT engine, if it is open")
     optimize: bool = _writing(True, SWITCH, "keep the layers as they are")
     calibrate: Path | None = _measuring(None, _file("DIR"), "a folder of images, for int8")
+    max_loss: float | None = _measuring(None, _real(0, 1), "the share of its accuracy that int8 may lose, such as 0.01")
+    labels: Path | None = _measuring(None, _file("PATH"), "the labels of the images in DIR, to measure that loss")
     names: Path | tuple[str, ...] | None = _measuring(None, CLASS_NAMES, "store the classes' names, one a line")
     tune: bool = _measuring(False, SWITCH, "time several forms of each layer on this machine and keep the fastest")
 

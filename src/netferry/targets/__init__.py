@@ -50,6 +50,8 @@ def check(name: str, options: WriteOptions) -> None:
     require(options.opset >= 13 or options.precision != "int8", "int8 weights need --opset 13 or later")
     paired = (options.precision == "int8") == (options.calibrate is not None)
     require(paired, "--precision int8 and --calibrate DIR go together", "Give both, with a folder of images")
+    is_judged = options.max_loss is not None or options.labels
+    require(options.calibrate or not is_judged, "--max-loss and --labels are for int8", "Add --precision int8")
 
 
 class _InSourceLayout(Runner):

@@ -164,7 +164,9 @@ class Tape:
         return values
 
     @np.errstate(all="ignore")
-    def backward(self, seeds: Mapping[Node, Array]) -> dict[Node, Array]:
+    def backward(
+        self, seeds: Mapping[Node, Array], observe: Callable[[Node, Array], None] | None = None
+    ) -> dict[Node, Array]:
         """The slope, at each input that matters, of the sum of the seeded nodes' values times their seeds."""
         slopes = dict(seeds)
         while self._pullbacks:
@@ -173,5 +175,7 @@ class Tape:
                 part = pullback(slopes[node])
                 slopes[used] = slopes[used] + part if used in slopes else part
             if not self._pullbacks or self._pullbacks[-1][0] is not node:
-                slopes.pop(node, None)
+                slope = slopes.pop(node, None)
+                if observe and slope is not None:
+                    observe(node, slope)
         return {node: np.nan_to_num(slopes[node]) for node in self._inputs if node in slopes}

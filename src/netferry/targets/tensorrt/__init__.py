@@ -1,5 +1,6 @@
 """The TensorRT target: engines through the network API, without plugins."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -86,4 +87,5 @@ _USAGE = (
     "ran = all(fit) and context.execute_v2([tensor.data_ptr() for tensor in [*inputs.values(), *outputs]])",
     "assert ran",
 )
-TARGET = Target(prepare, write, Engine, recorded, lambda consumer: Runtime(_USAGE, INT8_STYLE), advice=batch_advice)
+_INT8_STYLE = replace(INT8_STYLE, metadata_bytes=2500)  # The other entries share the 4 kB of an engine's name.
+TARGET = Target(prepare, write, Engine, recorded, lambda consumer: Runtime(_USAGE, _INT8_STYLE), advice=batch_advice)
