@@ -139,6 +139,8 @@ def convert(
     opset: int = 17,
     precision: str = "fp32",
     calibrate: PathLike | None = None,
+    max_loss: float | None = None,
+    labels: PathLike | None = None,
     names: Names | None = None,
     max_batch: int | None = None,
     optimize: bool = True,

@@ -1,6 +1,10 @@
 """Calibrated int8: integer weights, float heads, and an account of what it costs."""
 
+import json
 import re
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,6 +13,13 @@ from PIL import Image
 
 import netferry
 from netferry.commands import calibration
+from netferry.commands.int8 import search
+from netferry.ir import evaluate
+from netferry.ir.quantizers import Quantizers
+from netferry.options import ReadOptions
+from netferry.passes import equalize, simplify
+from netferry.passes.quantize import Int8Style
+from netferry.readers import loading
 
 from support import programs
 from support.darknet import NET, PICTURE, SHAPES, conv, write_model
@@ -84,3 +95,110 @@ def test_no_picture_both_calibrates_and_judges(pictures):
 def test_an_empty_folder_is_refused(tmp_path):
     with pytest.raises(netferry.Error, match="no images"):
         netferry.convert(SHAPES, output=tmp_path / "m.onnx", precision="int8", calibrate=tmp_path)
+
+
+def network_of(cfg):
+    return simplify(loading.load(cfg, None, ReadOptions()).network)
+
+
+@pytest.fixture(scope="module")
+def few(pictures, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("few")
+    for index in range(16):
+        (folder / f"{index}.png").write_bytes((pictures / f"{index}.png").read_bytes())
+    return folder
+
+
+def test_gains_leave_a_networks_results_as_they_were(tmp_path):
+    joins = "[shortcut]\nfrom=0\n[route]\nlayers=0,2\n[route]\nlayers=-1\ngroups=2\ngroup_id=1\n[maxpool]\nstride=2\n"
+    rest = (
+        conv(8, more="groups=8\n") + conv(8, activation="mish") + conv(6, more="groups=2\n") + conv(5, 1, 1, "linear")
+    )
+    network, random = network_of(write_model(tmp_path, NET + conv(8) * 2 + joins + rest)), np.random.default_rng(0)
+    channels = equalize.channels(network, list(network.outputs.values()))
+    assert channels.count == 1 + 8 + 8 + 6 + 5  # The sum's two layers share gains, and Mish takes none.
+    gains = np.append(1, random.uniform(0.1, 10, channels.count - 1)).astype(np.float32)
+    feeds = {"input": random.random((1, 3, 32, 32))}
+    [want], [got] = (evaluate(each, feeds).values() for each in (network, equalize.equalize(network, channels, gains)))
+    np.testing.assert_allclose(got, want, atol=1e-4)
+
+
+@pytest.mark.parametrize("style", [Int8Style(False, True), Int8Style(False, False), Int8Style(True, False)])
+@pytest.mark.parametrize("activation", ["leaky", "relu6"])
+def test_quiet_channels_beside_loud_ones_survive(style, activation, few, tmp_path):
+    source = network_of(write_model(tmp_path, NET + conv(8, activation=activation) + conv(8) + conv(4)))
+    channels = equalize.channels(source)
+    uneven = equalize.equalize(source, channels, np.float32([1, 1, *[0.02] * (channels.count - 2)]))
+    quantizers = calibration.Calibration(uneven, calibration.split(few)[0], style).quantizers(())
+    feeds = {"input": np.asarray(Image.open(few / "1.png").resize((32, 32))).transpose(2, 0, 1)[None] / 255}
+    [want], [got] = (
+        evaluate(each, feeds).values() for each in (uneven, calibration.quantized(uneven, quantizers, style))
+    )
+    assert np.square(got - want).mean() < 5e-3 * want.var()
+
+
+def test_a_file_of_the_first_release_still_verifies(few, tmp_path, monkeypatch):
+    """It has ranges only: the input, and each of six layers before and after its activation."""
+    monkeypatch.setattr(
+        search, "choose", lambda *_: (Quantizers(((1 / 255, 0), *[(0.2, 128), (0.1, 20)] * 6)[:12]), [])
+    )
+    netferry.convert(SHAPES, output=tmp_path / "m.onnx", precision="int8", calibrate=few, verify=False)
+    model = onnx.load(tmp_path / "m.onnx")
+    assert not [entry for entry in model.metadata_props if "int8" in entry.key]
+    kernel = next(node for node in network_of(SHAPES).nodes if node.op.is_product).inputs[1].weights.read()
+    stored = next(tensor for tensor in model.graph.initializer if tensor.dims == list(kernel.shape))
+    nearest = np.rint(kernel / (np.abs(kernel).max((1, 2, 3), keepdims=True) / 64))
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(stored), nearest)
+    assert netferry.verify(SHAPES, converted=tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [("int8_version", 2, "later netferry"), ("int8", {"floats": [], "gains": "AAAA", "means": ""}, "damaged")],
+)
+def test_unreadable_refinements_are_refused(key, value, message, few, tmp_path):
+    netferry.convert(SHAPES, output=tmp_path / "m.onnx", precision="int8", calibrate=few, verify=False)
+    model = onnx.load(tmp_path / "m.onnx")
+    next(entry for entry in model.metadata_props if entry.key == f"netferry.{key}").value = json.dumps(value)
+    onnx.save(model, tmp_path / "m.onnx")
+    with pytest.raises(netferry.Error, match=message):
+        netferry.verify(SHAPES, converted=tmp_path / "m.onnx")
+
+
+def test_max_loss_leaves_layers_in_float_or_writes_nothing(few, tmp_path):
+    cfg = write_model(tmp_path, NET + conv(8) * 8)
+
+    def convert(name, limit):
+        notes = netferry.convert(cfg, output=tmp_path / name, precision="int8", calibrate=few, max_loss=limit).notes
+        return int(notes[2].partition("%")[0])
+
+    assert convert("loose.onnx", 0.5) > convert("tight.onnx", 3e-4) >= 10
+    assert netferry.verify(cfg, converted=tmp_path / "tight.onnx")
+    with pytest.raises(netferry.Mismatch, match="--max-loss 0"):
+        convert("none.onnx", 0)
+    assert not (tmp_path / "none.onnx").exists()
+
+
+def test_labels_measure_the_real_loss(few, tmp_path):
+    programs.module("pycocotools")
+    for image in netferry.run(SHAPES, image=few).images:
+        boxes = ((each.label, *np.clip(each.box, 0, 160) / 160) for each in image.detections)
+        lines = (f"{label} {(a + c) / 2} {(b + d) / 2} {c - a} {d - b}" for label, a, b, c, d in boxes)
+        (tmp_path / f"{Path(image.image).stem}.txt").write_text("\n".join(lines))
+    options = {"precision": "int8", "calibrate": few, "labels": tmp_path, "verify": False}
+    note = netferry.convert(SHAPES, output=tmp_path / "m.onnx", **options).notes[1]
+    result = netferry.evaluate(SHAPES, image=few, labels=tmp_path, compare=tmp_path / "m.onnx")
+    figures = re.search(r"labels in 16 images, AP is (\S+) in float and (\S+) in int8", note).groups()
+    assert list(map(float, figures)) == pytest.approx(
+        [100 * side.metrics["ap"] for side in (result, result.compared)], abs=1
+    )
+
+
+def test_conversions_in_threads_leave_standard_output_alone(few, tmp_path):
+    before, options = sys.stdout, {"precision": "int8", "calibrate": few, "verify": False}
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [pool.submit(netferry.convert, SHAPES, output=tmp_path / f"{name}.onnx", **options) for name in "ab"]
+        while not all(job.done() for job in jobs):
+            assert sys.stdout is before
+            wait(jobs, 0.01)
+    assert len({job.result().files[0].read_bytes() for job in jobs}) == 1

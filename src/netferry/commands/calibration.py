@@ -1,28 +1,28 @@
-"""Int8 from images: ONNX Runtime's quantiser finds the ranges, and some images are kept to judge them."""
+"""Int8 from images: gains, ranges, bias corrections and float layers are chosen, and some images are kept to judge."""
 
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
-from dataclasses import replace
-from io import StringIO
+from collections.abc import Collection, Mapping, Sequence
+from decimal import ROUND_DOWN, Context
 from pathlib import Path
 
 import numpy as np
 
-from netferry import ops
+from netferry.commands.int8 import observing
+from netferry.commands.int8.floats import Choice, Floats
+from netferry.commands.int8.noise import Noise
 from netferry.errors import Error, Location, require, warn
-from netferry.inference import feeds, images, session
-from netferry.ir import Array, Network, Node, rewrite
-from netferry.ir.metadata import Quantizers
-from netferry.passes import quantize, simplify
+from netferry.inference import feeds, images
+from netferry.ir import Array, Network, Node, metadata, rewrite
+from netferry.ir.quantizers import GAINS_PER_OCTAVE, Quantizers, Refinements
+from netferry.passes import equalize, quantize, simplify
 from netferry.passes.hoist_strides import hoist_strides
-from netferry.passes.quantize import Int8Style
-from netferry.system import progress, runtimes
-from netferry.targets import onnx
+from netferry.passes.quantize import Int8Style, Plan
 
 _HELD_OUT = 4  # One image in this many.
 _MOST_PICTURES = 400
+_COVERED = 0.9  # The share of images whose values a range holds whole. The rest would coarsen every step.
+# Four digits keep the metadata short. A step that was rounded up would pass a ReLU6, which runtimes then cannot fuse.
+_DIGITS = Context(4, ROUND_DOWN)
 
 
 def split(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -37,69 +37,112 @@ def split(folder: Path) -> tuple[list[Path], list[Path]]:
     return [path for path in paths if path not in held], held
 
 
-class _Reader:
-    """What ONNX Runtime's calibrator pulls its inputs from."""
-
-    def __init__(self, feeds: Iterator[Mapping[str, Array]]) -> None:
-        self._feeds = feeds
-
-    def get_next(self) -> Mapping[str, Array] | None:
-        return next(self._feeds, None)
-
-
-def _ranges(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) -> list[tuple[Array, Array]]:
-    name = feeds.image_input(network.inputs)
-    node, meaning = network.inputs[name], network.input_meaning(name)
-    fitted = (
-        images.fit(images.load(path), meaning, node.shape, node.dtype) for path in progress.track(paths, "Calibrating")
-    )
-    batches = (feeds.filled(network.inputs, picture.array, meaning) for picture in fitted)
-    names, options = [f"{name}/range/{index}" for index in range(len(tensors))], session.FAST
-    # The calibrator watches the ops of a type that it is given, and one that does nothing marks our tensors.
-    marks = {
-        label: ops.Transpose(tuple(range(tensor.rank)))(tensor) for label, tensor in zip(names, tensors, strict=True)
-    }
-    probe = onnx.prepare(Network(network.inputs, marks), replace(options, optimize=False))
-    with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
-        path = Path(folder, "float.onnx")
-        onnx.write(probe, path, options, dict)
-        calibrator = runtimes.load("onnxruntime.quantization").create_calibrator(
-            path, ["Transpose"], str(path.with_name("watched.onnx")), extra_options={"moving_average": True}
-        )
-        calibrator.collect_data(_Reader(batches))
-        found = calibrator.compute_data()
-    return [found[label].range_value for label in names]
-
-
-def _parameters(low: Array, high: Array, style: Int8Style) -> tuple[float, int]:
-    require(
-        np.isfinite([low, high]).all(), "the images drive the network to NaN or infinity", "Check its preprocessing"
-    )
-    bounds = np.array([-127, 127] if style.symmetric else [0, 255], style.dtype)
-    quantizer = runtimes.load("onnxruntime.quantization.quant_utils")
-    zero, step = quantizer.compute_scale_zp(low.reshape(()), high.reshape(()), *map(np.array, bounds), style.symmetric)
-    return float(step), int(zero)
-
-
-def _planned(source: Network, style: Int8Style) -> tuple[Network, quantize.Plan, list[Node]]:
-    """The network to quantise, where, and the tensors that need a range."""
+def _simplified(source: Network, style: Int8Style) -> Network:
     network = hoist_strides(simplify(source))
-    network = rewrite(network, *style.body.rules) if style.body else network
-    chosen = quantize.plan(network, style)
-    return network, chosen, list(dict.fromkeys(chosen.tensors.values()))
+    return rewrite(network, *style.body.rules) if style.body else network
 
 
-def calibrate(source: Network, paths: Sequence[Path], style: Int8Style) -> Quantizers:
-    network, chosen, tensors = _planned(source, style)
-    require(chosen.layers, "there is no layer to quantise: the last ones stay in float, and quantised ones as they are")
-    if network.input_meaning(next(iter(network.inputs))).range is None:
-        cure = "Give the --mean, --std and --scale that it was trained with"
-        warn("the model does not say how its input is normalised, and is calibrated on 0..255", cure)
-    return tuple(_parameters(low, high, style) for low, high in _ranges(network, tensors, paths))
+def _channels(network: Network, style: Int8Style) -> equalize.Channels:
+    return equalize.channels(network, quantize.last_layers(network) if style.layer_outputs and not style.body else ())
+
+
+def _gains(codes: bytes) -> Array:
+    return np.exp2(np.frombuffer(codes, np.int8) / GAINS_PER_OCTAVE).astype(np.float32)
+
+
+def _middle(zero: int, style: Int8Style) -> int:
+    """How many steps zero lies above the lowest integer."""
+    return zero - np.iinfo(style.dtype).min
+
+
+class Calibration:
+    """What the images show of a network. From that it makes quantisers, for any choice of float layers."""
+
+    def __init__(self, source: Network, paths: Sequence[Path], style: Int8Style) -> None:
+        self._style, self._network = style, (network := _simplified(source, style))
+        self._whole = whole = quantize.plan(network, style, quantize.possible(network, style))
+        self._last = whole.layers - quantize.plan(network, style).layers
+        cause = "there is no layer to quantise: the last ones stay in float, and quantised ones as they are"
+        require(whole.layers != self._last, cause)
+        if network.input_meaning(feeds.image_input(network.inputs)).range is None:
+            cure = "Give the --mean, --std and --scale that it was trained with"
+            warn("the model does not say how its input is normalised, and is calibrated on 0..255", cure)
+        self._channels = _channels(network, style)
+        sides = (node for layer in whole.ordered for node in (layer, layer.inputs[0]))
+        watched = list(dict.fromkeys([*whole.tensors, *whole.ranged, *sides, *self._channels.clipped]))
+        self._seen = observing.statistics(network, watched, paths)
+        self._noise = Noise(style, self._channels, self._seen, observing.sensitivities(network, watched, paths))
+        self.floats = Floats(network, style, *self._noise.errors(whole, self._noise.best_gains(whole)))
+
+    def _step(self, tensor: Node, gains: Array) -> tuple[float, int]:
+        seen, own = self._seen[tensor], gains[self._noise.groups(tensor)]
+        covered = 1 if tensor in self._channels.ends else _COVERED  # Cutting these would cut the answers.
+        low, high = (float(np.quantile(np.abs(side * own).max(1), covered)) for side in (seen.lows, seen.highs))
+        step = max(low, high) / 127 if self._style.symmetric else (low + high) / 255
+        step = float(_DIGITS.create_decimal(step)) if step > 1e-20 else 1.0
+        return step, 0 if self._style.symmetric else min(round(low / step), 255)
+
+    def _means(self, plan: Plan, steps: Mapping[Node, tuple[float, int]], gains: Array) -> bytes:
+        levels = []
+        for x in (layer.inputs[0] for layer in plan.ordered):
+            step, zero = steps[plan.tensors[x]]
+            levels.append(self._seen[x].mean * gains[self._noise.groups(x)] / step + _middle(zero, self._style))
+        return bytes(np.rint(np.concatenate(levels)).clip(0, 255).astype(np.uint8))
+
+    def quantizers(self, floats: Collection[Node]) -> Quantizers:
+        plan = quantize.plan(self._network, self._style, self._whole.layers.difference(floats))
+        positions = tuple(index for index, layer in enumerate(self._whole.ordered) if layer in floats)
+        octaves = np.log2(self._noise.best_gains(plan))
+
+        def made(codes: Array | None, with_means: bool) -> Quantizers:
+            stored = b"" if codes is None else codes.astype(np.int8).tobytes()
+            gains = _gains(stored or bytes(len(octaves)))
+            steps = {tensor: self._step(tensor, gains) for tensor in plan.ranged}
+            means = self._means(plan, steps, gains) if with_means else b""
+            return Quantizers(tuple(steps.values()), Refinements(positions, stored, means))
+
+        # Gains are rounded down, as some have a ceiling. Where the file has little room, less is recorded and done.
+        fine, coarse = np.floor(octaves * GAINS_PER_OCTAVE), np.floor(octaves) * GAINS_PER_OCTAVE
+        best, room = made(fine, True), self._style.metadata_bytes
+        if room is None:
+            return best
+        forms = best, made(fine, False), made(coarse, False), made(None, False)
+        return next((form for form in forms if metadata.size_of(form) <= room), best)
+
+    def usual(self) -> Choice:
+        """A runtime that computes the whole body in integers gets no float layer unasked."""
+        return self.floats.none if self._style.body else self.floats.usual(self._last)
+
+
+def _require_own(fits: bool) -> None:
+    require(fits, "the file's quantisers belong to another network", "Give its own source")
+
+
+def _equalized(network: Network, codes: bytes, style: Int8Style) -> Network:
+    channels = _channels(network, style)
+    _require_own(len(codes) == channels.count and not codes[equalize.FIXED])
+    return equalize.equalize(network, channels, _gains(codes))
+
+
+def _input_means(
+    plan: Plan, steps: Mapping[Node, tuple[float, int]], levels: bytes, style: Int8Style
+) -> dict[Node, Array]:
+    ends = np.cumsum([layer.inputs[0].shape[1] for layer in plan.ordered])
+    _require_own(len(levels) == ends[-1])
+    means = {}
+    for layer, part in zip(plan.ordered, np.split(np.frombuffer(levels, np.uint8), ends[:-1]), strict=True):
+        step, zero = steps[plan.tensors[layer.inputs[0]]]
+        means[layer] = (part.astype(float) - _middle(zero, style)) * step
+    return means
 
 
 def quantized(source: Network, quantizers: Quantizers, style: Int8Style) -> Network:
     """The source with int8 quantisers in it, placed for a runtime."""
-    network, chosen, tensors = _planned(source, style)
-    require(len(tensors) == len(quantizers), "the file's quantisers belong to another network", "Give its own source")
-    return quantize.quantize(network, chosen, dict(zip(tensors, quantizers, strict=True)), style)
+    network, refined = _simplified(source, style), quantizers.refinements or Refinements()
+    network = _equalized(network, refined.gains, style) if refined.gains else network
+    layers = [layer for index, layer in enumerate(quantize.possible(network, style)) if index not in refined.floats]
+    plan = quantize.plan(network, style, layers if quantizers.refinements else None)
+    _require_own(len(plan.ranged) == len(quantizers.steps))
+    steps = dict(zip(plan.ranged, quantizers.steps, strict=True))
+    means = _input_means(plan, steps, refined.means, style) if refined.means else {}
+    return quantize.quantize(network, plan, steps, style, means if quantizers.refinements else None)

@@ -10,7 +10,7 @@ import numpy as np
 from netferry.commands import models
 from netferry.errors import Error, Location, at, collecting_warnings, require, warn
 from netferry.inference import images
-from netferry.inference.accuracy.base import ClassResult, Measure, Scores
+from netferry.inference.accuracy.base import ClassResult, Measure, NoLabels, Scores
 from netferry.inference.accuracy.classification import Classification
 from netferry.inference.accuracy.detection import Detection
 from netferry.inference.accuracy.identities import MARKET_NAME, Identification
@@ -51,15 +51,16 @@ class Side:
         return Evaluation(model=self.name, task=task, images=self.images, metrics=metrics, classes=scores.classes)
 
 
-def _measure(runnable: Runnable, paths: Sequence[Path], labels: Path | None) -> Measure:
+def measure_for(runnable: Runnable, paths: Sequence[Path], labels: Path | None) -> Measure:
     """The one that suits the model's outputs."""
     results = runnable.trial()
     answers = interpret(results, runnable.meanings, ReadOptions(max_detections=1))
     if answers.detections is not None:
         return Detection(runnable, paths, labels)
     vectors = {name: np.atleast_2d(results[name])[0] for name in (*answers.classes, *answers.embeddings)}
-    cure = "For a detector, use --head boxes or --head nms"
-    require(vectors, "it gives no detections, classes or embedding, so there is no measure for it", cure)
+    if not vectors:
+        cause = "it gives no detections, classes or embedding, so there is no measure for it"
+        raise NoLabels(cause, "For a detector, use --head boxes or --head nms")
     cure = "Leave out --labels: the names of the folders or the images are the labels"
     require(labels is None, "--labels holds boxes, and this model is no detector", cure)
     if answers.embeddings or all(MARKET_NAME.match(path.name) for path in paths):
@@ -67,7 +68,7 @@ def _measure(runnable: Runnable, paths: Sequence[Path], labels: Path | None) -> 
     return Classification(runnable, paths, vectors)
 
 
-def _run(sides: Sequence[Side], options: ReadOptions) -> None:
+def gather(sides: Sequence[Side], options: ReadOptions) -> None:
     """Each image is read once, for all the sides."""
     unread = []
     for path in progress.track(sides[0].measure.paths, "Evaluating"):
@@ -112,12 +113,12 @@ def evaluate(
             stack.callback(runnable.runner.close)
             runnable = replace(runnable, names=runnable.names or known)
             with at(Location(str(path))):
-                measure = stack.enter_context(closing(_measure(runnable, paths, labels)))
+                measure = stack.enter_context(closing(measure_for(runnable, paths, labels)))
             sides.append(Side(str(path), runnable, measure))
         tasks = " and ".join(side.measure.task for side in sides)
         cure = "Give --compare a model of the same kind"
         require(sides[0].measure.task == sides[-1].measure.task, f"the two models are for {tasks}", cure)
-        _run(sides, options)
+        gather(sides, options)
         scores = [side.measure.scores() for side in sides]
         if report:
             from netferry.commands.evaluation_page import page

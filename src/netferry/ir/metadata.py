@@ -11,15 +11,15 @@ from typing import Any
 from netferry import __version__
 from netferry.errors import Error
 from netferry.ir import InputMeaning, Layout, Network, OutputMeaning, Shape, ports
+from netferry.ir.quantizers import VERSION as INT8_VERSION
+from netferry.ir.quantizers import Quantizers as Quantizers
+from netferry.ir.quantizers import Refinements
 from netferry.options import OPTIONS, Group, ReadOptions, WriteOptions, changed, gather
 from netferry.system import limits
 
 VERSION = 1
 _KINDS = ("tensor", "classes", "embedding", "boxes", "scores", "detections")
 _RESIZES = ("stretch", "letterbox", "bicubic")
-
-
-Quantizers = tuple[tuple[float, int], ...]  # The step and zero point of each calibrated tensor.
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,18 @@ class Classes:
 
 def _is_recorded(name: str) -> bool:
     return name in OPTIONS and bool(OPTIONS[name].metadata["recorded"])
+
+
+def _int8_entries(quantizers: Quantizers) -> dict[str, object]:
+    entries: dict[str, object] = {"quantizers": quantizers.steps} if quantizers else {}
+    if quantizers.refinements:
+        entries |= {"int8_version": INT8_VERSION, "int8": quantizers.refinements.as_entry()}
+    return entries
+
+
+def size_of(quantizers: Quantizers) -> int:
+    """About how many bytes recording them takes."""
+    return len(json.dumps(_int8_entries(quantizers)))
 
 
 def written(
@@ -57,8 +69,7 @@ def written(
         "shapes": {name: list(map(int, node.shape)) for name, node in source.inputs.items()},
         "outputs": [asdict(port) for port in ports.output_ports(prepared)],
     }
-    if quantizers:
-        entries["quantizers"] = quantizers
+    entries |= _int8_entries(quantizers)
     if classes:
         entries["classes"] = asdict(classes)
     if names:
@@ -173,10 +184,15 @@ def layouts(recorded: Mapping[str, str]) -> dict[str, Layout]:
 
 
 def quantizers(recorded: Mapping[str, str]) -> Quantizers:
-    with suppress(TypeError, ValueError, ArithmeticError):
+    version, stored = entry(recorded, "int8_version"), entry(recorded, "int8")
+    if version not in (None, INT8_VERSION):
+        raise Error("the file's quantisers were recorded by a later netferry", "Upgrade netferry")
+    if version and "netferry.int8" not in recorded:  # An engine drops what it has no room for.
+        return Quantizers()
+    with suppress(TypeError, ValueError, ArithmeticError, KeyError):
         pairs = tuple((float(step), operator.index(zero)) for step, zero in entry(recorded, "quantizers") or ())
         if all(0 < step < 1e38 and 0 <= zero <= 255 for step, zero in pairs):
-            return pairs
+            return Quantizers(pairs, Refinements.of_entry(stored) if version else None)
     raise _damaged("quantizers")
 
 

@@ -16,7 +16,7 @@ GAINS_PER_OCTAVE = 8
 class Refinements:
     """Each is by position in the simplified network. The first release had none of them."""
 
-    floats: tuple[int, ...] = ()  # The layers that stay in float, among those that could be int8.
+    floats: tuple[int, ...] = ()  # The layers that stay in float, among all that could be int8.
     gains: bytes = b""  # For each group of channels: its gain, as a signed number of eighths of an octave.
     means: bytes = b""  # For each input channel of each int8 layer: its mean, in steps from the lowest integer.
 

@@ -1,20 +1,21 @@
 """Channels are scaled to fill their tensor's range, and the next layers' weights undo it.
 
-An int8 tensor has one step for all its channels, so a quiet channel beside a loud one gets few levels. With a positive gain
-g for each channel, and f a function such as ReLU or pooling for which f(g x) = g f(x):
+An int8 tensor has one step for all its channels, so a quiet channel beside a loud one gets few levels. With a positive
+gain g for each channel, and f a function such as ReLU or pooling for which f(g x) = g f(x):
 
     V f(W x + b)  =  (V / g) f((g W) x + g b)
 
-ReLU6 passes only while g x stays under 6, so gains there must keep the channel within the tensor's range.
+ReLU6 passes only while g x stays under 6, so gains there must keep the channel within the tensor's range. After a last
+layer there is no V, so a step of its own divides by g.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Array, Network, Node, Rebuild, Rewrite, constant, is_open
+from netferry.ir import FLOAT, Array, Network, Node, Rebuild, Rewrite, constant, is_open, same
 from netferry.passes.fold_affine import scaled
 
 FIXED = 0  # The group of the channels that cannot be scaled.
@@ -35,6 +36,8 @@ class Channels:
 
     groups: Mapping[Node, Array]
     count: int
+    clipped: tuple[Node, ...]  # The clips that gains pass through.
+    ends: frozenset[Node]  # The layers whose gains are undone straight after them.
 
 
 def _passed_on(node: Node, given: list[Array]) -> Array | None:
@@ -53,14 +56,19 @@ def _passed_on(node: Node, given: list[Array]) -> Array | None:
             return given[0]
         case ops.ReduceMean() | ops.ReduceMax() if min(op.axes, default=0) > 1:
             return given[0]
-        case ops.Reshape() if node.shape[:2] == x.shape[:2]:
+        case ops.Reshape() if node.rank > 1 and same(node.shape[:2], x.shape[:2]):
             return given[0]
     return None
 
 
-def channels(network: Network) -> Channels:
+def channels(network: Network, last: Collection[Node] = ()) -> Channels:
+    """`last` are layers that feed no other, and whose results are rounded."""
     leaders = [FIXED]  # A forest of the channels that the layers make.
     numbers: dict[Node, Array] = {}
+
+    # A runtime rounds after a layer's ReLU, and a step between the two would part them.
+    clamped = {node.inputs[0] for node in network.nodes if isinstance(node.op, ops.Relu | ops.Clip)}
+    ends: dict[Node, Array] = {}
 
     def leader(number: int) -> int:
         while leaders[number] != number:
@@ -84,6 +92,8 @@ def channels(network: Network) -> Channels:
         if is_layer(node):
             numbers[node] = len(leaders) + np.arange(node.shape[1])
             leaders += numbers[node].tolist()
+            if node in last and node not in clamped:
+                ends[node], numbers[node] = numbers[node], numbers[node] * FIXED
         elif is_whole and isinstance(node.op, ops.Add) and len({used.shape for used in operands}) == 1:
             join(*given)
             numbers[node] = given[0]
@@ -95,11 +105,13 @@ def channels(network: Network) -> Channels:
                 numbers[node] = np.full(node.shape[1], FIXED)
     fix(list(network.outputs.values()))
     found, groups = np.unique([leader(number) for number in range(len(leaders))], return_inverse=True)
-    return Channels({node: groups[each] for node, each in numbers.items()}, len(found))
+    by_node = {node: groups[each] for node, each in (numbers | ends).items()}
+    clipped = tuple(node for node, each in by_node.items() if isinstance(node.op, ops.Clip) and each.any())
+    return Channels(by_node, len(found), clipped, frozenset(ends))
 
 
-def equalize(network: Network, found: Channels, gains: Array) -> tuple[Network, Mapping[Node, Node]]:
-    """The network with a gain for each group, and its node for each old one."""
+def equalize(network: Network, found: Channels, gains: Array) -> Network:
+    """The network with a gain for each group."""
     records = []
 
     def build(node: Node, inputs: list[Node]) -> Node:
@@ -113,8 +125,11 @@ def equalize(network: Network, found: Channels, gains: Array) -> tuple[Network, 
             return node.op(*inputs)
         records.append(Rewrite("Scaled its channels to fill the range of int8.", node.location))
         weights = scaled(scaled(kernel.weights, after), 1 / before, getattr(node.op, "groups", 1))
-        return node.op(x, constant(weights), *(constant(each.weights.read() * after, FLOAT) for each in bias if each.weights))
+        biases = [constant(each.weights.read() * after, FLOAT) for each in bias if each.weights]
+        layer = node.op(x, constant(weights), *biases)
+        if node in found.ends and (after != 1).any():
+            return ops.Affine()(layer, constant(1 / after), constant(np.zeros_like(after)))
+        return layer
 
-    rebuilt = Rebuild(build)
-    result = rebuilt.network(network)
-    return replace(result, rewrites=(*network.rewrites, *records)), rebuilt
+    result = Rebuild(build).network(network)
+    return replace(result, rewrites=(*network.rewrites, *records))

@@ -11,9 +11,11 @@ from netferry.passes import quantize
 from netferry.passes.quantize import Int8Style
 
 _LEAST_WORK = 0.8  # The share of multiply-adds that is int8 by default.
-_MOST_WEIGHTS = 0.05  # The share of the weights that may go back to float by default.
+_MOST_WEIGHTS = 0.08  # The share of the weights that may go back to float by default.
+_WEIGHTLESS = 1e-3  # A layer with a smaller share does not count towards that.
 _HARMLESS = 2e-3  # Errors of this size cost about 0.5% of AP.
 _WORTH_IT = 0.01  # Of the error that is left. Each float layer also costs two conversions.
+_CLEARLY_LESS = 0.9
 _FEWEST = 0.1  # With less of the multiply-adds in int8, a file does not deserve the name.
 
 
@@ -36,7 +38,10 @@ class Floats:
         # An error goes once all of its layers are float.
         self._errors = [(frozenset([layer]), error) for layer, error in weights.items()]
         self._errors += [(frozenset(needed_by[tensor]), error) for tensor, error in tensors.items()]
-        work, size = sum(map(ops.flops, network.nodes)), sum(node.weights.size for node in network.nodes if node.weights)
+        work, size = (
+            sum(map(ops.flops, network.nodes)),
+            sum(node.weights.size for node in network.nodes if node.weights),
+        )
         self._work = {layer: ops.flops(layer) / work for layer in weights}
         self._size = {layer: math.prod(layer.inputs[1].shape) / size for layer in weights}
         self.none = self._choice(frozenset())
@@ -58,16 +63,22 @@ class Floats:
         choices = (self._choice(now.floats | more) for more in sorted(gone, key=value, reverse=True))
         return next(filter(allowed, choices), None)
 
-    def usual(self) -> Choice:
-        now = self.none
+    def _improved(self, start: frozenset[Node]) -> Choice:
+        now = self._choice(start)
 
         def allowed(choice: Choice) -> bool:
-            is_small = choice.work >= _LEAST_WORK and sum(map(self._size.__getitem__, choice.floats)) <= _MOST_WEIGHTS
-            return is_small and choice.error < (1 - _WORTH_IT) * now.error
+            size = sum(self._size[layer] for layer in choice.floats - start if self._size[layer] > _WEIGHTLESS)
+            return choice.work >= _LEAST_WORK and size <= _MOST_WEIGHTS and choice.error < (1 - _WORTH_IT) * now.error
 
         while now.error > _HARMLESS and (better := self._next(now, allowed)):
             now = better
         return now
+
+    def usual(self, last: frozenset[Node]) -> Choice:
+        """The last layers stay in float, unless their arithmetic is better spent on others."""
+        plain, free = self._improved(last), self._improved(frozenset())
+        is_better = plain.error > _HARMLESS and free.error < _CLEARLY_LESS * plain.error
+        return free if is_better or (plain.work < _LEAST_WORK and free.error <= _HARMLESS) else plain
 
     def after(self, now: Choice) -> Iterator[Choice]:
         """Ever more float layers."""

@@ -1,8 +1,7 @@
 """What int8 costs: accuracy, against labels or else as an estimate, and time."""
 
-import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +15,8 @@ from netferry.errors import Error, counted
 from netferry.inference import classes, feeds, images, session
 from netferry.inference.accuracy import estimate
 from netferry.inference.accuracy.base import NoLabels
-from netferry.ir import Network
+from netferry.ir import Network, metadata
+from netferry.ir.quantizers import Quantizers
 from netferry.options import ReadOptions, WriteOptions
 from netferry.system import progress
 from netferry.targets.base import RunOptions
@@ -42,11 +42,15 @@ class Judge:
         self._accuracy: tuple[str, float] | None = None
 
     def _open(self, network: Network, options: WriteOptions) -> session.Runnable:
-        return replace(session.of_network(classes.with_threshold(network, evaluate.LOW_SCORE), options), names=self._names)
+        return replace(
+            session.of_network(classes.with_threshold(network, evaluate.LOW_SCORE), options), names=self._names
+        )
 
     def _measured(self, runnable: session.Runnable) -> tuple[str, float]:
         with closing(evaluate.measure_for(runnable, self._paths, self._labels)) as measure:
-            evaluate.gather([evaluate.Side("", runnable, measure)], replace(self._options, score_threshold=evaluate.LOW_SCORE))
+            evaluate.gather(
+                [evaluate.Side("", runnable, measure)], replace(self._options, score_threshold=evaluate.LOW_SCORE)
+            )
             key = _HEADLINE[measure.task]
             return evaluate.TITLES[key], measure.scores().metrics[key]
 
@@ -69,16 +73,20 @@ class Judge:
             guess.add([self._exact.interpret(ran, picture, options) for ran in runs], [ran[1] for ran in runs])
         if (share := guess.loss) is None:
             return Loss(None, f"In {count} the float model finds nothing that int8 could lose")
-        return Loss(share, f"Estimated without labels from {count}, int8 loses {share:.1%} of the float model's {guess.measure}")
+        return Loss(
+            share, f"Estimated without labels from {count}, int8 loses {share:.1%} of the float model's {guess.measure}"
+        )
 
 
-def slowness(source: Network, path: Path, consumer: str | None, write_float: Callable[[Path], None]) -> list[str]:
+def slowness(source: Network, path: Path, writing: WriteOptions) -> list[str]:
     """A note if the int8 file is slower than the float one would be. Nothing is said where either cannot run."""
-    name, options = feeds.image_input(source.inputs), RunOptions(consumer, fast=True)
+    name, options = feeds.image_input(source.inputs), RunOptions(writing.for_, fast=True)
     node, meaning = source.inputs[name], source.input_meaning(name)
     item = images.fit(Image.radial_gradient("L").convert("RGB"), meaning, node.shape, node.dtype).array
     with suppress(Error), closing(targets.open(path, options)) as rounded, tempfile.TemporaryDirectory() as folder:
-        write_float(plain := Path(folder, os.path.basename(path)))
+        target, plain, in_float = targets.for_path(path), Path(folder, path.name), replace(writing, precision="fp32")
+        prepared = target.prepare(source, in_float)
+        target.write(prepared, plain, in_float, lambda: metadata.written(source, prepared, {}, (), Quantizers()))
         with closing(targets.open(plain, options)) as exact:
             times = race({"int8": rounded, "float": exact}, feeds.filled(source.inputs, item, meaning), _ROUNDS)
         if times["int8"] > _SLOWER * times["float"]:

@@ -41,7 +41,9 @@ def _batches(network: Network, paths: Sequence[Path], label: str) -> Iterator[di
     name = feeds.image_input(network.inputs)
     node, meaning = network.inputs[name], network.input_meaning(name)
     for path in progress.track(paths, label):
-        yield feeds.filled(network.inputs, images.fit(images.load(path), meaning, node.shape, node.dtype).array, meaning)
+        yield feeds.filled(
+            network.inputs, images.fit(images.load(path), meaning, node.shape, node.dtype).array, meaning
+        )
 
 
 def statistics(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) -> dict[Node, Statistics]:

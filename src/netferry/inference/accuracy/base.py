@@ -6,12 +6,16 @@ from pathlib import Path
 
 from PIL import Image
 
-from netferry.errors import require
+from netferry.errors import Error, require
 from netferry.inference.predictions import Prediction
 from netferry.inference.session import Ran, Runnable
 from netferry.ir import Array, OutputMeaning
 
 Boxes = list[tuple[int, str, Sequence[float]]]  # As `images.draw` takes them.
+
+
+class NoLabels(Error):
+    """The images have no labels that suit the model, as opposed to bad ones."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from netferry.errors import Error, Location, at, counted, warn
-from netferry.inference.accuracy.base import labels_by_name, plain
+from netferry.inference.accuracy.base import NoLabels, labels_by_name, plain
 from netferry.system.files import File
 
 _VOC_NAMES = """aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person
@@ -157,7 +157,7 @@ class LabelFiles:
         missing = [path for path in paths if self._read(path) is None]
         if len(missing) == len(paths):
             cure = "Give --labels a COCO JSON file, or a folder with a .txt or .xml file of each image's name"
-            raise Error("no labels were found for the images", cure, Location(str(labels or paths[0].parent)))
+            raise NoLabels("no labels were found for the images", cure, Location(str(labels or paths[0].parent)))
         if missing:
             cause = f"{counted(len(missing), 'image')} had no label file, and counted as showing no object"
             warn(cause, f"The first is {missing[0]}", Location())

@@ -7,8 +7,17 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from netferry.errors import Error, Location, counted
-from netferry.inference.accuracy.base import Boxes, ClassResult, Measure, Scores, labels_by_name, only_output, plain
+from netferry.errors import Location, counted
+from netferry.inference.accuracy.base import (
+    Boxes,
+    ClassResult,
+    Measure,
+    NoLabels,
+    Scores,
+    labels_by_name,
+    only_output,
+    plain,
+)
 from netferry.inference.predictions import Prediction
 from netferry.inference.session import Ran, Runnable
 from netferry.ir import Array
@@ -33,11 +42,11 @@ def _labels(folders: Sequence[Path], names: Sequence[str], count: int) -> dict[s
     if names:
         stranger = next(folder for folder in folders if plain(folder.name) not in known)
         cure = "Keep the images in a folder for each class, with its name or its number"
-        raise Error("this folder's name is none of the model's classes", cure, Location(str(stranger)))
+        raise NoLabels("this folder's name is none of the model's classes", cure, Location(str(stranger)))
     if len(listed) != count:
         cause = f"the images lie in {counted(len(listed), 'folder')}, and the model has {count} classes"
         cure = "Keep them in a folder for each class, and number the folders from 0 or give --names"
-        raise Error(cause, cure, Location(str(folders[0].parent)))
+        raise NoLabels(cause, cure, Location(str(folders[0].parent)))
     return {name: label for label, name in enumerate(listed)}
 
 

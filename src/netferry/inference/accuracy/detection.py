@@ -54,7 +54,6 @@ class Detection(Measure):
     task = "detection"
 
     def __init__(self, runnable: Runnable, paths: Sequence[Path], labels: Path | None) -> None:
-        self._judge = runtimes.load("pycocotools.cocoeval").COCOeval(iouType="bbox")
         classes = runnable.classes()
         if classes is None:
             warn("it does not say which classes it has, so none was taken as the background", "Convert it again")
@@ -65,6 +64,7 @@ class Detection(Measure):
         else:
             self._labels = LabelFiles(paths, labels, vocabulary)
         self.paths = self._labels.paths
+        self._judge = runtimes.load("pycocotools.cocoeval").COCOeval(iouType="bbox")
         self._kept: dict[int, bytearray] = defaultdict(bytearray)
         self._objects: Counter[int] = Counter()
 

@@ -14,7 +14,9 @@ from netferry.ops.suppression import overlaps
 
 LOW_SCORE = 0.02
 _SAME_OBJECT = 0.45
-_OWN_MISS = 0.25  # A right box overlaps its label by about 0.75, and rounding adds an error that is independent of that.
+_OWN_MISS = (
+    0.25  # A right box overlaps its label by about 0.75, and rounding adds an error that is independent of that.
+)
 
 
 def _credits(exact: Sequence[Detection], rounded: Sequence[Detection]) -> list[tuple[float, float]]:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from netferry.errors import Error, Location, require
-from netferry.inference.accuracy.base import Measure, Scores, only_output
+from netferry.inference.accuracy.base import Measure, NoLabels, Scores, only_output
 from netferry.inference.accuracy.classification import class_folder
 from netferry.inference.predictions import Prediction
 from netferry.inference.session import Ran, Runnable
@@ -53,9 +53,9 @@ class Identification(Measure):
         self._width = vectors[self._output].size
         self._has_queries = any(_in(path, _QUERIES) for path in paths)
         self._people = _people([path for path in paths if not (self._has_queries and _in(path, _UNUSED))])
-        several = len({identity for identity, _ in self._people.values()}) > 1
-        cure = "Name them as Market-1501 does, or keep a folder for each identity"
-        require(several, "the images show one identity at most", cure)
+        if len({identity for identity, _ in self._people.values()}) < 2:
+            cure = "Name them as Market-1501 does, or keep a folder for each identity"
+            raise NoLabels("the images show one identity at most", cure)
         self.paths = list(self._people)
         self._done: list[Path] = []
         self._store = tempfile.TemporaryFile()  # noqa: SIM115  # On disk, so that memory does not grow with them.
