@@ -24,7 +24,7 @@ READING = {
 CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None, "strict": False}
 CONSUMER = {"for_": None, "precision": "fp32"}
 WRITING = {**CONSUMER, "opset": 17, "calibrate": None, "max_batch": None, "optimize": True, "tune": False}
-WRITING |= {"names": None}
+WRITING |= {"names": None, "max_loss": None, "labels": None}
 FIELDS = {
     "Port": "name shape dtype kind layout channels range resize background channels_assumed multiple",
     "Comparison": "name against inputs error tolerance passed note",
@@ -43,7 +43,7 @@ SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --scor
 CHECK_FLAGS = "--against --oracle-path --image --tolerance --report --strict"
 WRITE_FLAGS = "--for --precision --opset --max-batch --no-optimize"
 FLAGS = {
-    "convert": f"-o --output {WRITE_FLAGS} --calibrate --names --tune --no-verify {CHECK_FLAGS}",
+    "convert": f"-o --output {WRITE_FLAGS} --calibrate --max-loss --labels --names --tune --no-verify {CHECK_FLAGS}",
     "verify": f"--converted --for --precision {CHECK_FLAGS}",
     "inspect": f"--to {WRITE_FLAGS}",
     "run": "--image --names -o --output",

@@ -73,7 +73,7 @@ def convert(
     name = targets.name_for(output)
     targets.check(name, writing)
     target, tuned, verdict = targets.named(name), None, None
-    quantizers: metadata.Quantizers = ()
+    quantizers = metadata.Quantizers()
     with collecting_warnings() as warnings, files_read() as read:
         source = loading.load(model, weights, reading)
         warn_of_idle_limits(reading)
@@ -90,9 +90,10 @@ def convert(
             runtime = target.runtime(writing.for_)
             if writing.calibrate:
                 from netferry.commands import calibration
+                from netferry.commands.int8 import loss, search
 
                 pictures, held_apart = calibration.split(writing.calibrate)
-                quantizers = calibration.calibrate(source.network, pictures, runtime.int8_style)
+                quantizers, costs = search.choose(source, runtime.int8_style, writing, names, pictures, held_apart)
             loaded, prepared = prepare(with_quantizers(source, quantizers, runtime), target, writing, tuned)
 
             def recorded() -> dict[str, str]:
@@ -112,7 +113,7 @@ def convert(
                 if verdict.status == "mismatch" or (checking.strict and not verdict):
                     raise Mismatch(verdict)
             if quantized:
-                notes.append(str(quantized.held_cost))
+                notes += [str(quantized.held_cost), *costs, *loss.slowness(source.network, staging.path, writing)]
             written = staging.publish()
     return Conversion(
         source=source.files.format,
