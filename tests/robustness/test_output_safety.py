@@ -16,7 +16,6 @@ from netferry.system import staging
 from support.cases import case
 from support.cases import netferry as command
 from support.darknet import PICTURE, SHAPES
-from support.programs import need
 
 PAIR = ("-o", "net.prototxt", "--head", "none", "--no-verify")
 # Stops for good in the middle of the weights, once it has said so.
@@ -48,7 +47,8 @@ def earlier(tmp_path, monkeypatch):
 
 
 def posix():
-    need(os.name == "posix", "signals and limits", "run on Linux or macOS")
+    if os.name != "posix":
+        pytest.skip("needs POSIX signals, limits or permissions")
 
 
 @pytest.mark.parametrize("flags", [("-o", "m.onnx"), PAIR])
@@ -61,11 +61,15 @@ def test_a_full_disk(flags, earlier):
     assert earlier()
 
 
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_while_writing(name, earlier):
     posix()
     arguments = [sys.executable, "-c", STALLING, "convert", SHAPES, *PAIR]
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731  A shell's background job ignores it.
+
+    def restore():  # A background job may ignore them.
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=restore) as child:
         assert child.stdout.readline() == b"writing\n"
         child.send_signal(getattr(signal, name))

@@ -32,6 +32,10 @@ def _permuted(m, x):
     return m.conv(ops.take(ops.Relu()(m.conv(x, 8, _POINT)), [0, 4, 1, 5, 2, 6, 3, 7], 1), 4, _POINT)
 
 
+def _strided(m, x):
+    return m.conv(x, 4, Window.square(1, 2))
+
+
 def _quantized(x, scale, zero, axis=None):
     return ops.QuantizeDequantize(axis)(x, constant(scale, FLOAT), constant(zero, np.uint8))
 
@@ -58,6 +62,14 @@ EDGES = {
     "odd-upsample": lambda m, x: ops.Upsample((7, 41))(x),
     "resize-to-a-point": lambda m, x: ops.Bilinear((1, 1), "align_corners")(x),
     "tiny-norm": lambda m, x: ops.L2Normalize((1,))(x * 1e-7),
+    "fractional-LRN-bias": lambda m, x: ops.LRN(5, 0.5, 0.75, 1.5)(x),
+    "stride-after-padding": lambda m, x: m.conv(m.conv(x, 8, _POINT), 4, Window.square(1, 2, 1)),
+    "stride-after-a-padded-layer": lambda m, x: _strided(m, m.conv(m.conv(x, 8, _POINT), 8, Window.square(1, 1, 1))),
+    "stride-after-a-pad": lambda m, x: _strided(m, Window.square(1, 1, 1).pad(m.conv(x, 8, _POINT))),
+    "gather-from-a-slice": lambda m, x: ops.GatherAlong(3)(x[:, :3], ops.TopK(2, 3)(x[:, 3:6])),
+    "detections-background-last": lambda m, x: _ssd(
+        m, x, coding="CORNER_SIZE", share_location=False, background=2, top_k=9
+    ),
     "input-as-output": lambda m, x: x,
     "constant-output": lambda m, x: m.weights(3, 2),
 }

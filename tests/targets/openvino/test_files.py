@@ -18,6 +18,7 @@ from netferry.targets import onnx as onnx_target
 from netferry.targets.base import RunOptions
 from netferry.targets.shared.openvino_runtime import OpenVino
 
+from support import caffe_nets
 from support.cases import case
 from support.darknet import SHAPES
 from support.graphs import assert_results, assert_target_matches, example, feeds_for, random_network
@@ -149,3 +150,12 @@ del second
 signal.signal(signal.SIGTERM, lambda *_: print("handled"))
 signal.raise_signal(signal.SIGTERM)"""
     assert subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True).stdout == "handled\n"
+
+
+@pytest.mark.parametrize("escape", [r"\001", r"\033", r"\n", r"\177"])
+def test_a_control_character_in_a_port(escape, path):
+    text = f'input: "x{escape}" input_shape {{ dim: [1, 3, 4, 4] }}\n'
+    text += f'layer {{ name: "a{escape}" type: "ReLU" bottom: "x{escape}" top: "a{escape}" }}'
+    model = caffe_nets.write(path.parent, text)
+    assert netferry.convert(model, output=path, mean=0.5).verification
+    assert netferry.verify(model, converted=path)

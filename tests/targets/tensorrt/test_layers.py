@@ -91,6 +91,15 @@ def test_unsigned_quantizers_that_fit_become_int8(make, way):
     assert_computes(made, network)
 
 
+@both_ways
+def test_a_map_with_a_scale_for_each_channel_is_quantised_in_float(way):
+    scales, zeros = constant(np.linspace(0.01, 0.02, 8)), constant(np.zeros(8), np.int8)
+    network = network_of(lambda m, x: ops.QuantizeDequantize(1)(x, scales, zeros))
+    made = way(network)
+    assert not made.of_kind("QUANTIZE")
+    assert_computes(made, network)
+
+
 @pytest.mark.parametrize("opset", [11, 21])
 @pytest.mark.parametrize("name", ["FakeQuantize-signed", "detections-ssd"])
 def test_the_parser_at_other_opsets(name, opset):

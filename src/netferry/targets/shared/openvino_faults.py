@@ -10,6 +10,7 @@ from netferry.options import WriteOptions
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets.legalize import Table
 from netferry.targets.shared.native_detection import flatten_operands
+from netferry.targets.shared.openvino_arm import is_risky_cast, spell_out_cast
 
 FAULTS = Table()
 _LOOK_BACK = 256  # Nodes. A longer stretch is taken to hold the fault.
@@ -88,7 +89,8 @@ def hide_slice(node: Node, context: Context) -> Node | None:
     return ops.reshape(node.op(*(ops.reshape(used, *used.shape, 1) for used in node.inputs)), *node.shape)
 
 
-DETOURS = (hide_permutation, stride_as_slice, hide_slice, flatten_operands, suppress_in_a_loop)
+FAULTS.rejects(ops.Cast, when=lambda op, node, options: is_risky_cast(node))
+DETOURS = (hide_permutation, stride_as_slice, hide_slice, spell_out_cast, flatten_operands, suppress_in_a_loop)
 
 
 def quantizes_exactly(op: ops.FakeQuantize, node: Node, options: WriteOptions) -> bool:
