@@ -1,15 +1,26 @@
-"""The public functions. Their keyword arguments mirror the command line's options."""
+"""The public functions. Their keyword arguments mirror the command line's options.
 
-from collections.abc import Mapping, Sequence
+The commands are imported when they are used, which keeps a plain conversion from waiting for Pillow.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from netferry import catalog
 from netferry.commands import convert as conversion
-from netferry.errors import Error, collecting_warnings, require
-from netferry.ir import Array, DType, evaluate, ports, shape_text
+from netferry.errors import Error, collecting_warnings, either, require
+from netferry.ir import Array, DType, ports, shape_text
+from netferry.ir import evaluate as evaluate_in_numpy
 from netferry.options import (
+    IMAGES,
+    OPTIONS,
     SWITCH,
     CheckOptions,
     InputShapes,
@@ -24,6 +35,14 @@ from netferry.options import (
 from netferry.readers import loading
 from netferry.results import Conversion, Port, Verification
 
+if TYPE_CHECKING:
+    from netferry.commands.evaluate import Evaluation
+    from netferry.commands.inspect import Inspection
+    from netferry.commands.run import Picture, Run
+    from netferry.inference.predictions import Prediction
+
+Names = PathLike | Sequence[str]
+_Keywords = ParamSpec("_Keywords")
 Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
 
 
@@ -62,7 +81,7 @@ class Model:
             if feeds[name].shape != node.shape:
                 cause = f"the input {name!r} is {shape_text(node.shape)}, not {shape_text(feeds[name].shape)}"
                 raise Error(cause, "Load the model with that input_shape, or with dynamic")
-        return {name: np.array(result) for name, result in evaluate(network, feeds).items()}
+        return {name: np.array(result) for name, result in evaluate_in_numpy(network, feeds).items()}
 
 
 def load(
@@ -82,6 +101,7 @@ def load(
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -111,6 +131,7 @@ def convert(
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -118,6 +139,7 @@ def convert(
     opset: int = 17,
     precision: str = "fp32",
     calibrate: PathLike | None = None,
+    names: Names | None = None,
     max_batch: int | None = None,
     optimize: bool = True,
     tune: bool = False,
@@ -127,6 +149,7 @@ def convert(
     image: PathLike | Sequence[PathLike] | None = None,
     tolerance: float | None = None,
     report: PathLike | None = None,
+    strict: bool = False,
 ) -> Conversion:
     """Convert a model to the target that `output`'s suffix picks, and verify it.
 
@@ -144,6 +167,19 @@ def convert(
     return conversion.convert(model, weights, path, reading, writing, checking if verify else None)
 
 
+def _omitted_as_none(function: Callable[_Keywords, Verification]) -> Callable[_Keywords, Verification]:
+    """Lets a function tell a keyword that was left out from one that was given at its default."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Keywords.args, **keywords: _Keywords.kwargs) -> Verification:
+        for name in function.__kwdefaults__ or ():
+            keywords.setdefault(name, None)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+@_omitted_as_none
 def verify(
     model: PathLike,
     weights: PathLike | None = None,
@@ -162,6 +198,7 @@ def verify(
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -172,6 +209,7 @@ def verify(
     image: PathLike | Sequence[PathLike] | None = None,
     tolerance: float | None = None,
     report: PathLike | None = None,
+    strict: bool = False,
 ) -> Verification:
     """Judge an artefact, ours or another tool's, against its source. The result is true if it was verified."""
     given = locals()
@@ -181,4 +219,84 @@ def verify(
     from netferry.commands import verify as command  # It loads the verification, which `convert` may not need.
 
     path = Path(checked_path(converted, "the file to verify"))
-    return command.verify(model, weights, path, reading, writing, checking)
+    asked = [name for name in OPTIONS if given.get(name) is not None]
+    return command.verify(model, weights, path, reading, writing, checking, asked)
+
+
+def _reading(function: str, options: Mapping[str, Any], *groups: str) -> ReadOptions:
+    """The reading options among keyword arguments, of which the others must belong to these groups."""
+    for name in options:
+        if name not in OPTIONS or OPTIONS[name].metadata["group"] not in ("reading", "preprocessing", *groups):
+            raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
+    return gather(ReadOptions, options)
+
+
+def inspect(model: PathLike, weights: PathLike | None = None, *, to: str | None = None, **options: Any) -> Inspection:
+    """List a model's layers and costs and, for the target `to`, its rewrites and obstacles. It needs no weights."""
+    from netferry.commands import inspect as command
+
+    reading = _reading("inspect", options, "consumer", "writing")
+    require(to in (None, *catalog.TARGETS), f"--to cannot be {to!r}", f"Choose {either(catalog.TARGETS)}")
+    return command.inspect(model, weights, to, reading, gather(WriteOptions, options))
+
+
+class Session:
+    """A source model or an artefact, loaded once in its runtime, for images that come one at a time."""
+
+    def __init__(
+        self, model: PathLike, weights: PathLike | None = None, *, names: Names | None = None, **options: Any
+    ) -> None:
+        from netferry.commands import models
+
+        self._options = _reading("Session", options)
+        with collecting_warnings() as warnings:
+            self._runnable = models.load(model, weights, self._options, names)
+        self.warnings: tuple[str, ...] = tuple(warnings)
+
+    def run(self, image: Picture) -> Prediction:
+        """The answers for a file, a PIL image, or an array of height x width x RGB."""
+        from netferry.commands import run as command
+
+        return command.predict(self._runnable, image, self._options)
+
+
+def run(
+    model: PathLike,
+    weights: PathLike | None = None,
+    image: Picture | Iterable[Picture] | None = None,
+    *,
+    names: Names | None = None,
+    output: PathLike | None = None,
+    **options: Any,
+) -> Run:
+    """Run a source model or an artefact on files, folders, videos, PIL images or arrays of height x width x RGB."""
+    from netferry.commands import run as command
+
+    if image is None:
+        raise Error("there is no image to run on", 'Name one, as in image="photo.jpg"')
+    return command.run(model, weights, image, _reading("run", options), names, output)
+
+
+def evaluate(
+    model: PathLike,
+    weights: PathLike | None = None,
+    image: PathLike | Sequence[PathLike] | None = None,
+    *,
+    labels: PathLike | None = None,
+    names: Names | None = None,
+    compare: PathLike | None = None,
+    report: PathLike | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Measure the accuracy of a source model or an artefact on labelled images, alone or beside `compare`."""
+    from netferry.commands import evaluate as command
+
+    roots = () if image is None else IMAGES.checked("image", image)
+    require(roots, "there are no images to evaluate on", 'Name their folder, as in image="val"')
+    if options.get("score_threshold") is None:
+        options["score_threshold"] = command.LOW_SCORE
+    labels, compare, report = (
+        None if path is None else Path(checked_path(path, flag))
+        for flag, path in (("--labels", labels), ("--compare", compare), ("--report", report))
+    )
+    return command.evaluate(model, weights, roots, _reading("evaluate", options), labels, names, compare, report)
