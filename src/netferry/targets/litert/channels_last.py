@@ -179,7 +179,7 @@ class _Pass:
         largest = max(
             computed, key=lambda x: (len(_long_axes(_natural(x.rank), x.shape)), self.held[x].from_map), default=None
         )
-        return largest and self.held[largest]
+        return self.held[largest] if largest else None
 
     def _reshape(self, node: Node, held: _Held) -> _Held:
         [x] = node.inputs

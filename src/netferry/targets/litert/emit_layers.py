@@ -24,7 +24,6 @@ def _padding(node: Node) -> int | None:
     window = op.window
     axes = zip(node.inputs[0].shape[2:], node.shape[2:], window.spans, window.strides, window.before, strict=True)
     fits = {VALID: True, SAME: not (isinstance(op, ops.AveragePool) and op.count_padding)}
-    fits[SAME] &= max(window.strides) == 1 or max(window.dilations) == 1  # TensorFlow Lite 2.14 gets the rest wrong.
     for size, count, span, stride, before in axes:
         if isinstance(op, ops.Deconv):
             size, count = count, size
@@ -35,7 +34,7 @@ def _padding(node: Node) -> int | None:
             total = (count - 1) * stride + span - size
             fits[VALID] &= before == 0 and same(count, (size - span) // stride + 1)
             fits[SAME] &= same(count, (size + stride - 1) // stride) and not is_open(total)
-            fits[SAME] &= before == max(total, 0) // 2
+            fits[SAME] &= before == total // 2  # Never for a negative total, which TensorFlow Lite 2.14 gets wrong.
     return next((padding for padding, holds in fits.items() if holds), None)
 
 

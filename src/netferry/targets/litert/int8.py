@@ -7,7 +7,8 @@ from netferry.errors import counted, warn
 from netferry.ir import FLOAT, Context, Network, Node, constant, evaluate_nodes, reachable, rule, same
 from netferry.ops.quantization import INT8
 from netferry.passes.fold_constants import fold_constants
-from netferry.passes.quantize import Int8Style, IntegerBody
+from netferry.passes.integer_body import IntegerBody
+from netferry.passes.quantize import Int8Style
 from netferry.targets.litert import fusion
 from netferry.targets.litert.forms import Lookup
 from netferry.targets.litert.lower_windows import deconv_as_conv
