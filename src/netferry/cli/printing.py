@@ -1,16 +1,16 @@
 """Results as text and as JSON."""
 
+import errno
 import json
 import math
 import os
-import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Any
 
-from netferry.errors import printable
-from netferry.ir import shape_text
+from netferry.errors import Error, printable
+from netferry.ir.ports import meaning_words, shape_words
 from netferry.results import Port, Verification
 
 JSON_VERSION = 1
@@ -24,7 +24,7 @@ def keywords(given: Namespace) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
+        value = {item.name: getattr(value, item.name) for item in fields(value) if item.repr}
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -42,8 +42,11 @@ def show(given: Namespace, result: Any, lines: Iterable[str]) -> None:
     try:
         if given.json or not given.quiet:
             print(as_json(result) if given.json else "\n".join(map(printable, lines)), flush=True)
-    except BrokenPipeError:  # As after `| head`, which must not change the exit status.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or Python complains again at exit.
+    except OSError as error:
+        # A closed pipe, as after `| head`, must not change the exit status. Windows calls it an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            cause = f"standard output cannot be written ({error.strerror or error})"
+            raise Error(cause, "Send it somewhere that has room, or use --quiet") from None
 
 
 def table_lines(rows: Sequence[Sequence[object]], left: int) -> list[str]:
@@ -60,14 +63,12 @@ def port_lines(inputs: Iterable[Port], outputs: Iterable[Port]) -> list[str]:
     lines = []
     for title, ports in (("Takes", inputs), ("Gives", outputs)):
         for port in ports:
-            values = "{:g}..{:g}".format(*port.range) if port.range else None
-            details = ", ".join(filter(None, (port.dtype, port.layout, port.channels, values)))
-            lines.append(f"{title}  {port.name}: {shape_text(port.shape)} {details}")
+            lines.append(f"{title}  {port.name}: {shape_words(port)} {', '.join([port.dtype, *meaning_words(port)])}")
     return lines
 
 
 def verification_lines(verdict: Verification | None) -> list[str]:
     if verdict is None:
         return ["Not verified, as asked"]
-    headline = {"verified": "Verified: ", "mismatch": "MISMATCH: "}.get(verdict.status, "")
+    headline = {"verified": "Verified: ", "mismatch": "MISMATCH: ", "unproven": "UNPROVEN: "}.get(verdict.status, "")
     return [headline + verdict.summary, *(f"  {note}" for note in verdict.notes)]
