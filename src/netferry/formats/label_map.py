@@ -20,7 +20,7 @@ def _field(item: Scalar | Message, *names: str) -> str:
 
 
 def read_label_map(file: File) -> list[str]:
-    """Each class's name at the index of its id. An id that the map leaves out stands for itself."""
+    """Each class's name at the index of its id. An id that the map leaves out has an empty one."""
     names: dict[int, str] = {}
     for item in prototxt.parse(file).fields.get("item", ()):
         label = _field(item, "id", "label")
@@ -28,4 +28,4 @@ def read_label_map(file: File) -> list[str]:
             raise file.error(f"an item needs an `id` from 0 to {limits.CHANNELS - 1:,}", "Give it one", item.line)
         # As in the Object Detection API, the first item with an id names it.
         names.setdefault(int(label), _field(item, "display_name", "name"))
-    return [names.get(label) or str(label) for label in range(max(names, default=-1) + 1)]
+    return [names.get(label, "") for label in range(max(names, default=-1) + 1)]

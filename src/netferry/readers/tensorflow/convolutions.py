@@ -1,15 +1,20 @@
 """Convolutions, matrix products and pooling. A last input for the bias comes from OpenCV's view of a graph."""
 
+import itertools
 from dataclasses import replace
+
+import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, require
-from netferry.ir import LOWEST, Node, Shape, constant, is_open, larger, shape_text
+from netferry.ir import LOWEST, Array, Node, Shape, Weights, constant, is_open, larger, same, shape_text
 from netferry.readers.tensorflow import kernels, windows
 from netferry.readers.tensorflow.call import Call, builds, floats
 from netferry.readers.tensorflow.indexing import mirror_pad
 from netferry.readers.tensorflow.resampling import bilinear
 from netferry.readers.tensorflow.tensors import NCHW, Tensor, original
+
+_LONGEST_ROW = 2**22
 
 
 def _outputs_first(call: Call, kernel: Tensor, shape: Shape | None = None) -> Node:
@@ -24,6 +29,8 @@ def _outputs_first(call: Call, kernel: Tensor, shape: Shape | None = None) -> No
 
 def _weights(call: Call, kernel: Node, bias: Tensor | None) -> list[Node]:
     """With `loc_pred_transposed`, a text graph turns a predictor's y, x, h, w into x, y, w, h."""
+    if bias and bias.shape == (1,):
+        bias = Tensor.of(ops.Broadcast(kernel.shape[:1])(bias.node))
     nodes = [kernel, *([call.vector(bias, kernel.shape[0], "bias")] if bias else [])]
     if not (call.in_opencv and call.flag("loc_pred_transposed")):
         return nodes
@@ -106,20 +113,45 @@ def _matrices(x: Tensor, is_transposed: bool) -> Node:
     return x.view((*range(x.rank - 2), *last))
 
 
+def _unturned(x: Node) -> tuple[Node, Array]:
+    """Rows that are a map flattened in NHWC order, flattened as it lies instead, and where each value then is."""
+    flat, places = original(x), np.arange(x.shape[1])
+    turned = original(flat.inputs[0]) if isinstance(flat.op, ops.Reshape) else flat
+    if turned.op != ops.Transpose((0, 2, 3, 1)) or not same(turned.shape[0], x.shape[0]):
+        return x, places
+    return ops.flatten(turned.inputs[0]), places.reshape(turned.shape[3], -1).T.reshape(-1)
+
+
+def _dense(call: Call, x: Node, kernel: Tensor, stored: Weights, bias: Tensor | None) -> Node:
+    """Behind flattened maps the kernel is reordered, so that the maps need not be."""
+    joined = original(x)
+    parts = joined.inputs if joined.op == ops.Concat(1) else (x,)
+    if (
+        x.shape[1] != stored.shape[0]
+        or not all(0 < size <= _LONGEST_ROW for size in stored.shape)
+        or is_open(x.shape[1])
+    ):
+        return ops.Linear()(x, *_weights(call, _outputs_first(call, kernel), bias))
+    nodes, places = zip(*map(_unturned, parts), strict=True)
+    starts = itertools.accumulate(map(len, places), initial=0)
+    matrix = kernels.outputs_first(stored, np.concatenate([each + next(starts) for each in places]))
+    return ops.Linear()(x if nodes == parts else ops.concat(nodes, 1), *_weights(call, constant(matrix.finite()), bias))
+
+
 @builds("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def product(call: Call, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     floats(a, b)
     turns_a, turns_b = map(call.flag, ("transpose_a", "transpose_b") if call.op == "MatMul" else ("adj_x", "adj_y"))
     stored = call.weights(b) if b.rank == 2 else None
-    if stored and (a.rank == 2 or (a.order == NCHW and not turns_a)):
-        matrix = constant(stored.finite()) if turns_b else _outputs_first(call, b)
-        if a.rank == 2:
-            return Tensor.of(ops.Linear()(_matrices(a, turns_a), *_weights(call, matrix, bias)))
-        assert matrix.weights
-        pointwise = constant(matrix.weights.reshape(*matrix.shape, 1, 1))
+    if stored and a.rank == 2 and turns_b:
+        return Tensor.of(ops.Linear()(_matrices(a, turns_a), *_weights(call, constant(stored.finite()), bias)))
+    if stored and a.rank == 2:
+        return Tensor.of(_dense(call, _matrices(a, turns_a), b, stored, bias))
+    if stored and a.order == NCHW and not (turns_a or turns_b):
+        pointwise = _outputs_first(call, b, (1, 1, *b.shape))
         return a.holding(ops.Conv(ops.Window.square(1))(a.node, *_weights(call, pointwise, bias)))
     y = ops.MatMul()(_matrices(a, turns_a), _matrices(b, turns_b))
-    return Tensor.of(y + call.vector(bias, y.shape[-1], "bias") if bias else y)
+    return Tensor.of(y + bias.plain if bias else y)
 
 
 def _pooled(call: Call, x: Tensor, sizes: Shape, strides: Shape) -> Tensor:

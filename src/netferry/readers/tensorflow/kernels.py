@@ -6,16 +6,17 @@ import numpy as np
 
 from netferry.ir import Array, Weights
 
-_STRIP_BYTES = 48 * 2**20  # Each strip costs a pass over the stored kernel, and is all that is held of it.
+_STRIP_BYTES = 68 * 2**20  # Each strip costs a pass over the stored kernel, and is all that is held of it.
 _READ_BYTES = 2**20
-_TILE = 128  # Rows that are turned at once, so that they stay in the processor's cache.
+_TILE = 384  # Rows that are turned at once, so that they stay in the processor's cache.
 _SLACK = 16  # Spare columns, as rows that are a power of two apart evict each other.
 
 
 class _Strips:
     """Of a kernel of [taps, inputs, outputs]. Writers ask for the outputs in order."""
 
-    def __init__(self, stored: Weights, taps: int) -> None:
+    def __init__(self, stored: Weights, taps: int, places: Array | None) -> None:
+        self._places = places
         self._stored, self._taps, self._outputs = stored, taps, stored.shape[-1]
         self.row = stored.size // self._outputs
         passes = -(-stored.nbytes // _STRIP_BYTES)
@@ -29,13 +30,14 @@ class _Strips:
         self._held = held = None
         stored, outputs, inputs = self._stored, self._outputs, self.row // self._taps
         width = min(self._width, outputs - first)
-        strip = np.empty((self.row, width + _SLACK * (width > _TILE)), stored.dtype)[:, :width]
+        strip = np.empty((self.row, width + _SLACK * (width > 4 * _SLACK)), stored.dtype)[:, :width]
         grain = math.lcm(stored.grain, outputs) // outputs
         step = max(_READ_BYTES // (outputs * stored.dtype.itemsize) // grain, 1) * grain
         for start in range(0, self.row, step):
             rows = np.arange(start, min(start + step, self.row))
             block = stored.fetch(start * outputs, (start + len(rows)) * outputs).reshape(-1, outputs)
-            strip[rows % inputs * self._taps + rows // inputs] = block[:, first : first + width]
+            places = rows % inputs * self._taps + rows // inputs if self._places is None else self._places[rows]
+            strip[places] = block[:, first : first + width]
         self._held = first, strip
         return strip
 
@@ -56,10 +58,10 @@ class _Strips:
             rows[:, start : start + tile] = columns[start : start + tile].T
 
 
-def outputs_first(stored: Weights) -> Weights:
-    """[spatial..., in, out] as [out, in, spatial...]."""
+def outputs_first(stored: Weights, places: Array | None = None) -> Weights:
+    """[spatial..., in, out] as [out, in, spatial...]. `places` says where each input of a matrix is to go."""
     *spatial, inputs, outputs = stored.shape
-    strips = _Strips(stored, math.prod(spatial))
+    strips = _Strips(stored, math.prod(spatial), places)
     return Weights((outputs, inputs, *spatial), stored.dtype, strips.fetch, strips.row)
 
 

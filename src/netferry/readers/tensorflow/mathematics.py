@@ -11,7 +11,7 @@ from netferry.errors import require
 from netferry.ir import BOOL, FLOAT, INDEX, Node, constant, is_open, same
 from netferry.readers.shared.indexing import size_vector
 from netferry.readers.shared.mathematics import reduce_min, softsign
-from netferry.readers.tensorflow.call import OPENCV_BUILDERS, Call, builds, computing_type, floats
+from netferry.readers.tensorflow.call import Call, builds, computing_type, floats
 from netferry.readers.tensorflow.graph import COPIES
 from netferry.readers.tensorflow.tensors import Tensor, elementwise, original
 
@@ -110,22 +110,29 @@ def leaky_relu(call: Call, x: Tensor) -> Tensor:
     return elementwise(ops.LeakyRelu(call.number("alpha", 0.2)), x)
 
 
-@builds(*_BINARY)
+@builds(*_BINARY.keys() - {"Mul"})
 def binary(call: Call, a: Tensor, b: Tensor) -> Tensor:
     _numbers(a, b)
     if a.node.weights and call.op in ("Add", "AddV2", "Mul"):  # Passes and targets look for a constant on the right.
         a, b = b, a
-    return elementwise(_BINARY[call.op], a, b)
+
+    def combined(first: Node, second: Node) -> Node:
+        """What is left of a dropout multiplies by 1."""
+        is_idle = call.op in ("Mul", "RealDiv") and not second.rank and call.scalar(Tensor.of(second)) == 1
+        return first if is_idle and first.dtype == second.dtype else _BINARY[call.op](first, second)
+
+    return elementwise(combined, a, b)
 
 
-@builds("Mul", table=OPENCV_BUILDERS)
-def scale(call: Call, a: Tensor, b: Tensor) -> Tensor:
-    """A vector may name the axis that it runs along, among OpenCV's own."""
-    if call.has("axis") and b.rank == 1:
+@builds("Mul")
+def scale(call: Call, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """The bias comes from OpenCV's view. In a text graph a vector may name its axis, among those that OpenCV holds."""
+    if call.in_opencv and call.has("axis") and b.rank == 1:
         axis = call.integer("axis")
         require(-a.rank <= axis < a.rank, f"it has no axis {axis}")
         b = Tensor.of(ops.reshape(b.node, b.shape[0], *[1] * (a.rank - 1 - a.order[axis])))
-    return binary(call, a, b)
+    product = binary(call, a, b)
+    return elementwise(ops.Add(), product, bias) if bias else product
 
 
 @builds("Maximum")

@@ -1,12 +1,20 @@
-"""A graph as OpenCV 4.14 lists it: it merges some nodes into the convolution next to them, which keeps its name."""
+"""A graph as OpenCV 4.14 lists it: it merges some nodes into the layer next to them, which keeps its name."""
 
 from dataclasses import replace
 
 from netferry.errors import Error, at
 from netferry.formats.graphdef import NodeDef
+from netferry.ir import Weights
 from netferry.readers.tensorflow.graph import COPIES, Graph, data_inputs, location
 
-_TAKE_A_BIAS = {"Conv2D": 2, "DepthwiseConv2dNative": 2, "Conv2DBackpropInput": 3, "MatMul": 2}  # After so many inputs.
+# How many inputs a layer has before its bias, and the ops that may add that.
+_TAKE_A_BIAS = {
+    "Conv2D": (2, ["BiasAdd"]),
+    "DepthwiseConv2dNative": (2, ["BiasAdd"]),
+    "Conv2DBackpropInput": (3, ["BiasAdd"]),
+    "MatMul": (2, ["BiasAdd", "Add"]),
+    "Mul": (2, ["Add"]),
+}
 
 
 def _readers(graph: Graph) -> dict[str, list[NodeDef]]:
@@ -22,19 +30,29 @@ def _copy(node: NodeDef) -> NodeDef:
     return replace(node, op="Identity", inputs=node.inputs[:1], load=dict)
 
 
+def _is_vector(graph: Graph, name: str) -> bool:
+    """Whether it is a stored one."""
+    node = graph.nodes.get(graph.origin(name))
+    if node and node.op == "Dequantize" and (read := data_inputs(node)):
+        node = graph.nodes.get(read[0][0])
+    value = node.attributes.get("value") if node and node.op == "Const" else None
+    return isinstance(value, Weights) and len(value.shape) == 1
+
+
 def _is_bias(graph: Graph, layer: NodeDef, node: NodeDef) -> bool:
-    read = [graph.origin(name) for name, _ in data_inputs(node)]
-    if len(read) != 2 or read[0] != layer.name or len(data_inputs(layer)) != _TAKE_A_BIAS.get(layer.op):
+    count, adders = _TAKE_A_BIAS.get(layer.op, (0, []))
+    read, taken = ([name for name, _ in data_inputs(each)] for each in (node, layer))
+    if node.op not in adders or (len(read), len(taken)) != (2, count) or graph.origin(read[0]) != layer.name:
         return False
-    is_stored = read[1] in graph.nodes and graph.nodes[read[1]].op in ("Const", "Dequantize")
     with at(location(node)):
-        if not is_stored or node.attributes.get("data_format", "NHWC") != layer.attributes.get("data_format", "NHWC"):
+        if layer.op == "Mul" and ("axis" in layer.attributes or not _is_vector(graph, taken[1])):
             return False
-        return node.op == "BiasAdd" or (node.op == "Add" and bool(layer.attributes.get("loc_pred_transposed")))
+        layouts = {each.attributes.get("data_format", "NHWC") for each in (node, layer)}
+        return len(layouts) == 1 and _is_vector(graph, read[1])
 
 
 def _with_biases(graph: Graph) -> Graph:
-    """A layer that only a BiasAdd reads takes that bias as its last input."""
+    """A layer that only a BiasAdd or the like reads takes that bias as its last input."""
     nodes = dict(graph.nodes)
     for name, readers in _readers(graph).items():
         if name in nodes and len(readers) == 1 and _is_bias(graph, nodes[name], readers[0]):
