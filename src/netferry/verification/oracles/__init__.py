@@ -16,7 +16,7 @@ from netferry.readers.loading import Loaded
 from netferry.targets.base import RunOptions
 from netferry.verification.artefact import layer_names, shaped
 from netferry.verification.inputs import TestInput
-from netferry.verification.oracles import darknet, opencv
+from netferry.verification.oracles import darknet, opencv, tensorflow
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,15 @@ def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Ora
 
 def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     version, tensors = opencv.run(loaded, feeds, path or Path(sys.executable))
-    advice = "OpenCV departs from Caffe and Darknet in some layers, and they are the authority"
+    advice = opencv.advice(loaded)
     reason = "OpenCV's batch normalisation has an epsilon of 1e-6, unlike Darknet's"
     departure = (_with_opencvs_epsilon, reason) if loaded.files.format == "darknet" else None
     return OracleOutputs(f"OpenCV {version}", tensors, advice, departure)
+
+
+def _tensorflow(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
+    version, tensors = tensorflow.run(loaded, feeds, path or Path(sys.executable))
+    return OracleOutputs(f"TensorFlow {version}", tensors)
 
 
 def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
@@ -83,7 +88,13 @@ def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> 
 
 
 _Oracle = Callable[[Loaded, Mapping[str, Array], Path | None], OracleOutputs]
-_ORACLES: dict[str, _Oracle] = {"darknet": _darknet, "caffe": _caffe, "opencv": _opencv, "openvino": _openvino}
+_ORACLES: dict[str, _Oracle] = {
+    "darknet": _darknet,
+    "caffe": _caffe,
+    "opencv": _opencv,
+    "openvino": _openvino,
+    "tensorflow": _tensorflow,
+}
 
 
 def takes_path(against: str | None) -> bool:
@@ -114,6 +125,9 @@ def by_node(loaded: Loaded, network: Network, tensors: Mapping[str, Array]) -> d
     """The tensors that the network has a node for. Layers behind a cut are left out."""
     ends = {name: node.inputs[0] if loaded.options.l2_normalize else node for name, node in network.outputs.items()}
     named = {**(layer_names(network) if loaded.options.outputs else network.taps), **ends}
+    turned = {name: layout for name, layout in network.facts.tap_layouts.items() if name in tensors}
+    fitting = {name: layout for name, layout in turned.items() if layout.fits(tensors[name].ndim)}
+    tensors = {**tensors, **{name: layout.store(tensors[name]) for name, layout in fitting.items()}}
     found = {node: tensors[name] for name, node in named.items() if name in tensors and name not in network.inputs}
     return {node: shaped(array, node) for node, array in found.items() if node.inputs}
 

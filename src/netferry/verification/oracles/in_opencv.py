@@ -10,8 +10,8 @@ if not hasattr(cv2.dnn, "readNetFromCaffe"):
     raise ImportError(f"OpenCV {cv2.__version__} no longer reads Caffe or Darknet")
 
 
-def run(darknet: bool, model: str, weights: str, feeds: dict[str, Any]) -> dict[str, Any]:
-    net = (cv2.dnn.readNetFromDarknet if darknet else cv2.dnn.readNetFromCaffe)(model, weights)
+def run(importer: str, paths: list[str], feeds: dict[str, Any]) -> dict[str, Any]:
+    net = getattr(cv2.dnn, importer)(*paths)
     net.enableFusion(False)  # A fused layer's result is rubbish.
     if hasattr(net, "enableWinograd"):
         net.enableWinograd(False)

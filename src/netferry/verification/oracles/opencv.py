@@ -1,6 +1,7 @@
-"""OpenCV 4's Caffe and Darknet importers, in a Python that has them."""
+"""OpenCV 4's importers, in a Python that has them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from netferry.ir import Array
 from netferry.readers.loading import Loaded
 from netferry.system import child
+from netferry.verification.oracles import tensorflow
 
 # It names a Darknet section's layers KIND_INDEX, and counts an activation as one section later.
 _ACTIVATIONS = ("leaky", "relu", "mish", "swish", "logistic", "tanh")
@@ -40,14 +42,42 @@ def _caffe_layers(loaded: Loaded, results: Mapping[str, Array]) -> dict[str, Arr
     return tensors
 
 
+@dataclass(frozen=True)
+class _Importer:
+    function: str
+    layers: Callable[[Loaded, Mapping[str, Array]], dict[str, Array]]
+    feeds: Callable[[Loaded, Mapping[str, Array]], Mapping[str, Array]] = lambda loaded, feeds: feeds
+    advice: Callable[[Loaded], str] = lambda loaded: (
+        "OpenCV departs from Caffe and Darknet in some layers, and they are the authority"
+    )
+    takes_weights_first: bool = False
+
+
+_IMPORTERS = {
+    "caffe": _Importer("readNetFromCaffe", _caffe_layers),
+    "darknet": _Importer("readNetFromDarknet", _darknet_layers),
+    "tensorflow": _Importer(
+        "readNetFromTensorflow",
+        tensorflow.opencv_layers,
+        tensorflow.opencv_feeds,
+        tensorflow.opencv_advice,
+        takes_weights_first=True,
+    ),
+}
+
+
+def advice(loaded: Loaded) -> str:
+    return _IMPORTERS[loaded.files.format].advice(loaded)
+
+
 def run(loaded: Loaded, feeds: Mapping[str, Array], python: Path) -> tuple[str, dict[str, Array]]:
     """Its version, and its layers' results under the source's names."""
-    files = loaded.files
+    files, importer = loaded.files, _IMPORTERS[loaded.files.format]
     process = child.shared(python, Path(__file__).with_name("in_opencv.py"), "OpenCV 4")
-    paths = {"model": str(files.model.path), "weights": str(files.weights.path) if files.weights else ""}
+    paths = [str(file.path) for file in (files.model, files.weights) if file]
+    paths = paths[::-1] if importer.takes_weights_first else paths
     try:
-        reply = process.call("run", darknet=files.format == "darknet", **paths, feeds=dict(feeds))
+        reply = process.call("run", importer=importer.function, paths=paths, feeds=dict(importer.feeds(loaded, feeds)))
     except child.ChildFailed as error:
         raise files.model.error(f"OpenCV cannot run it: {error.args[0].strip()}") from None
-    rename = _darknet_layers if files.format == "darknet" else _caffe_layers
-    return reply["version"], rename(loaded, reply["layers"])
+    return reply["version"], importer.layers(loaded, reply["layers"])
