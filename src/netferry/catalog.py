@@ -33,6 +33,7 @@ SOURCES = {
     "tensorflow": SourceFormat("TensorFlow", "a TensorFlow graph", (".pb",), oracles=("tensorflow", "opencv")),
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
     "torch7": SourceFormat("Torch7", "a Torch7 model"),
+    "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",)),
     "darknet": SourceFormat(
         "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")
     ),
@@ -57,6 +58,7 @@ TARGETS = {
     "openvino": TargetFormat("OpenVINO", (".xml",), (".bin",), ("openvino",), PRECISIONS, ("tune",), ("openvino",)),
     "tensorrt": TargetFormat("TensorRT", (".engine", ".plan"), precisions=PRECISIONS, options=("max_batch",)),
     "caffe": TargetFormat("Caffe", (".prototxt",), (".caffemodel",), ("legacy",)),
+    "litert": TargetFormat("LiteRT", (".tflite",), (), ("mediapipe",), PRECISIONS),
     "ncnn": TargetFormat("ncnn", (".param",), (".bin",), ("ncnn-examples",), PRECISIONS),
     "torch": TargetFormat("PyTorch", (".py",), (".safetensors",)),
 }

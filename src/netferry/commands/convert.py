@@ -10,6 +10,8 @@ from pathlib import Path
 
 from netferry import catalog, targets
 from netferry.errors import Error, collecting_warnings, warn
+from netferry.inference import classes
+from netferry.inference.names import stored_names
 from netferry.ir import Network, metadata, open_sizes, ports
 from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, warn_of_idle_limits
 from netferry.readers import loading
@@ -18,9 +20,8 @@ from netferry.readers.loading import Loaded
 from netferry.results import Conversion, Mismatch
 from netferry.system import checksums
 from netferry.system.files import File, files_read
-from netferry.system.runtimes import NotRunnable
 from netferry.system.staging import staged
-from netferry.targets.base import RunOptions, Runtime, Target
+from netferry.targets.base import Runtime, Target
 from netferry.targets.legalize import Illegal
 
 
@@ -53,16 +54,6 @@ def with_quantizers(loaded: Loaded, quantizers: metadata.Quantizers, runtime: Ru
     return loaded.finished(lambda network: quantized(network, quantizers, runtime.int8_style))
 
 
-def _int8_cost(source: Loaded, quantized: Network, path: Path, options: WriteOptions, pictures: list[Path]) -> str:
-    from netferry.inference import metrics, session
-
-    try:
-        runner, where = targets.open(path, RunOptions(options.for_, fast=True)), ""
-    except NotRunnable:
-        runner, where = session.of_network(quantized, WriteOptions()).runner, ", with ONNX Runtime standing in"
-    return f"{metrics.cost(source.network, runner, pictures, source.options)}{where}"
-
-
 def _origin(files: ModelFiles, read: Iterable[Path]) -> Callable[[], dict[str, object]]:
     """Hashes the model and all that was read for it in the background. The function that it gives waits for that."""
     sources = [file for file in (files.model, files.weights) if file]
@@ -87,6 +78,7 @@ def convert(
         source = loading.load(model, weights, reading)
         warn_of_idle_limits(reading)
         origin = _origin(source.files, read)
+        head, names = classes.of_head(source.network), stored_names(source.network, writing)
         notes = target.advice(source.network, writing)
         with staged(output) as staging:
             if writing.tune:
@@ -104,17 +96,23 @@ def convert(
             loaded, prepared = prepare(with_quantizers(source, quantizers, runtime), target, writing, tuned)
 
             def recorded() -> dict[str, str]:
-                return metadata.written(loaded.network, prepared, origin(), (loaded.options, writing), quantizers)
+                options = loaded.options, writing
+                return metadata.written(loaded.network, prepared, origin(), options, quantizers, head, names)
 
             target.write(prepared, staging.path, writing, recorded)
+            quantized = None
+            if writing.calibrate:
+                from netferry.verification.int8 import Quantized
+
+                quantized = Quantized(source, loaded.network, staging.path, writing.for_, held_apart)
             if checking:
                 from netferry import verification
 
-                verdict = verification.check(loaded, prepared, staging.path, writing, checking)
-                if verdict.status == "mismatch":
+                verdict = verification.check(loaded, prepared, staging.path, writing, checking, quantized)
+                if verdict.status == "mismatch" or (checking.strict and not verdict):
                     raise Mismatch(verdict)
-            if writing.calibrate:
-                notes.append(_int8_cost(source, loaded.network, staging.path, writing, held_apart))
+            if quantized:
+                notes.append(str(quantized.held_cost))
             written = staging.publish()
     return Conversion(
         source=source.files.format,
