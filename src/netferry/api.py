@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from netferry.commands import convert as conversion
+from netferry.commands.source import load_source
 from netferry.errors import Error, collecting_warnings, require
 from netferry.ir import Array, DType, evaluate, ports, shape_text
 from netferry.options import (
@@ -79,6 +80,8 @@ def load(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
@@ -90,7 +93,7 @@ def load(
     options = gather(ReadOptions, locals())
     with collecting_warnings() as warnings:
         warn_of_idle_limits(options)
-        return Model(loading.load(model, weights, options), warnings)
+        return Model(load_source(model, weights, options), warnings)
 
 
 def convert(
@@ -108,6 +111,8 @@ def convert(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
@@ -159,6 +164,8 @@ def verify(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,

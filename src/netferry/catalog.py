@@ -56,6 +56,7 @@ TARGETS = {
     "tensorrt": TargetFormat("TensorRT", (".engine", ".plan"), precisions=PRECISIONS, options=("max_batch",)),
     "caffe": TargetFormat("Caffe", (".prototxt",), (".caffemodel",), ("legacy",)),
     "torch": TargetFormat("PyTorch", (".py",), (".safetensors",)),
+    "darknet": TargetFormat("Darknet", (".cfg",), (".weights",)),
 }
 
 

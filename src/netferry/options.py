@@ -188,6 +188,12 @@ class ReadOptions:
     # Per layer, arrays or .npy paths.
     blob: Mapping[str, tuple[Any, ...]] = _reading({}, _BLOBS, "weights that a caffemodel lacks", recorded=False)
     l2_normalize: bool = _reading(False, SWITCH, "append L2 normalisation to an embedding")
+    classes: int | None = _reading(
+        None, _whole(1, 100_000), "give the last layers this many classes, and fresh weights"
+    )
+    tuned: Path | None = _reading(
+        None, _file("FILE.safetensors"), "weights trained in the PyTorch module that netferry wrote", recorded=False
+    )
     mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "numbers, or a .binaryproto mean image")
     std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")
     scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "such as 1/255")

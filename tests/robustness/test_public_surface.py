@@ -20,6 +20,7 @@ READING = {
     "input_shape": None, "dynamic": None, "head": None, "score_threshold": 0.25, "iou_threshold": 0.45,
     "max_detections": 300, "outputs": None, "dialect": None, "blob": None, "l2_normalize": False, "mean": None,
     "std": None, "scale": None, "swap_rb": False, "layout": "nchw", "input_type": "float32",
+    "classes": None, "tuned": None,
 }  # fmt: skip
 CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None}
 CONSUMER = {"for_": None, "precision": "fp32"}
@@ -33,7 +34,7 @@ FIELDS = {
 }
 SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --score-threshold --iou-threshold
     --max-detections --outputs --dialect --blob --l2-normalize --mean --std --scale
-    --swap-rb --layout --input-type"""
+    --swap-rb --layout --input-type --classes --tuned"""
 CHECK_FLAGS = "--against --oracle-path --image --tolerance --report"
 WRITE_FLAGS = "--for --precision --opset --max-batch --no-optimize"
 FLAGS = {

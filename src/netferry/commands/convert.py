@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netferry import catalog, targets
+from netferry.commands.source import load_source
 from netferry.errors import Error, collecting_warnings, warn
 from netferry.ir import Network, metadata, open_sizes, ports
 from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, warn_of_idle_limits
@@ -84,7 +85,7 @@ def convert(
     target, tuned, verdict = targets.named(name), None, None
     quantizers: metadata.Quantizers = ()
     with collecting_warnings() as warnings, files_read() as read:
-        source = loading.load(model, weights, reading)
+        source = load_source(model, weights, reading)
         warn_of_idle_limits(reading)
         origin = _origin(source.files, read)
         notes = target.advice(source.network, writing)

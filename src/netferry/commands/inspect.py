@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from netferry import ops, targets
 from netferry.commands import convert
+from netferry.commands.source import load_source
 from netferry.errors import collecting_warnings, require
 from netferry.ir import Network, Node, ports, reachable
 from netferry.options import PathLike, ReadOptions, WriteOptions, changed, warn_of_idle_limits
-from netferry.readers import loading
 from netferry.results import Port
 from netferry.targets.legalize import Illegal
 
@@ -88,7 +88,7 @@ def inspect(
     require(writing.precision != "int8", "int8 depends on images, which inspect does not take", cure)
     with collecting_warnings() as warnings:
         warn_of_idle_limits(reading)
-        loaded = loading.load(model, weights, reading, needs_weights=False)
+        loaded = load_source(model, weights, reading, needs_weights=False)
         network, layers = loaded.network, _layers(loaded.network)
         parameters = sum(layer.parameters for layer in layers)
         result = Inspection(

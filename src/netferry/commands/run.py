@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netferry import catalog, targets
+from netferry.commands.source import load_source
 from netferry.errors import Error, Location, at, require, warn
 from netferry.inference import images
 from netferry.inference.predictions import Prediction
@@ -23,7 +24,7 @@ _WHILE_RUNNING = ("input_shape", *SUPPRESSION)  # The options that do not change
 
 
 def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions) -> Runnable:
-    loaded = loading.load(model, weights, options)
+    loaded = load_source(model, weights, options)
     network, name = loaded.network, only_input(list(loaded.network.inputs))
     if network.inputs[name].shape[:1] > (1,):
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.

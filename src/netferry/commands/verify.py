@@ -6,6 +6,7 @@ from pathlib import Path
 
 from netferry import targets, verification
 from netferry.commands.convert import with_quantizers
+from netferry.commands.source import locate_source
 from netferry.errors import Error, collecting_warnings, reworded
 from netferry.ir import metadata
 from netferry.options import CheckOptions, PathLike, ReadOptions, WriteOptions, changed, flag
@@ -35,7 +36,7 @@ def verify(
         File.at(converted).refuse_impostor()
         target = targets.for_path(converted)
         recorded = target.recorded(converted)
-        files, asked = loading.locate(model, weights), changed(reading)
+        files, asked = locate_source(model, weights, reading), changed(reading)
         reading, writing = metadata.completed(reading, recorded), metadata.completed(writing, recorded)
         targets.check_consumer(targets.name_for(converted), writing.for_)
         try:

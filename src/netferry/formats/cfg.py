@@ -1,6 +1,7 @@
 """Darknet's cfg text, read as Darknet reads it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from netferry.system import limits
@@ -55,3 +56,18 @@ def parse(file: File) -> list[Section]:
             if value:
                 sections[-1].entries.setdefault(key, Entry(value, number))
     return sections
+
+
+def with_numbers(text: str, changes: Iterable[tuple[Section, str, int]]) -> str:
+    """The text with these keys set, and all else as it was."""
+    lines = text.split("\n")
+    for section, key, number in changes:
+        if entry := section.entries.get(key):
+            if atoi(entry.value) != number:
+                lines[entry.line - 1] = re.sub(
+                    r"(=[ \t]*)[^#;\r]*[^#;\s]", rf"\g<1>{number}", lines[entry.line - 1], count=1
+                )
+        else:
+            header = lines[section.line - 1]
+            lines[section.line - 1] += f"\n{key}={number}" + ("\r" if header.endswith("\r") else "")
+    return "\n".join(lines)

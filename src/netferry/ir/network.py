@@ -44,6 +44,19 @@ class Original:
 
 
 @dataclass(frozen=True)
+class SourceFiles:
+    """A text and a run of bare weights as the source's files have them, for a target that writes them back."""
+
+    text: str
+    header: bytes
+    tensors: tuple[tuple[Location, Weights], ...]
+    # For a constant that was computed from a stored tensor: that tensor, and the way back to its form.
+    ways_back: Mapping[Weights, tuple[Weights, Callable[[Weights], Weights]]]
+    lost_flags: tuple[str, ...] = ()  # The options that the network was read with, and that its text cannot say.
+    replaced: Mapping[Weights, Weights] = field(default_factory=dict)  # By `--tuned`.
+
+
+@dataclass(frozen=True)
 class Facts:
     """What a reader learnt besides the graph."""
 
@@ -51,6 +64,7 @@ class Facts:
     weights_bytes: int | None = None
     # The layer that declares each input, or None for one without a layer, in a format that has both.
     input_layers: Mapping[str, str | None] = field(default_factory=dict)
+    files: SourceFiles | None = None
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:

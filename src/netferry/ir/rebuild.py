@@ -6,6 +6,7 @@ from dataclasses import replace
 from netferry.errors import at
 from netferry.ir.network import Network, reachable
 from netferry.ir.node import Node
+from netferry.ir.weights import Weights
 
 
 class Rebuild(dict[Node, Node]):
@@ -37,3 +38,28 @@ class Rebuild(dict[Node, Node]):
                 outputs[name] = output(self[node])
         inputs, taps, aliases = map(renewed, (old.inputs, old.taps, old.aliases))
         return replace(old, inputs=inputs, outputs=outputs, taps=taps, aliases=aliases, originals=())
+
+    def with_originals(self, old: Network, replaced: Mapping[Weights, Weights]) -> Network:
+        """For a change of weights or sizes, which a target that writes the source's own format can follow.
+
+        A layer as its file has it is kept unless one of its ops changed, or a constant that is not its own blob.
+        """
+        self.reach([*old.nodes, *old.taps.values()])
+        blobs = {blob for layer in old.originals for blob in layer.weights if blob in replaced}
+        changed = {
+            node.location
+            for node, new in self.items()
+            if node.op != new.op and not (node.weights and node.weights in blobs)
+        }
+        originals = tuple(
+            replace(
+                layer,
+                bottoms=tuple((name, self[node]) for name, node in layer.bottoms),
+                tops=tuple((name, self[node]) for name, node in layer.tops),
+                weights=tuple(replaced.get(blob, blob) for blob in layer.weights),
+            )
+            for layer in old.originals
+            if layer.location not in changed
+        )
+        files = old.facts.files and replace(old.facts.files, replaced=replaced)
+        return replace(self.network(old), originals=originals, facts=replace(old.facts, files=files))

@@ -100,7 +100,7 @@ class Weights:
 
     def transpose(self, *axes: int) -> Weights:
         shape = tuple(self.shape[axis] for axis in axes)
-        return Weights.computed(shape, lambda: self.read().transpose(axes), self.dtype)
+        return replace(Weights.computed(shape, lambda: self.read().transpose(axes), self.dtype), trained=self.trained)
 
     def map(self, function: Callable[[Array], Array], dtype: DType | None = None) -> Weights:
         """A function of each value by itself."""
@@ -110,7 +110,7 @@ class Weights:
             with np.errstate(all="ignore"):
                 return np.asarray(function(self.fetch(start, stop)), result)
 
-        return Weights(self.shape, result, fetch, self.grain)
+        return Weights(self.shape, result, fetch, self.grain, self.trained)
 
     def map_rows(self, function: Callable[[Array, slice], Array], dtype: DType | None = None) -> Weights:
         """A function of whole rows (axis 0) that keeps their shape. It is also told which rows they are."""
@@ -121,7 +121,7 @@ class Weights:
             with np.errstate(all="ignore"):
                 return np.asarray(function(rows, slice(start // row, stop // row)), result).reshape(-1)
 
-        return Weights(self.shape, result, fetch, math.lcm(self.grain, row))
+        return Weights(self.shape, result, fetch, math.lcm(self.grain, row), self.trained)
 
     def astype(self, dtype: DType) -> Weights:
         return self if dtype == self.dtype else self.map(lambda values: values, dtype)

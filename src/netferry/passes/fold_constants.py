@@ -1,6 +1,7 @@
 """Ops on constants become constants. Large ones stay lazy: nothing is loaded until it is written."""
 
 import math
+from dataclasses import replace
 
 from netferry import ops
 from netferry.ir import Context, Node, Weights, constant, is_open
@@ -21,4 +22,5 @@ def fold_constants(node: Node, context: Context) -> Node | None:
     if isinstance(node.op, ops.Cast):
         return constant(operands[0].astype(node.dtype))
     lazy = Weights.computed(node.shape, lambda: apply(node, [operand.read() for operand in operands]), node.dtype)
-    return constant(lazy.read(), node.dtype) if max(size, largest) <= _SMALL else constant(lazy)
+    result = Weights.of(lazy.read(), node.dtype) if max(size, largest) <= _SMALL else lazy
+    return constant(replace(result, trained=any(operand.trained for operand in operands)))

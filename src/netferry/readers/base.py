@@ -17,6 +17,8 @@ class ModelFiles:
     model: File
     weights: File | None = None
     needs_weights: bool = True  # If not, zeros stand in for missing ones, which is enough to inspect a network.
+    # Puts `--tuned` weights into the network. The command gives it, as only a target knows their names.
+    retrain: Callable[[Network], Network] | None = None
 
     def require_weights(self) -> File:
         if self.weights is None:
@@ -57,6 +59,7 @@ class Reader:
     recognise: Callable[[Opening], object]  # True for a model of this format, and not for its weights.
     module: str  # The one that defines `read(files, options)`.
     find_weights: Callable[[File, tuple[str, ...]], File | None] = beside  # Given the catalog's suffixes.
+    sets_classes: bool = False  # It honours `--classes` itself.
 
     def read(self, files: ModelFiles, options: ReadOptions) -> Network:
         network: Network = importlib.import_module(self.module).read(files, options)

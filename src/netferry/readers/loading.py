@@ -9,6 +9,7 @@ from netferry.ir import Input, Names, Network, OutputMeaning, Shape, is_open, op
 from netferry.options import PathLike, ReadOptions, checked_path, foreign
 from netferry.readers import detect, preprocessing
 from netferry.readers.base import ModelFiles
+from netferry.readers.classes import read_with_classes
 from netferry.readers.inputs import require_known
 from netferry.system.files import File
 
@@ -62,10 +63,17 @@ def read_network(files: ModelFiles, options: ReadOptions) -> Network:
         dialect = None if options.dialect in (None, *row.dialects) else f"--dialect {options.dialect}"
         if unfit := dialect or foreign(options, row.options):
             raise Error(f"{unfit} does not apply to {row.model}", f"Leave out {unfit}")
-        network = _with_true_inputs(detect.reader(files.format).read(files, options))
+        reader = detect.reader(files.format)
+        if options.classes and not reader.sets_classes:
+            network = read_with_classes(lambda each: _with_true_inputs(reader.read(files, each)), options)
+        else:
+            network = _with_true_inputs(reader.read(files, options))
         if options.outputs:
             network = _cut(network, options.outputs)
         require(network.outputs, "the network has no outputs")
+        if options.tuned:
+            assert files.retrain
+            network = files.retrain(network)
         return _l2_normalized(network) if options.l2_normalize else network
 
 

@@ -42,7 +42,7 @@ class Artefact:
     def __init__(self, path: Path, network: Network, options: RunOptions, ours: bool) -> None:
         self._path, self._options, self.ours = path, options, ours
         self._target = targets.for_path(path)
-        self._read_back = False
+        self._read_back, self._dialect = False, network.facts.dialect
         self.notes: list[str] = []
         try:
             self._untouched = self._open(())
@@ -58,7 +58,7 @@ class Artefact:
 
     def _open(self, expose: Sequence[str]) -> Runner:
         if self._read_back:
-            return ReadBack(self._path, expose)
+            return ReadBack(self._path, expose, self._dialect)
         options = RunOptions(self._options.consumer, expose, oracle_path=self._options.oracle_path)
         return targets.open(self._path, options)
 
@@ -66,7 +66,7 @@ class Artefact:
     def contents(self) -> Contents:
         if self._target.stand_in:
             with suppress(Error):  # The real runtime may run what our reader refuses.
-                return Contents(tuple(ReadBack(self._path).network.taps))
+                return Contents(tuple(ReadBack(self._path, (), self._dialect).network.taps))
         return self._target.inner_tensors(self._path)
 
     def _close_exposed(self) -> None:

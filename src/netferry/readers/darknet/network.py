@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from netferry.errors import Error, Location, Obstacles, at, require, warn
 from netferry.formats import cfg
-from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning
-from netferry.options import ReadOptions
+from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning, SourceFiles
+from netferry.options import ReadOptions, changed, flag
 from netferry.readers.base import ModelFiles
 from netferry.readers.darknet import joins, sections
 from netferry.readers.darknet.heads import Head
@@ -44,8 +44,16 @@ def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) 
         {name: node for name, (node, _) in outputs.items()},
         {name: meaning for name, (_, meaning) in outputs.items()},
         taps=taps,
-        facts=Facts("pjreddie" if net.pjreddie else "alexeyab", store.needed),
+        facts=Facts("pjreddie" if net.pjreddie else "alexeyab", store.needed, files=_as_stored(files, store, options)),
     )
+
+
+def _as_stored(files: ModelFiles, store: Store, options: ReadOptions) -> SourceFiles:
+    newline = "\r\n" if b"\r\n" in files.model.head() else "\n"
+    header = files.weights.read(0, store.header.length) if files.weights else b""
+    lost = [flag(name) for name in changed(options) if name not in ("input_shape", "dialect", "classes", "tuned")]
+    text = files.model.text().replace("\n", newline)
+    return SourceFiles(text, header, tuple(store.taken), store.ways_back, tuple(lost))
 
 
 def _long_name(section: cfg.Section) -> str:

@@ -1,6 +1,7 @@
 """Hands out a weights file's values in order, and accounts for every one of them at the end."""
 
 import math
+from collections.abc import Callable
 
 from netferry.errors import Location, here
 from netferry.formats.darknet_weights import Header, read_header
@@ -18,8 +19,19 @@ class Store:
         self.header = read_header(file, pjreddie=pjreddie) if file else Header(20, False)
         self.needed = self.header.length
         self._ran_out: Location | None = None
+        self.taken: list[tuple[Location, Weights]] = []
+        self.ways_back: dict[Weights, tuple[Weights, Callable[[Weights], Weights]]] = {}
 
     def take(self, *shape: int) -> Weights:
+        self.taken.append((here(), self._next(*shape)))
+        return self.taken[-1][1]
+
+    def derived(self, stored: Weights, weights: Weights, way_back: Callable[[Weights], Weights]) -> Weights:
+        """Notes how tuned values of `weights` are to be stored."""
+        self.ways_back[weights] = stored, way_back
+        return weights
+
+    def _next(self, *shape: int) -> Weights:
         zeros = Weights.filled(shape, 0)
         offset, self.needed = self.needed, self.needed + 4 * math.prod(shape)
         if self._file is None:

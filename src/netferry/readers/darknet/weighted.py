@@ -15,7 +15,8 @@ from netferry.readers.darknet.spatial import blur, strides
 def _normalize(layer: Layer, x: Node, shift: Weights, scale: Weights, mean: Weights, variance: Weights) -> Node:
     if layer.pjreddie:
         # It divides by sqrt(v) + 1e-6, which is the root of v + 2e-6 sqrt(v) + 1e-12.
-        variance = variance.map(lambda v: v + 2e-6 * np.sqrt(np.abs(v)))
+        padded = variance.map(lambda v: v + 2e-6 * np.sqrt(np.abs(v)))
+        variance = layer.store.derived(variance, padded, lambda w: w.map(lambda v: (np.sqrt(v + 1e-12) - 1e-6) ** 2))
     return ops.BatchNorm(1e-12 if layer.pjreddie else 1e-5)(x, *map(constant, (scale, shift, mean, variance)))
 
 
@@ -30,6 +31,12 @@ def _apply(layer: Layer, op: ops.Convolution | ops.Linear, x: Node, kernel: Weig
     if len(vectors) == 1:
         return op(x, constant(kernel), constant(vectors[0]))
     return _normalize(layer, op(x, constant(kernel)), *vectors)
+
+
+def _take_transposed(layer: Layer, rows: int, *rest: int) -> Weights:
+    stored = layer.take(math.prod(rest), rows)
+    weights = stored.transpose(1, 0).reshape(rows, *rest)
+    return layer.store.derived(stored, weights, lambda w: w.reshape(rows, math.prod(rest)).transpose(1, 0))
 
 
 def _padding(layer: Layer, size: int) -> int:
@@ -61,7 +68,7 @@ def _convolution_weights(layer: Layer, shape: tuple[int, ...]) -> list[Weights]:
         return owner.stored
     vectors = [layer.take(shape[0]), *_statistics(layer, shape[0])]
     if layer.integer("flipped"):
-        return [*vectors, layer.take(math.prod(shape[1:]), shape[0]).transpose(1, 0).reshape(*shape)]
+        return [*vectors, _take_transposed(layer, *shape)]
     return [*vectors, layer.take(*shape)]
 
 
@@ -111,7 +118,7 @@ def connected(layer: Layer) -> Node:
     x, outputs = ops.flatten(layer.previous), layer.count("output")
     bias = layer.take(outputs)
     if layer.store.header.transposed:
-        matrix = layer.take(x.shape[1], outputs).transpose(1, 0)
+        matrix = _take_transposed(layer, outputs, x.shape[1])
     else:
         matrix = layer.take(outputs, x.shape[1])
     return activate(layer, _apply(layer, ops.Linear(), x, matrix, bias, *_statistics(layer, outputs)), "logistic")

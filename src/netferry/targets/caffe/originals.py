@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from netferry import ops
 from netferry.errors import at
 from netferry.formats.caffe_schema import SSD, STOCK
 from netferry.ir import Network, Node, Original, Rebuild
@@ -30,6 +31,9 @@ def _settings(layer: Original, options: WriteOptions) -> dict[str, Any] | None:
     fields = {key: value for key, value in layer.settings.get(message, {}).items() if not key.endswith(_DROPPED)}
     if not fields.keys() <= set(allowed.split()) or (options.for_ == "legacy" and "global_pooling" in fields):
         return None
+    head = layer.tops[0][1] if layer.tops else None
+    if head and isinstance(head.op, ops.DetectionOutput):  # `--classes` may have changed the count.
+        fields["num_classes"] = [head.op.counts(*head.inputs)[2]]
     return {message: fields} if fields else {}
 
 

@@ -27,6 +27,7 @@ class Code:
         self.network = network
         self.members: list[str] = []  # The lines of __init__.
         self.tensors: dict[str, Weights] = {}
+        self.ties: dict[str, str] = {}  # Further names of tensors, each with the name that is stored.
         self.helpers: set[str] = set()
         self.sizes: dict[str, str] = {}  # The open axes in use: a variable, and what it is read from.
         self.users: dict[Node, list[Node]] = defaultdict(list)
@@ -106,6 +107,10 @@ class Code:
         if recipe not in self._modules:
             name = self._modules[recipe] = self._module_name(role)
             self.members += statement(f"self.{name} = ", constructor)
+            if fixed := [
+                syntax.string(key) for key in ("weight", "bias") if key in weights and not weights[key].trained
+            ]:
+                self.members += statement("", call(self.helper("freeze"), f"self.{name}", *fixed))
             for key, values in weights.items():
                 self._place(f"{name}.{key}", values)
         return call(f"self.{self._modules[recipe]}", self(x))
@@ -115,5 +120,6 @@ class Code:
         home = self._homes.setdefault(weights, key)
         if home != key and home.partition(".")[2] == key.partition(".")[2]:
             self.members += statement(f"self.{key} = ", f"self.{home}")
+            self.ties[key] = home
         else:
             self.tensors[key] = weights

@@ -14,6 +14,14 @@ class Scale(nn.Module):
         shape = [-1] + [1] * (x.dim() - 2)
         return x * self.weight.view(shape) + self.bias.view(shape)
 ''',
+    "freeze": '''
+def freeze(module, *names):
+    """Makes buffers of these parameters, as the source did not train them."""
+    for name in names:
+        values = getattr(module, name).data
+        delattr(module, name)
+        module.register_buffer(name, values)
+''',
     "round_through": '''
 def round_through(x):
     """Rounds, and lets gradients pass as if it had not, so that training works through a quantiser."""

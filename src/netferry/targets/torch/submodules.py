@@ -44,7 +44,7 @@ def convolution_options(op: ops.Convolution) -> dict[str, str | None]:
 
 @SUBMODULES.emits(ops.Conv, ops.Deconv, when=lambda op, node, _: is_even(op) and has_own_weights(node), needs=_EVEN)
 def _convolution(code: Code, op: ops.Convolution, x: Node, *weights: Node) -> str:
-    kind = f"nn.Conv{'Transpose' * isinstance(op, ops.Deconv)}{op.window.rank}d"
+    kind = f"nn.Conv{'Transpose' if isinstance(op, ops.Deconv) else ''}{op.window.rank}d"
     sizes = x.shape[1], code.node.shape[1], per_axis(op.window.kernel)
     constructor = call(kind, *sizes, **convolution_options(op), bias=None if weights[1:] else False)
     return code.apply(x, "conv", constructor, _state(weights))

@@ -22,10 +22,24 @@ _DOCSTRING = '''"""A network converted by netferry. `load()` returns it with its
 
 `INPUTS` and `OUTPUTS` give the shape and type of what it takes and returns, in order. None stands for any size.
 """'''
-_LOAD = '''def load(weights=None):
-    """The network in eval mode. By default its weights are the .safetensors file beside this one."""
-    net = Net()
-    load_model(net, weights or Path(__file__).with_suffix(".safetensors"))
+# The tensors that depend on the head and the preprocessing, and not on training.
+FIXED = r"_constant(_\d+)?$|^preprocessed_"
+_LOAD = f'''def load(weights=None):
+    """The network in eval mode, with the .safetensors file beside this one, or with tuned weights.
+
+    Those may come from a module with another head or other preprocessing: such constants stay this module's own.
+    """
+    net, own = Net(), Path(__file__).with_suffix(".safetensors")
+    state = load_file(weights or own)
+    if weights and own.exists():
+        is_fixed = re.compile(r"{FIXED}").search
+        state = {{name: tensor for name, tensor in state.items() if not is_fixed(name)}}
+        state.update((name, tensor) for name, tensor in load_file(own).items() if is_fixed(name))
+    missing, surplus = net.load_state_dict(state, strict=False)
+    places = {{name: tensor.data_ptr() for name, tensor in net.state_dict().items()}}
+    filled = {{places.get(name) for name in state}}  # A shared tensor is stored under one of its names.
+    if wrong := surplus + [name for name in missing if places[name] not in filled]:
+        raise RuntimeError(f"these weights are another network's: they differ in {{wrong}}")
     return net.eval()'''
 
 
@@ -56,13 +70,14 @@ def _network_class(code: Code, forward: Forward) -> str:
 def _source(code: Code, forward: Forward) -> str:
     network = code.network
     uses_functional = any(re.match(r"[^#]*\bF\.", line) for line in forward.lines)
-    imports = ["import torch", "from safetensors.torch import load_model", "from torch import nn"]
-    imports += ["from torch.nn import functional as F"] * uses_functional
+    imports = ["import torch", "from safetensors.torch import load_file", "from torch import nn"]
+    if uses_functional:
+        imports.append("from torch.nn import functional as F")
     ports = [
         *_ports("INPUTS", network.inputs, {name: _expects(network, name) for name in network.inputs}),
         *_ports("OUTPUTS", network.outputs, {name: network.output_meaning(name).layout for name in network.outputs}),
     ]
-    start = "\n\n".join([_DOCSTRING, "from pathlib import Path", "\n".join(imports), "\n".join(ports)])
+    start = "\n\n".join([_DOCSTRING, "import re\nfrom pathlib import Path", "\n".join(imports), "\n".join(ports)])
     helpers = [text.strip() for name, text in HELPERS.items() if name in code.helpers]
     return "\n\n\n".join([start, *helpers, _network_class(code, forward), _LOAD]) + "\n"
 

@@ -1,0 +1,23 @@
+"""The source model as every command loads it."""
+
+from dataclasses import replace
+from functools import partial
+
+from netferry.options import PathLike, ReadOptions
+from netferry.readers import loading
+from netferry.readers.base import ModelFiles
+
+
+def locate_source(model: PathLike, weights: PathLike | None, options: ReadOptions) -> ModelFiles:
+    files = loading.locate(model, weights)
+    if not options.tuned:
+        return files
+    from netferry.targets.torch.tuned import with_tuned
+
+    return replace(files, retrain=partial(with_tuned, path=options.tuned, is_cut=bool(options.outputs)))
+
+
+def load_source(
+    model: PathLike, weights: PathLike | None, options: ReadOptions, *, needs_weights: bool = True
+) -> loading.Loaded:
+    return loading.read(replace(locate_source(model, weights, options), needs_weights=needs_weights), options)

@@ -1,0 +1,68 @@
+"""The Darknet target: a Darknet source's own cfg and weights, with what `--classes` and `--tuned` changed."""
+
+from pathlib import Path
+
+from netferry.errors import Error, require
+from netferry.formats import cfg
+from netferry.ir import Network, SourceFiles, Weights
+from netferry.options import WriteOptions
+from netferry.system import progress
+from netferry.system.files import File
+from netferry.system.runtimes import NotRunnable
+from netferry.targets.base import Metadata, Runner, RunOptions, Runtime, Target
+
+_USAGE = (
+    "import netferry.opencv as dnn  # Or give both files to Darknet itself.",
+    "net = dnn.readNetFromDarknet({path}, {companion})",
+    "net.setInput(*{feeds}.values())",
+    "outputs = net.forward(net.getUnconnectedOutLayersNames())",
+)
+
+
+def _tensors(files: SourceFiles) -> list[Weights]:
+    """In the file's order and form."""
+    stored = {tensor: tensor for _, tensor in files.tensors}
+    for old, new in files.replaced.items():
+        old, way_back = files.ways_back.get(old, (old, lambda weights: weights))
+        cause = "a tuned layer is computed from what Darknet stores, as with xnor, and cannot be written back"
+        require(old in stored, cause, "Choose another target")
+        stored[old] = way_back(new)
+    return list(stored.values())
+
+
+def prepare(network: Network, options: WriteOptions) -> Network:
+    files = network.facts.files
+    if files is None:
+        raise Error("only a Darknet source can be written as a cfg", "Choose another target")
+    flags = " and ".join(files.lost_flags)
+    require(not flags, f"a cfg has no way to say {flags}", f"Leave out {flags}, or choose another target")
+    _tensors(files)
+    return network
+
+
+def _text(network: Network, files: SourceFiles) -> str:
+    """With the size that the network was read at."""
+    net = cfg.parse(File.holding(files.text.encode()))[0]
+    [image] = network.inputs.values()
+    sizes = zip(("channels", "height", "width"), image.shape[1:], strict=True)
+    return cfg.with_numbers(files.text, [] if "inputs" in net.entries else [(net, *size) for size in sizes])
+
+
+def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:
+    """The cfg is the user's text, so it gets no metadata."""
+    files = network.facts.files
+    assert files
+    path.write_bytes(_text(network, files).encode())
+    with path.with_suffix(".weights").open("wb") as stream:
+        stream.write(files.header)
+        for tensor in progress.track(_tensors(files), "Writing weights"):
+            stream.writelines(tensor.blocks())
+
+
+def _open(path: Path, options: RunOptions) -> Runner:
+    raise NotRunnable(
+        "Darknet gives no boxes to compare", "To run the result in it, verify that with --against darknet"
+    )
+
+
+TARGET = Target(prepare, write, _open, lambda path: {}, lambda consumer: Runtime(_USAGE), stand_in=True)
