@@ -105,7 +105,7 @@ def train(net: nn.Module, heads: Sequence[Head], sample: Callable[[], Sample], s
 def to_pytorch(
     cfg: Path, weights: Path | None, folder: Path, classes: int
 ) -> tuple[nn.Module, list[Head], tuple[int, int]]:
-    """The detector without its decoding and with fresh last layers; its heads; and the width and height that it takes."""
+    """The detector with fresh last layers and no decoding, its heads, and the width and height that it takes."""
     written = netferry.convert(cfg, weights, folder / "net.py", head="none", classes=classes)
     net = runpy.run_path(str(folder / "net.py"))["load"]()
     return net, [Head.of(port) for port in written.outputs], written.inputs[0].shape[:1:-1]

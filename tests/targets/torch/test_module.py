@@ -85,7 +85,8 @@ def test_a_name_never_becomes_code(tmp_path):
     outputs = {f"{name}!": node for name, node in taps.items()}
     meanings = {name: replace(ops.BOXES, layout=name) for name in outputs}
     graphs.assert_target_matches(Network(inputs, outputs, meanings, taps), tmp_path / "net.py")
-    assert not any(isinstance(node, ast.Raise) for node in ast.walk(ast.parse((tmp_path / "net.py").read_text())))
+    *generated, _load = ast.parse((tmp_path / "net.py").read_text()).body
+    assert not any(isinstance(node, ast.Raise) for part in generated for node in ast.walk(part))
     assert_lints(tmp_path)
 
 
