@@ -68,6 +68,7 @@ def read_network(files: ModelFiles, options: ReadOptions) -> Network:
             network = read_with_classes(lambda each: _with_true_inputs(reader.read(files, each)), options)
         else:
             network = _with_true_inputs(reader.read(files, options))
+        network = replace(network, facts=replace(network.facts, layout=options.layout))
         if options.outputs:
             network = _cut(network, options.outputs)
         require(network.outputs, "the network has no outputs")
