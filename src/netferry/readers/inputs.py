@@ -1,13 +1,13 @@
 """What every reader does at a network's edges: inputs, a layer's result, and what an output is."""
 
 import difflib
-from collections.abc import Collection, Iterable, Mapping, Sized
+from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from netferry import ops
-from netferry.errors import Error, at, here, require
+from netferry.errors import Error, at, here, require, warn
 from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, OutputMeaning, open_axis, open_sizes
 from netferry.options import ReadOptions
 from netferry.readers import preprocessing
@@ -22,6 +22,7 @@ class Declared:
     shape: tuple[int | str, ...] | None
     meaning: InputMeaning = InputMeaning()
     dtype: DType = FLOAT
+    channels_last: bool = False  # It is a map that the source's own layers take as NHWC.
 
 
 def unknown_name(flag: str, name: str, kind: str, known: Collection[str]) -> Error:
@@ -44,6 +45,7 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         given = {next(iter(declared)): given[""]}
     require_known("--input-shape", given, "input", declared)
     shapes = {name: _shape(name, entry.shape, given.get(name)) for name, entry in declared.items()}
+    declared = _with_channels(declared, shapes, options.channels.upper()) if options.channels else declared
     first = next(iter(shapes.values()))
     pictures = _pictures(declared, shapes) if preprocessing.is_wanted(options) else []
     inputs: dict[str, Node] = {}
@@ -52,27 +54,52 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
         batched = shape and shape[:1] == first[:1]
         labels = {0: "batch"} if (batched and options.dynamic) or (shape and isinstance(shape[0], str)) else {}
         if options.dynamic == "size" and len(shape) == 4:
-            prefix = "" if shape[2:] == first[2:] else f"input{len(inputs)}_"
-            labels |= {2: f"{prefix}height", 3: f"{prefix}width"}
+            height = 1 if declared[name].channels_last else 2
+            prefix = "" if shape[height : height + 2] == first[height : height + 2] else f"input{len(inputs)}_"
+            labels |= {height: f"{prefix}height", height + 1: f"{prefix}width"}
         sizes = [1 if isinstance(size, str) else size for size in shape]
-        order = preprocessing.axis_order(options) if name in pictures else range(len(sizes))
+        last = declared[name].channels_last
+        own_options = replace(options, layout="nhwc") if last else options
+        order = preprocessing.axis_order(options) if name in pictures and not last else range(len(sizes))
         for axis, label in labels.items():
             sizes[axis] = open_axis(label, open_sizes.trial_size(label, sizes[axis]), name, order.index(axis))
         ordered, meaning = tuple(sizes[axis] for axis in order), declared[name].meaning
         if name in pictures:
-            raw = Input(name, ordered, np.dtype(options.input_type), preprocessing.raw_meaning(meaning, options))()
+            raw = Input(name, ordered, np.dtype(options.input_type), preprocessing.raw_meaning(meaning, own_options))()
             with at(replace(here(), layer=preprocessing.TAP.format(name), kind="preprocessing")):
-                inputs[name] = preprocessing.apply(raw, options)
+                ready = preprocessing.apply(raw, own_options)
+                inputs[name] = ops.transpose(ready, 0, 2, 3, 1) if last else ready
         else:
             inputs[name] = Input(name, ordered, declared[name].dtype, meaning)()
     return inputs
 
 
+def _with_channels(
+    declared: Mapping[str, Declared], shapes: Mapping[str, Sequence[object]], order: str
+) -> dict[str, Declared]:
+    """`--channels`, for every input of three channels."""
+    coloured = {}
+    for name, entry in declared.items():
+        meaning, shape = entry.meaning, shapes[name]
+        if len(shape) != 4 or shape[3 if meaning.layout == "NHWC" else 1] != 3:
+            continue
+        if meaning.channels not in (None, order) and not meaning.channels_assumed:
+            cause = f"--channels declares {order}, though this model's framework feeds it {meaning.channels}"
+            warn(cause, "To make the converted model take the other order, use --swap-rb instead")
+        meaning = replace(meaning, layout=meaning.layout or "NCHW", channels=order, channels_assumed=False)
+        coloured[name] = replace(entry, meaning=meaning)
+    if not coloured:
+        warn("--channels has no effect, as no input is an image of three channels", "Leave out --channels")
+    return {**declared, **coloured}
+
+
 def _pictures(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> list[str]:
     """The inputs that preprocessing applies to: those known to be images, or else all that could be."""
     maps = [name for name, entry in declared.items() if len(shapes[name]) == 4 and entry.dtype == FLOAT]
-    for layout in ("NCHW", None):
-        if found := [name for name in maps if declared[name].meaning.layout == layout]:
+    layouts = {name: declared[name].meaning.layout for name in maps}
+    images = [name for name in maps if layouts[name] == ("NHWC" if declared[name].channels_last else "NCHW")]
+    for found in (images, [name for name in maps if layouts[name] is None]):
+        if found:
             return found
     raise Error("preprocessing needs a float input of N x C x H x W, and the network has none")
 
