@@ -6,6 +6,7 @@ from pathlib import Path
 
 from netferry import targets, verification
 from netferry.commands.convert import with_quantizers
+from netferry.commands.source import locate_source
 from netferry.errors import Error, collecting_warnings, reworded
 from netferry.ir import metadata
 from netferry.options import CheckOptions, Group, PathLike, ReadOptions, WriteOptions, changed, flag
@@ -42,7 +43,7 @@ def verify(
         File.at(converted).refuse_impostor()
         target = targets.for_path(converted)
         recorded = target.recorded(converted)
-        files = loading.locate(model, weights)
+        files = locate_source(model, weights, reading)
         reading, writing = _completed(reading, recorded, asked), _completed(writing, recorded, asked)
         targets.check_consumer(targets.name_for(converted), writing.for_)
         try:

@@ -44,6 +44,19 @@ class Original:
 
 
 @dataclass(frozen=True)
+class SourceFiles:
+    """A text and a run of bare weights as the source's files have them, for a target that writes them back."""
+
+    text: str
+    header: bytes
+    tensors: tuple[tuple[Location, Weights], ...]
+    # For a constant that was computed from a stored tensor: that tensor, and the way back to its form.
+    ways_back: Mapping[Weights, tuple[Weights, Callable[[Weights], Weights]]]
+    lost_flags: tuple[str, ...] = ()  # The options that the network was read with, and that its text cannot say.
+    replaced: Mapping[Weights, Weights] = field(default_factory=dict)  # By `--tuned`.
+
+
+@dataclass(frozen=True)
 class Facts:
     """What a reader learnt besides the graph."""
 
@@ -53,6 +66,7 @@ class Facts:
     tap_layouts: Mapping[str, Layout] = field(default_factory=dict)  # Where a tap's axes are not the framework's.
     # The layer that declares each input, or None for one without a layer, in a format that has both.
     input_layers: Mapping[str, str | None] = field(default_factory=dict)
+    files: SourceFiles | None = None
     layout: str = "nchw"  # As `--layout` gave it. With "source", no target may reorder the axes of a port.
 
 
