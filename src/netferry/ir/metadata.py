@@ -57,6 +57,8 @@ def written(
         "shapes": {name: list(map(int, node.shape)) for name, node in source.inputs.items()},
         "outputs": [asdict(port) for port in ports.output_ports(prepared)],
     }
+    if replaced := [asdict(port) for port in ports.output_ports(source) if port.name not in prepared.outputs]:
+        entries["replaced_outputs"] = replaced  # A runner gives these in place of those that were made from them.
     if quantizers:
         entries["quantizers"] = quantizers
     if classes:
@@ -128,7 +130,7 @@ def output_meanings(recorded: Mapping[str, str]) -> dict[str, OutputMeaning]:
             port["layout"] if isinstance(port.get("layout"), str) else "",
             port["background"] if type(port.get("background")) is int else None,
         )
-        for name, port in _ports(recorded, "outputs").items()
+        for name, port in (_ports(recorded, "outputs") | _ports(recorded, "replaced_outputs")).items()
     }
 
 
