@@ -17,6 +17,7 @@ class IntegerBody:
     rules: tuple[Rule, ...]  # They turn other ops into those.
     rescales: Callable[[Node], bool]  # The result has steps of its own.
     keeps_steps: Callable[[Node], bool]  # The result has its input's steps.
+    roughness: float = 0.0  # How far off, as a share, a kernel's result may be before it is rounded to its steps.
 
     def tensors(self, network: Network, layers: Collection[Node]) -> dict[Node, Node]:
         """Each tensor to quantise, with the one whose range it takes."""

@@ -66,6 +66,8 @@ class Check:
         self.notes = self.evidence.notes
         has_quantisers = writing.precision == "int8" and any(isinstance(node.op, QUANTISERS) for node in nodes)
         self._precision = "fp32" if has_quantisers else writing.precision
+        body = target.runtime(writing.for_).int8_style.body
+        self._roughness = body.roughness if quantized and body else 0.0
         self._artefact: Artefact | None = None
         self._coverages: list[Coverage] = []
         try:
@@ -117,6 +119,7 @@ class Check:
 
     def _criteria(self, first: bool) -> Criteria:
         precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
+        precision = replace(precision, nudge=max(precision.nudge, self._roughness))
         # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
         thorough = first and (not self._fresh or self._options.report is not None)
         criteria = Criteria(precision, thorough=thorough)

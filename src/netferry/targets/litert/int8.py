@@ -15,6 +15,7 @@ from netferry.targets.litert.lower_windows import deconv_as_conv
 from netferry.targets.litert.tensors import grid_of
 
 _NAMED = 3
+_ROUGHNESS = 2**-8  # XNNPACK's leaky ReLU and its change of steps multiply by whole 256ths.
 
 
 def _operand(node: Node) -> Node | None:
@@ -64,7 +65,10 @@ STYLE = Int8Style(
     symmetric=False,
     layer_outputs=True,
     body=IntegerBody(
-        (fold_constants, _affine_as_conv, deconv_as_conv, _integer_slopes, _unfused_clip), _rescales, _keeps_steps
+        (fold_constants, _affine_as_conv, deconv_as_conv, _integer_slopes, _unfused_clip),
+        _rescales,
+        _keeps_steps,
+        _ROUGHNESS,
     ),
 )
 
