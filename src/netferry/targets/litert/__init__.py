@@ -6,12 +6,14 @@ from pathlib import Path
 from netferry import ops
 from netferry.errors import Error
 from netferry.ir import FLOAT, Layout, Network, Node, Rebuild, Rewrite, constant, rewrite
+from netferry.ir.metadata import names as class_names
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.half import halved
 from netferry.passes.identities import merge_reshapes
 from netferry.passes.port_layouts import with_port_layouts
 from netferry.passes.suppression_loop import suppress_in_a_loop
+from netferry.passes.vector_maths import power_through_logarithm
 from netferry.targets.base import Metadata, Runtime, Target
 from netferry.targets.legalize import Table, legalize
 from netferry.targets.litert import file, graph, int8, lower_tensors, lower_windows, mediapipe, suppression
@@ -70,7 +72,7 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     if options.for_:
         network = mediapipe.with_four_outputs(network)
     if options.optimize:
-        network = simplify(network)
+        network = rewrite(simplify(network), power_through_logarithm)
     if options.precision == "int8":
         int8.warn_of_floats(network)
         network = rewrite(network, int8.as_table)
@@ -82,8 +84,11 @@ def prepare(network: Network, options: WriteOptions) -> Network:
 
 
 def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:
-    others = mediapipe.described(network, False) if options.for_ else {}
+    labels = class_names(metadata()) if options.for_ else []
+    others = mediapipe.described(network, bool(labels)) if options.for_ else {}
     file.write(graph.subgraphs(network, BUILTIN, options), path, metadata, others)
+    if labels:
+        mediapipe.attach_labels(path, labels)
 
 
 _USAGE = (

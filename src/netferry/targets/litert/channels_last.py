@@ -16,9 +16,7 @@ from netferry.targets.litert.forms import Lookup
 
 Order = tuple[int, ...]
 NHWC = (0, 2, 3, 1)
-_ON_MAPS = (
-    ops.Convolution | ops.Pool | ops.LRN | ops.PRelu | ops.Upsample | ops.Bilinear | ops.SpaceToDepth | ops.DepthToSpace
-)
+_ON_MAPS = ops.Convolution | ops.Pool | ops.PRelu | ops.Upsample | ops.Bilinear | ops.SpaceToDepth | ops.DepthToSpace
 
 
 def is_depthwise(node: Node) -> bool:
@@ -230,15 +228,16 @@ def _in_order(node: Node, order: Order) -> Op | None:
 def channels_last(network: Network, is_map: Callable[[str], bool]) -> Network:
     """Of a legal network. The outputs that `is_map` names become NHWC, unless the source has made them so itself."""
     done = _Pass(network)
-    outputs, layouts = {}, dict(network.layouts)
+    outputs, layouts, meanings = {}, dict(network.layouts), dict(network.meanings)
     for name, node in network.outputs.items():
         held, natural = done.held[node], _natural(node.rank)
         if is_map(name) and not (held.from_map and held.order == natural and len(_long_axes(natural, node.shape)) > 1):
-            layouts[name] = Layout(NHWC)
+            layouts[name], meaning = Layout(NHWC), network.output_meaning(name)
+            meanings[name] = replace(meaning, layout=f"NHWC of {meaning.layout}" if meaning.layout else "NHWC")
         with at(node.location):
             outputs[name] = done.ordered(node, layouts[name].order if name in layouts else natural)
     ports = {*network.inputs, *outputs}
     taps = {name: done.held[node] for name, node in network.taps.items() if node in done.held and name not in ports}
     layouts |= {name: Layout(held.order) for name, held in taps.items() if held.order != _natural(len(held.order))}
     named = {name: held.node for name, held in taps.items()}
-    return replace(network, outputs=outputs, taps=named, aliases={}, layouts=layouts)
+    return replace(network, outputs=outputs, meanings=meanings, taps=named, aliases={}, layouts=layouts)

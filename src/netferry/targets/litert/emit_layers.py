@@ -87,12 +87,6 @@ def prelu(g: Graph, op: Op, x: Tensor, slopes: Tensor) -> Tensor:
     return g.add("PRELU", x, slopes)
 
 
-@emits(ops.LRN, when=lambda op, node, options: node.dtype == FLOAT and node.rank == 4 and op.size % 2)
-def lrn(g: Graph, op: ops.LRN, x: Tensor) -> Tensor:
-    options = {"radius": op.size // 2, "bias": op.bias, "alpha": op.alpha / op.size, "beta": op.beta}
-    return g.add("LOCAL_RESPONSE_NORMALIZATION", x, **options)
-
-
 @emits(ops.Upsample, when=takes(FLOAT, where=lambda op: max(op.factors) > FEW_COPIES))
 def upsample(g: Graph, op: Op, x: Tensor) -> Tensor:
     return g.add("RESIZE_NEAREST_NEIGHBOR", x, g.sizes(g.node.shape[1:3]), half_pixel=True)

@@ -5,7 +5,7 @@ import math
 
 from netferry import ops
 from netferry.ir import FLOAT, Context, Node, rule, same
-from netferry.passes.vector_maths import mish_through_sigmoid
+from netferry.passes.vector_maths import lrn_through_convolution, mish_through_sigmoid
 from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, TRANSPOSE_AXES
 from netferry.targets.litert.lower_windows import padded_along
 
@@ -77,4 +77,4 @@ def transpose_in_steps(node: Node, context: Context) -> Node | None:
     return x
 
 
-RULES = (mish_through_sigmoid, erf, on_integers, merged_axes, axis_by_axis, transpose_in_steps)
+RULES = (mish_through_sigmoid, lrn_through_convolution, erf, on_integers, merged_axes, axis_by_axis, transpose_in_steps)

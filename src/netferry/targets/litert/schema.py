@@ -99,7 +99,6 @@ BUILTINS = {
     "GELU": Builtin(150, Kind("", 116)),
     "GREATER": Builtin(61),
     "LEAKY_RELU": Builtin(98, Kind("alpha:float", 75)),
-    "LOCAL_RESPONSE_NORMALIZATION": Builtin(13, Kind("radius:int bias:float alpha:float beta:float", 13)),
     "LOG": Builtin(73),
     "LOGISTIC": Builtin(14),
     "MAXIMUM": Builtin(55),
