@@ -37,6 +37,10 @@ def caffe_python():
     return _python("caffe", "a Python with pycaffe")
 
 
+def tflite_python():
+    return _python("tflite", "a Python with tflite-runtime 2.14")
+
+
 def libdarknet():
     found = [*Path("/usr/lib").glob("darknet/libdarknet.so"), *Path("/usr/lib").glob("*/darknet/libdarknet.so")]
     return need(found and found[0], "pjreddie's libdarknet", "apt-get install darknet")
