@@ -4,22 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from netferry import ops
-from netferry.errors import Error
-from netferry.ir import FLOAT, Layout, Network, Node, Rebuild, Rewrite, constant, rewrite
+from netferry.ir import FLOAT, Network, Node, Rebuild, Rewrite, constant, rewrite
 from netferry.ir.metadata import names as class_names
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.half import halved
 from netferry.passes.identities import merge_reshapes
-from netferry.passes.port_layouts import with_port_layouts
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.passes.vector_maths import power_through_logarithm
 from netferry.targets.base import Metadata, Runtime, Target
 from netferry.targets.legalize import Table, legalize
-from netferry.targets.litert import file, graph, int8, lower_tensors, lower_windows, mediapipe, suppression
-from netferry.targets.litert.channels_last import NHWC, channels_last
+from netferry.targets.litert import file, graph, int8, lower_tensors, lower_windows, mediapipe, ports, suppression
 from netferry.targets.litert.emit_layers import LAYERS
-from netferry.targets.litert.emit_tensors import TENSORS, TYPES
+from netferry.targets.litert.emit_tensors import TENSORS
 from netferry.targets.litert.runner import LiteRT
 
 BUILTIN = Table(TENSORS, LAYERS, suppression.SUPPRESSION)
@@ -34,41 +31,22 @@ def _cure(node: Node) -> str:
     return "End the network before this layer with --outputs, or choose another target"
 
 
-def _require_ports(network: Network) -> None:
-    for name, node in [*network.inputs.items(), *network.outputs.items()]:
-        if node.dtype not in TYPES:
-            cure = "Export the model in float32: --precision fp16 then halves its weights"
-            raise Error(f"LiteRT does not compute in {node.dtype}, which {name!r} is", cure, node.location)
-
-
 def _with_half_weights(network: Network) -> Network:
     """LiteRT widens them as it loads the file, except where a delegate computes in float16."""
+    widened: dict[Node, Node] = {}
     layers = {}
 
     def build(node: Node, inputs: list[Node]) -> Node:
         if node.op.is_product and (kernel := inputs[1].weights):
-            inputs[1] = ops.Cast(FLOAT)(constant(halved(kernel, node.location)))
+            inputs[1] = widened.setdefault(inputs[1], ops.Cast(FLOAT)(constant(halved(kernel, node.location))))
             layers[node.location] = Rewrite("Stored the weights in float16.", node.location)
         return node.op(*inputs) if inputs else node
 
     return replace(Rebuild(build).network(network), rewrites=(*network.rewrites, *layers.values()))
 
 
-def _with_nhwc_ports(network: Network) -> Network:
-    """A source that takes NHWC images has its own maps in that order already."""
-    maps = {name: network.input_meaning(name).layout for name, node in network.inputs.items() if node.rank == 4}
-    as_it_is = network.facts.layout == "source" or (network.facts.layout != "nhwc" and "NHWC" in maps.values())
-    if not as_it_is:
-        network = with_port_layouts(network, {name: Layout(NHWC) for name in maps if maps[name] != "NHWC"})
-
-    def is_map(name: str) -> bool:
-        return not as_it_is and network.outputs[name].rank == 4 and network.output_meaning(name).kind != "detections"
-
-    return channels_last(network, is_map)
-
-
 def prepare(network: Network, options: WriteOptions) -> Network:
-    _require_ports(network)
+    ports.require_types(network)
     if options.for_:
         network = mediapipe.with_four_outputs(network)
     if options.optimize:
@@ -80,7 +58,7 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     network = legalize(network, BUILTIN, options, name, lowerings=lowerings, cure=_cure)
     if options.precision == "fp16":
         network = _with_half_weights(network)
-    return rewrite(_with_nhwc_ports(network), merge_reshapes)
+    return rewrite(ports.in_nhwc(network), merge_reshapes, lower_tensors.transpose_in_steps)
 
 
 def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:

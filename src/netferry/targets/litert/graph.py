@@ -57,8 +57,7 @@ class Graph:
                 original = before_layout(self.node)
                 if not (step.grid or isinstance(original.op, ops.QuantizeDequantize)):
                     inputs = [self.real(tensor) for tensor in inputs]
-                result = self._table.emitter(original, self._options)(self, original.op, *inputs)
-                self.values[self.node] = self.values[step.last] = result
+                self.values[step.last] = self._table.emitter(original, self._options)(self, original.op, *inputs)
         self.grid = None
 
     def tensor(self, hint: str, shape: Shape, dtype: DType, grid: Grid | None = None) -> Tensor:
