@@ -15,11 +15,11 @@ from netferry.ir import Array, Node, evaluate_nodes, reachable
 from netferry.verification import rounding
 from netferry.verification.compare import deviations, difference, weakness
 from netferry.verification.inputs import TestInput
+from netferry.verification.matching import Candidates
 from netferry.verification.rounding import Precision
 
 QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
 _NEAR = 0.05  # Unrelated tensors differ by about 1.
-_PROBES = 512
 _PATIENCE = 8  # Layers in a row with no match. Beyond that it is a fault, and second looks would only cost time.
 
 
@@ -55,22 +55,8 @@ class Fault:
     located: bool = True
 
 
-def views(array: Array, shape: Sequence[int]) -> list[Array]:
-    """The ways that another tool's tensor may hold one of this shape: as it lies, or with the channels last."""
-    if array.size != math.prod(shape):
-        return []
-    moved = [np.moveaxis(array, -1, 1)] if array.ndim > 2 else []
-    return [array.reshape(shape), *(view for view in moved if view.shape == tuple(shape))]
-
-
 def nearest(value: Array, candidates: Sequence[Array]) -> Array | None:
-    """The candidate that is most like this value, going by a sample of both."""
-    fitting = [view for candidate in candidates for view in views(candidate, value.shape)]
-    if len(fitting) < 2 or not value.size:
-        return next(iter(fitting), None)
-    probes = np.random.default_rng(0).integers(0, value.size, _PROBES)
-    sample = value.flat[probes]
-    return min(fitting, key=lambda view: float(np.minimum(deviations("tensor", view.flat[probes], sample), 1).sum()))
+    return Candidates(candidates).nearest(value)
 
 
 def _decides(node: Node) -> bool:
@@ -84,6 +70,7 @@ class Walk:
         self._settled = sample.known  # The tensors that later layers start from.
         self._varying = set(self._settled)  # Any other is stored in the file, not computed.
         self._steps: dict[Node, Step] = {}
+        self._unnamed = Candidates(inner.unnamed)
         self._misses = 0
         self._worst_at: dict[Node, Node] = {}
         evaluate_nodes([*sample.network.outputs.values(), *inner.named], sample.known, observe=self._observe)
@@ -96,7 +83,7 @@ class Walk:
         if named:
             found: Array | None = self._inner.named[node]
         elif node in self._inner.sought and node in self._varying:
-            found = nearest(value, self._inner.unnamed)
+            found = self._unnamed.nearest(value)
         else:
             return value
         kind, tolerance = self._kinds.get(node, "tensor"), self._precision.layer
