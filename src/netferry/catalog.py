@@ -32,13 +32,22 @@ class TargetFormat:
 SOURCES = {
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
     "darknet": SourceFormat(
-        "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")
+        "Darknet",
+        "a Darknet cfg",
+        (".weights", ".pt"),
+        ("alexeyab", "pjreddie", "pytorch-yolov4"),
+        oracles=("darknet", "opencv"),
     ),
     "fastreid": SourceFormat(
         "fast-reid", "a fast-reid config", (".pth", ".safetensors", ".pt", ".wts"), ("fastreid-2020",)
     ),
     "caffe": SourceFormat(
-        "Caffe", "a Caffe prototxt", (".caffemodel",), options=("blob",), oracles=("caffe", "opencv")
+        "Caffe",
+        "a Caffe prototxt",
+        (".caffemodel", ".caffemodel.h5"),
+        ("fcn",),
+        options=("blob", "proposals"),
+        oracles=("caffe", "opencv"),
     ),
 }
 PRECISIONS = ("fp32", "fp16", "int8")

@@ -75,6 +75,13 @@ def _blobs(value: Any) -> dict[str, tuple[Any, ...]]:
     return blobs
 
 
+def _proposals(value: Any) -> dict[str, float]:
+    pairs = _named(value.split(",") if isinstance(value, str) else value)
+    return {
+        name.strip(): _PROPOSAL_SETTINGS[name.strip()].checked("proposals", float(number)) for name, number in pairs
+    }
+
+
 def _numbers(value: Any) -> tuple[float, ...]:
     parts = value.split(",") if isinstance(value, str) else value if hasattr(value, "__iter__") else [value]
     numbers = tuple(_fraction(part) if isinstance(part, str) else float(part) for part in parts)
@@ -152,6 +159,13 @@ _SHAPES = Value(
 )
 _LAYERS = Value(_names, "layer names, as A,B", {"metavar": "A,B"})
 _BLOBS = Value(_blobs, "LAYER=FILE.npy", {"action": "append", "metavar": "LAYER=FILE.npy"})
+_PROPOSAL_SETTINGS = {
+    "pre_nms_topn": _real(1, 1_000_000),
+    "post_nms_topn": _real(1, 100_000),
+    "nms_thresh": _real(0, 1),
+    "min_size": _real(0, 100_000),
+}
+_PROPOSALS = Value(_proposals, f"NAME=NUMBER for any of {', '.join(_PROPOSAL_SETTINGS)}", {"metavar": "NAME=X,NAME=X"})
 _MEAN = Value(_mean, "numbers such as 104,117,123, or a .binaryproto file that exists", {"metavar": "A,B,C"})
 _PER_CHANNEL = Value(_numbers, "one number, or one per channel as A,B,C", {"metavar": "A,B,C"})
 _ORACLE = Value(_path_text, "a framework's name or a .npz file", {"metavar": "NAME|FILE.npz"})
@@ -187,6 +201,7 @@ class ReadOptions:
     dialect: str | None = _reading(None, _from_catalog("dialects"), "the fork or era that the model was made with")
     # Per layer, arrays or .npy paths.
     blob: Mapping[str, tuple[Any, ...]] = _reading({}, _BLOBS, "weights that a caffemodel lacks", recorded=False)
+    proposals: Mapping[str, float] = _reading({}, _PROPOSALS, "the settings of an R-CNN's proposal layers")
     l2_normalize: bool = _reading(False, SWITCH, "append L2 normalisation to an embedding")
     mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "numbers, or a .binaryproto mean image")
     std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")

@@ -18,7 +18,8 @@ from support.darknet import NET, PICTURE, SHAPES, conv, write_model
 
 READING = {
     "input_shape": None, "dynamic": None, "head": None, "score_threshold": 0.25, "iou_threshold": 0.45,
-    "max_detections": 300, "outputs": None, "dialect": None, "blob": None, "l2_normalize": False, "mean": None,
+    "max_detections": 300, "outputs": None, "dialect": None, "blob": None, "proposals": None,
+    "l2_normalize": False, "mean": None,
     "std": None, "scale": None, "swap_rb": False, "layout": "nchw", "input_type": "float32",
 }  # fmt: skip
 CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None}
@@ -32,7 +33,7 @@ FIELDS = {
     "Conversion": "source target files inputs outputs verification notes warnings",
 }
 SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --score-threshold --iou-threshold
-    --max-detections --outputs --dialect --blob --l2-normalize --mean --std --scale
+    --max-detections --outputs --dialect --blob --proposals --l2-normalize --mean --std --scale
     --swap-rb --layout --input-type"""
 CHECK_FLAGS = "--against --oracle-path --image --tolerance --report"
 WRITE_FLAGS = "--for --precision --opset --max-batch --no-optimize"
