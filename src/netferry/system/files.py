@@ -156,6 +156,9 @@ class File:
         try:
             target = folder / relative.replace("\\", "/")
             inside = target.resolve().is_relative_to(folder.resolve())
+            # In a Hugging Face cache, the model and the files beside it are all links into one other folder.
+            is_beside = Path(os.path.normpath(target)).is_relative_to(os.path.normpath(folder))
+            inside = inside or (is_beside and target.resolve().parent == self.path.resolve().parent)
         except (OSError, ValueError, RuntimeError):
             inside = False
         if not inside:
