@@ -54,3 +54,8 @@ SSD = {
         "confidence_threshold",
     ),
 }
+# Caffe gives rubbish where these have one blob for both bottom and top.
+NOT_IN_PLACE = frozenset((
+    "ArgMax", "Concat", "Convolution", "Crop", "Deconvolution", "Eltwise", "Im2col", "InnerProduct", "Interp", "LRN",
+    "Permute", "Pooling", "Reduction", "SPP", "ShuffleChannel", "Tile", "Upsample",
+))  # fmt: skip

@@ -18,3 +18,9 @@ def read_header(file: File, *, pjreddie: bool) -> Header:
     version = (major * 10 + minor + 2**31) % 2**32 - 2**31
     long_counter = version >= 2 and not (pjreddie and max(major, minor) >= 1000)
     return Header(20 if long_counter else 16, max(major, minor) > 1000)
+
+
+def may_have_long_counter(file: File) -> bool:
+    """For some weeks of 2017, Darknet wrote a counter of eight bytes and still called the version 0.1."""
+    major, minor, upper_half = struct.unpack("<2i8xi", file.read(0, 20))
+    return (major, minor, upper_half) == (0, 1, 0)

@@ -31,12 +31,32 @@ _STORAGES = {
 }  # fmt: skip
 _TENSORS = ("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2")
 _PARAMETERS = ("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state")
+_PATHS = ("", "Posix", "Windows", "PurePosix", "PureWindows")
+_BUILTINS = (
+    "set",
+    "frozenset",
+    "dict",
+    "list",
+    "bytes",
+    "bytearray",
+    "complex",
+    "range",
+    "xrange",
+    "slice",
+    "int",
+    "long",
+    "float",
+)
 # What optimisers, schedulers and metrics leave beside a model.
 _BYSTANDERS = (
     "collections.Counter", "collections.defaultdict", "argparse.Namespace", "_codecs.encode", "torch.Size",
-    "torch.device", "numpy.dtype", "numpy.ndarray",
+    "torch.device", "numpy.dtype", "numpy.ndarray", "collections.deque", "types.SimpleNamespace",
+    *(f"torch.{dtype}" for dtype in (*WIDTHS, "complex64", "complex128", "qint8", "quint8")),
+    *(f"{module}.{kind}Path" for module in ("pathlib", "pathlib._local") for kind in _PATHS),
+    *(f"datetime.{name}" for name in ("datetime", "date", "timedelta", "timezone")),
+    *(f"numpy.{core}.numeric._frombuffer" for core in ("core", "_core")),
     *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
-    *(f"{module}.{name}" for module in ("builtins", "__builtin__") for name in ("set", "dict", "list", "bytes")),
+    *(f"{module}.{name}" for module in ("builtins", "__builtin__") for name in _BUILTINS),
 )  # fmt: skip
 ALLOWED = frozenset((pickles.DICTIONARY, *_STORAGES, *_TENSORS, *_PARAMETERS, *_BYSTANDERS))
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from netferry import catalog
+from netferry.errors import Error, either
+from netferry.formats import signatures
 from netferry.ir import Network
 from netferry.options import ReadOptions
 from netferry.system.files import File
@@ -50,6 +52,14 @@ def beside(model: File, suffixes: tuple[str, ...]) -> File | None:
     return next((File.at(path) for path in candidates if os.path.isfile(path)), None)
 
 
+def _refuse_foreign_weights(files: ModelFiles) -> None:
+    """Whatever a reader made of a file of another format, that format is the cause."""
+    row = catalog.SOURCES[files.format]
+    if files.weights and (kind := signatures.kind_of(files.weights)) and set(kind.suffixes).isdisjoint(row.weights):
+        cause = f"this is {kind.title}, and not the weights for {row.model}"
+        raise files.weights.error(cause, f"Give its {either(row.weights)} file") from None
+
+
 @dataclass(frozen=True)
 class Reader:
     """Every reader is asked about every file, so its package imports only this until `read` is called."""
@@ -59,5 +69,9 @@ class Reader:
     find_weights: Callable[[File, tuple[str, ...]], File | None] = beside  # Given the catalog's suffixes.
 
     def read(self, files: ModelFiles, options: ReadOptions) -> Network:
-        network: Network = importlib.import_module(self.module).read(files, options)
+        try:
+            network: Network = importlib.import_module(self.module).read(files, options)
+        except Error:
+            _refuse_foreign_weights(files)
+            raise
         return network

@@ -5,6 +5,7 @@ import re
 
 from netferry import catalog
 from netferry.errors import Error, either
+from netferry.formats import signatures
 from netferry.readers.base import ModelFiles, Opening, Reader
 from netferry.system.files import CONTROL, File
 
@@ -45,6 +46,8 @@ def identify(first: File, second: File | None = None) -> ModelFiles:
             _refuse_damaged_text(file)
         cause = f"this is not {either(row.model for row in catalog.SOURCES.values())}"
         culprit = next((file for file in files if file.is_text()), first)
+        if kind := signatures.kind_of(culprit):
+            cause = f"{cause}: it is {kind.title}"
         raise culprit.error(cause, "Give the model's description as well as its weights")
     if len(models) > 1:
         raise files[1].error("this is a second model, not weights for the first", "Give one model and its weights")

@@ -6,20 +6,19 @@ from functools import cache
 
 from netferry import ops
 from netferry.errors import Error, at, require, warn
+from netferry.formats.caffe_schema import NOT_IN_PLACE
 from netferry.ir import Node, Original
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.fields import Fields
-from netferry.readers.caffe.layer import Layer, Ranges
-from netferry.readers.caffe.store import Store
+from netferry.readers.caffe.layer import Layer, Scope
 from netferry.readers.caffe.structure import Entry
-from netferry.readers.caffe.table import LAYERS, Builder
+from netferry.readers.caffe.table import BLOCKS, Builder, row_of
 from netferry.readers.inputs import own
 
 # A caller's own layer types, each from bottoms to tops. They come before ours.
 Custom = Mapping[str, Callable[[Entry, list[Node]], Sequence[Node]]]
 
-_BLOCKS = frozenset(block for _, block in LAYERS.values())
-_PASSED_OVER = {block: schema.HARMLESS | (_BLOCKS - {block}) for block in _BLOCKS}
+_PASSED_OVER = {block: schema.HARMLESS | (BLOCKS - {block}) for block in BLOCKS}
 _signature = cache(inspect.signature)
 
 
@@ -35,6 +34,20 @@ def _refuse_fork_fields(params: Fields, block: str) -> None:
             raise params.error(name, cause, "Cut the network before this layer with --outputs")
 
 
+def _warn_if_in_place(entry: Entry, fields: Mapping[str, object]) -> None:
+    """Caffe writes these layers' tops before it has read all of their bottoms."""
+    if not any(top == bottom for top, bottom in zip(entry.tops, entry.bottoms, strict=False)):
+        return
+    is_safe = {
+        "Eltwise": fields.get("operation") == ["PROD"],
+        "LRN": fields.get("norm_region") == ["WITHIN_CHANNEL"],
+        "Concat": len(entry.bottoms) == 1,
+    }
+    if not is_safe.get(entry.type):
+        cause = f"Caffe miscomputes this {entry.type} in place, and netferry converts it as written, so they differ"
+        warn(cause, "Give its top a name of its own. Weights that Caffe trained with this file will not fit")
+
+
 def _tops(builder: Builder, layer: Layer, bottoms: list[Node]) -> Sequence[Node]:
     try:
         _signature(builder).bind(layer, *bottoms)
@@ -47,13 +60,11 @@ def _tops(builder: Builder, layer: Layer, bottoms: list[Node]) -> Sequence[Node]
 class Blobs:
     """`nodes` has each version that could be built, by its key."""
 
-    def __init__(self, inputs: Mapping[str, Node], store: Store, custom: Custom) -> None:
+    def __init__(self, inputs: Mapping[str, Node], scope: Scope, custom: Custom) -> None:
         self.nodes = dict(inputs)
-        self.ranges: Ranges = {}
         self.originals: list[Original] = []
         self.obstacles: dict[Entry, list[Error]] = {}
-        self._store, self._custom = store, custom
-        self._makers: dict[str, Entry] = {}
+        self.scope, self._custom = scope, custom
         self._needs: dict[Entry, list[str]] = {}
         self._ages = dict.fromkeys(inputs, 0)
         self._memory = {name: name for name in inputs}  # The version that first held the same memory.
@@ -88,7 +99,7 @@ class Blobs:
         for index, (top, key) in enumerate(zip(entry.tops, entry.taps, strict=True)):
             in_place = entry.bottoms[index : index + 1] == (top,)
             shared = entry.reads[index] if in_place else next(iter(entry.reads), None) if is_view else None
-            self._makers[key], self._ages[key] = entry, len(self._needs)
+            self.scope.makers[key], self._ages[key] = entry, len(self._needs)
             self._memory[key] = self._memory[shared] if shared else key
             if in_place:
                 self._writers[self._memory[key]] = key
@@ -98,23 +109,25 @@ class Blobs:
             if key is None:
                 cause = f"no layer before it writes its bottom {bottom!r}"
                 obstacles.append(entry.params.error("bottom", cause, "Check the spelling, and the phase rules"))
-        if entry.type not in LAYERS and entry.type not in self._custom:
-            raise Error(*schema.REFUSED.get(entry.type, (f"unknown layer type {entry.type!r}", schema.UNKNOWN_CURE)))
+        row = None if entry.type in self._custom else row_of(entry)
         bottoms = [self.value(key) for key in entry.reads if key and self.has(key)]
         if len(bottoms) < len(entry.reads):
-            self._store.check_present(entry)
+            self.scope.store.check_present(entry)
             return
-        if entry.type in self._custom:
+        if row is None:
             self._keep(entry, self._custom[entry.type](entry, bottoms))
             return
-        builder, block = LAYERS[entry.type]
-        layer = Layer(entry, entry.params.child(block), self._store, self.ranges, obstacles)
+        builder, block = row
+        layer = Layer(entry, entry.params.child(block), self.scope, obstacles)
         _refuse_fork_fields(layer.params, block)
         tops = self._keep(entry, _tops(builder, layer, bottoms))
         if not layer.taken:
-            self._store.check_unweighted(entry)
+            self.scope.store.check_unweighted(entry)
         warn_of_unread(entry.params, _PASSED_OVER[block])
-        settings = {block: layer.params.plain()} if entry.params.has(block) else {}
+        fields = layer.params.plain() | layer.implied
+        if entry.type in NOT_IN_PLACE:
+            _warn_if_in_place(entry, fields)
+        settings = {block: fields} if fields else {}
         wires = tuple(zip(entry.bottoms, bottoms, strict=True)), tuple(zip(entry.tops, tops, strict=True))
         self.originals.append(Original(entry.location, settings, *wires, tuple(layer.taken)))
 
@@ -129,7 +142,7 @@ class Blobs:
         """Those that stand in the way of these versions."""
         pending, reached = list(keys), set()
         while pending:
-            maker = self._makers.get(pending.pop())
+            maker = self.scope.makers.get(pending.pop())
             if maker and maker not in reached:
                 reached.add(maker)
                 pending += self._needs[maker]

@@ -120,6 +120,11 @@ class Fields:
             raise self.error(name, f"`{name}` is given more than once", "Merge the blocks")
         return children[0] if children else Fields(Message(self.message.line))
 
+    def adopt(self, name: str, message: Message) -> "Fields":
+        """A block that was parsed out of a field's text. What nothing asks of it is reported with the rest."""
+        self._children[name] = [Fields(message)]
+        return self._children[name][0]
+
     def dims(self, least: int | None = None) -> tuple[int, ...]:
         """This block as a shape."""
         sizes = self.integers("dim", least)

@@ -1,29 +1,76 @@
 """One layer being built: its parameters, its weights, and what it learns of the network's inputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from netferry import ops
-from netferry.errors import Error, require
+from netferry.errors import Error, require, warn
 from netferry.ir import Input, Node, Shape, Weights, constant, is_open, shape_text
+from netferry.options import ReadOptions
 from netferry.readers.caffe.fields import Fields
 from netferry.readers.caffe.store import Store
-from netferry.readers.caffe.structure import Entry
+from netferry.readers.caffe.structure import Entry, Outline
 
 Ranges = dict[str, tuple[float, float] | None]
 
 
+@dataclass(frozen=True)
+class Place:
+    """Pixel i of a map lies at `scale * i + shift` in the map `root`. There is one of each for rows and columns."""
+
+    root: Node
+    scales: tuple[float, ...] = (1, 1)
+    shifts: tuple[float, ...] = (0, 0)
+
+
+@dataclass(frozen=True)
+class Winners:
+    """Which element of its window, counted in reading order, gave each maximum of a map of `size`."""
+
+    elements: Node
+    window: ops.Window
+    size: Shape
+
+
+@dataclass(eq=False)
+class Scope:
+    """What the layers of one network share. `priors` names the fork whose prior boxes it has, if not SSD's."""
+
+    net: Outline
+    options: ReadOptions
+    store: Store
+    priors: str | None = None
+    ranges: Ranges = field(default_factory=dict)  # Of the inputs that are no images.
+    makers: dict[str, Entry] = field(default_factory=dict)  # By the key of a blob's version.
+    places: dict[Node, Place] = field(default_factory=dict)
+    winners: dict[Node, Winners] = field(default_factory=dict)  # By a Pooling's second top.
+    decoders: dict[Entry, Callable[[], tuple[Node, Node]]] = field(default_factory=dict)  # Give boxes and scores.
+    proposers: list[Entry] = field(default_factory=list)
+    said: set[str] = field(default_factory=set)
+
+    def say(self, cause: str, cure: str = "") -> None:
+        """Warns at the first layer that this holds for, and not at the others."""
+        if cause not in self.said:
+            self.said.add(cause)
+            warn(cause, cure)
+
+
 @dataclass(eq=False)
 class Layer:
-    """`params` is the block that belongs to its type. `ranges` collects the inputs that are no images."""
+    """`params` is the block that belongs to its type.
+
+    `implied` spells out what a fork does without saying so, lest the layer be handed to stock Caffe as it is written.
+    """
 
     entry: Entry
     params: Fields
-    store: Store
-    ranges: Ranges
+    scope: Scope
     obstacles: list[Error] = field(default_factory=list)
     taken: list[Weights] = field(default_factory=list)
+    implied: dict[str, list[Any]] = field(default_factory=dict)
 
-    def weights(self, *wanted: tuple[Shape, str]) -> list[Weights]:
+    def weights(self, *wanted: tuple[Shape, str], any_shape: bool = False) -> list[Weights]:
         """Its blobs, each from its shape and the name of its filler.
 
         Zeros stand in for those that cannot be had, so that the layers after this one are checked too.
@@ -35,7 +82,7 @@ class Layer:
             for index, (_, name) in enumerate(wanted)
         ]
         try:
-            self.taken = self.store.take(self.entry, [shape for shape, _ in wanted], fillers)
+            self.taken = self.scope.store.take(self.entry, [shape for shape, _ in wanted], fillers, any_shape=any_shape)
         except Error as error:
             self.obstacles.append(error)
         return self.taken
@@ -67,8 +114,8 @@ class Layer:
         while isinstance(x.op, ops.Identity | ops.Reshape | ops.Transpose | ops.Slice):
             x = x.inputs[0]
         if isinstance(x.op, Input):
-            known = self.ranges.get(x.op.label)
-            self.ranges[x.op.label] = min(known, bounds) if known and bounds else known or bounds
+            known = self.scope.ranges.get(x.op.label)
+            self.scope.ranges[x.op.label] = min(known, bounds) if known and bounds else known or bounds
 
 
 def require_fixed(sizes: int | Shape, what: str) -> None:

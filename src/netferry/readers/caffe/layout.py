@@ -75,12 +75,18 @@ def tile(layer: Layer, x: Node) -> Node:
 
 
 def crop(layer: Layer, x: Node, like: Node) -> Node:
-    axis, offsets = layer.axis(x, 2), layer.params.integers("offset", 0) or [0]
+    axis = layer.axis(x, 2)
+    offsets = layer.implied.get("offset") or layer.params.integers("offset", 0) or [0]
     require(x.rank == like.rank, f"it cannot crop {shape_text(x.shape)} to {shape_text(like.shape)}")
     if len(offsets) not in (1, x.rank - axis):
         raise layer.params.error("offset", f"it has {len(offsets)} offsets for {x.rank - axis} axes")
     cuts = (slice(start, start + size) for start, size in zip(itertools.cycle(offsets), like.shape[axis:]))
     return x[(*[slice(None)] * axis, *cuts)]
+
+
+def reversed_along(x: Node, axis: int) -> Node:
+    size = x.shape[axis]
+    return ops.Gather(axis)(x, ops.Sizes((size - 1,), INDEX)() - ops.Range(size, INDEX)())
 
 
 def batch_reindex(layer: Layer, x: Node, indices: Node) -> Node:

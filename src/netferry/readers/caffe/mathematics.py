@@ -9,6 +9,7 @@ from netferry import ops
 from netferry.errors import Error, require
 from netferry.ir import FLOAT, INDEX, Node, Op, shape_text
 from netferry.readers.caffe.layer import Layer
+from netferry.readers.caffe.layout import reversed_along
 
 
 def plain(op: Op) -> Callable[[Layer, Node], Node]:
@@ -127,8 +128,7 @@ def reduction(layer: Layer, x: Node) -> Node:
 
 def _best(x: Node, count: int, axis: int) -> tuple[Node, Node]:
     """Indices and values. Caffe gives ties to the highest index, so the search runs backwards."""
-    last = ops.Sizes((x.shape[axis] - 1,), INDEX)()
-    backwards = ops.Gather(axis)(x, last - ops.Range(x.shape[axis], INDEX)())
+    last, backwards = ops.Sizes((x.shape[axis] - 1,), INDEX)(), reversed_along(x, axis)
     chosen = ops.TopK(count, axis)(backwards)
     return ops.cast(last - chosen, FLOAT), ops.GatherAlong(axis)(backwards, chosen)
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping
 
-from netferry.errors import Error, Location, Obstacles, at, require, warn
+from netferry.errors import Error, Location, Obstacles, at, warn
 from netferry.ir import Facts, InputMeaning, Network, Node, metadata
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.blobs import Blobs, Custom, warn_of_unread
-from netferry.readers.caffe.layer import Ranges
+from netferry.readers.caffe.endings import ending, meaning
+from netferry.readers.caffe.forks import detection, rcnn
+from netferry.readers.caffe.layer import Ranges, Scope
 from netferry.readers.caffe.store import Store
 from netferry.readers.caffe.structure import Entry, Keys, Outline, outline, without
-from netferry.readers.heads import RAW_MEANINGS, Outputs, endings
-from netferry.readers.inputs import Declared, declare_inputs, meaning_of
+from netferry.readers.inputs import Declared, declare_inputs
 
 
 def read(files: ModelFiles, options: ReadOptions) -> Network:
@@ -22,23 +23,35 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
 def build(net: Outline, options: ReadOptions, custom: Custom | None = None) -> Network:
     with at(Location(net.files.model.name)):
         warn_of_unread(net.net, schema.HARMLESS | {"layer", "layers"})
-        network, ranges = _build(net, options, custom or {}, {})
-        # Only building shows which inputs hold indices, and an input's meaning is fixed when it is made.
-        return _build(net, options, custom or {}, ranges)[0] if ranges else network
+        replaced = options.head not in (None, "native")
+        heads = [entry for entry in net.layers if entry.type in schema.HEADS and replaced]
+        layers = without(net.layers, heads)
+        _refuse_cascades(net, layers, heads)
+        first = Scope(net, options, Store(net, options))
+        inputs, blobs = _built(first, layers, custom or {})
+        # Only building shows which inputs hold indices, and whose prior boxes fit the heads.
+        priors = detection.fork_of_priors(net.layers, blobs.nodes)
+        if first.ranges or priors:
+            second = Scope(net, options, Store(net, options), priors, dict(first.ranges), said=first.said)
+            inputs, blobs = _built(second, layers, custom or {})
+        return _finished(inputs, blobs, layers, heads)
 
 
-def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -> tuple[Network, Ranges]:
-    replaced = options.head not in (None, "native")
-    heads = [entry for entry in net.layers if entry.type == "DetectionOutput" and replaced]
-    layers = without(net.layers, heads)
-    _refuse_cascades(net, layers, heads)
-    store = Store(net, options)
+def _built(scope: Scope, layers: list[Entry], custom: Custom) -> tuple[dict[str, Node], Blobs]:
+    net, options = scope.net, scope.options
     recorded = metadata.input_meanings(metadata.in_comments(net.files.model.text()))
-    declared = {name: _declared(net, name, options, ranges, recorded.get(name)) for name in net.inputs}
+    filled_in = rcnn.image_infos(net) if options.head in ("boxes", "nms") else []
+    fed = [name for name in net.inputs if name not in filled_in]
+    declared = {name: _declared(net, name, options, scope.ranges, recorded.get(name)) for name in fed}
     inputs = declare_inputs(declared, options)
-    blobs = Blobs(inputs, store, custom)
+    blobs = Blobs(inputs | {name: rcnn.image_info(inputs) for name in filled_in}, scope, custom)
     for entry in layers:
         blobs.add(entry)
+    return inputs, blobs
+
+
+def _finished(inputs: dict[str, Node], blobs: Blobs, layers: list[Entry], heads: list[Entry]) -> Network:
+    net, options = blobs.scope.net, blobs.scope.options
     originals = tuple(blobs.originals)
     for entry in heads if options.head != "none" else ():
         blobs.add(entry)
@@ -46,32 +59,32 @@ def _build(net: Outline, options: ReadOptions, custom: Custom, ranges: Ranges) -
     latest.update((top, key) for entry in layers for top, key in zip(entry.tops, entry.taps, strict=True))
     taps = {key: blobs.nodes[key] for entry in layers for key in entry.taps if key in blobs.nodes}
     _raise_obstacles(blobs, options, latest, taps)
-    outputs = _ending(blobs, heads, options)
+    if options.proposals and not blobs.scope.proposers:
+        raise Error("--proposals is for proposal layers that choose regions, and the network has none", "Leave it out")
+    unread = {name: key for name, key in _unread(layers, heads, latest).items() if blobs.has(key)}
+    outputs, unread = ending(blobs, heads, unread)
     if options.head != "none":
         taps.update({name: node for name, (node, _) in outputs.items() if name not in taps})
     names = Keys([*inputs, *outputs], latest)
-    for name, key in _unread(layers, heads, latest).items():
-        if blobs.has(key):
-            node = blobs.value(key)
-            outputs[names.unique(name)] = node, meaning_of(node)
-    input_layers = {name: entry.name for name, entry in net.feeders.items() if entry.type == "Input"}
-    network = Network(
+    for name, key in unread.items():
+        outputs[names.unique(name)] = blobs.value(key), meaning(blobs, key)
+    input_layers = {name: entry.name for name, entry in net.feeders.items() if entry.type == "Input" and name in inputs}
+    return Network(
         inputs,
         {name: node for name, (node, _) in outputs.items()},
-        {name: meaning for name, (_, meaning) in outputs.items()},
+        {name: meant for name, (_, meant) in outputs.items()},
         taps=taps,
         aliases={name: blobs.value(key) for name, key in latest.items() if blobs.has(key)},
-        facts=Facts(weights_bytes=4 * store.values, input_layers=dict.fromkeys(inputs) | input_layers),
+        facts=Facts(options.dialect, 4 * blobs.scope.store.values, dict.fromkeys(inputs) | input_layers),
         originals=originals,
     )
-    return network, blobs.ranges
 
 
 def _refuse_cascades(net: Outline, layers: list[Entry], heads: list[Entry]) -> None:
     kept = {None, *net.inputs, *(key for entry in layers for key in entry.taps)}
     for head in heads:
         if not kept.issuperset(head.reads):
-            cause = "it depends on an earlier DetectionOutput, which --head would replace"
+            cause = f"it depends on an earlier {heads[0].type}, which --head would replace"
             raise Error(cause, "Use --head native", head.location)
 
 
@@ -115,18 +128,6 @@ def _raise_obstacles(blobs: Blobs, options: ReadOptions, latest: Mapping[str, st
         obstacles = blobs.obstacles_before(keys)
     if obstacles:
         raise Obstacles(obstacles)
-
-
-def _ending(blobs: Blobs, heads: list[Entry], options: ReadOptions) -> Outputs:
-    """The outputs that take the place of the detection layers."""
-    if options.head == "none":
-        for head in heads:
-            with at(head.location):
-                require(len(head.reads) >= 3 and all(head.reads), "it lacks one of its three bottoms")
-        fed = (each for head in heads for each in zip(head.bottoms, head.reads, RAW_MEANINGS, strict=False))
-        return {name: (blobs.value(key), meaning) for name, key, meaning in fed if key and blobs.has(key)}
-    built = [blobs.nodes[key] for head in heads for key in head.taps if key in blobs.nodes]
-    return endings(built, options) if built else {}
 
 
 def _unread(layers: list[Entry], heads: list[Entry], latest: Mapping[str, str]) -> dict[str, str]:

@@ -7,10 +7,8 @@ from netferry.errors import Error, require, warn
 from netferry.ir import Node, Shape, is_open, same, shape_text
 from netferry.readers.caffe.layer import Layer, require_fixed
 
-_SEGNET = "Cut the network before it with --outputs"
 
-
-def _is_max(layer: Layer) -> bool:
+def takes_max(layer: Layer) -> bool:
     method = layer.params.choice("pool", ("MAX", "AVE", "STOCHASTIC"), "MAX")
     if method == "STOCHASTIC":
         raise layer.params.error("pool", "stochastic pooling is not supported", "Caffe's CPU code lacks it too")
@@ -18,10 +16,10 @@ def _is_max(layer: Layer) -> bool:
 
 
 def _global(x: Node, *, is_max: bool) -> Node:
-    return (ops.ReduceMax if is_max else ops.ReduceMean)((2, 3))(x)
+    return (ops.ReduceMax if is_max else ops.ReduceMean)(tuple(range(2, x.rank)))(x)
 
 
-def _rounded_up(x: Node, window: ops.Window, *, must_meet_map: bool) -> ops.Window:
+def rounded_up(x: Node, window: ops.Window, *, must_meet_map: bool) -> ops.Window:
     """The window with as much more padding after the map as rounding up takes.
 
     One less than the stride does that at any size. No more than one less than the kernel drops a last window that
@@ -39,40 +37,46 @@ def _average(x: Node, window: ops.Window, pads: Shape) -> Node:
     if window.after == pads or not window.is_padded or not any(pads):
         return ops.AveragePool(window, count_padding=any(pads))(x)
     overhang = tuple(after - pad for after, pad in zip(window.after, pads, strict=True))
-    return ops.AveragePool(replace(window, before=(0, 0), after=overhang))(replace(window, after=pads).pad(x))
+    return ops.AveragePool(replace(window, before=(0,) * window.rank, after=overhang))(
+        replace(window, after=pads).pad(x)
+    )
 
 
-def _pool(x: Node, kernel: Shape, strides: Shape, pads: Shape, *, is_max: bool, ceil: bool = True) -> Node:
+def pool(
+    x: Node, kernel: Shape, strides: Shape, pads: Shape, *, is_max: bool, ceil: bool = True, drops: bool = True
+) -> Node:
+    """`drops` is Caffe's rule for padded maps: no window starts past the map."""
     fits = all(pad < size for pad, size in zip(pads, kernel, strict=True))
     require(fits, f"its padding of {shape_text(pads)} is not smaller than its window of {shape_text(kernel)}")
-    declared = ops.Window(kernel, strides, pads, pads, (1, 1))
-    window = _rounded_up(x, declared, must_meet_map=any(pads)) if ceil else declared
+    declared = ops.Window(kernel, strides, pads, pads, (1,) * len(kernel))
+    window = rounded_up(x, declared, must_meet_map=drops and any(pads)) if ceil else declared
     if is_max:
         return ops.MaxPool(window)(x)
-    y = _average(x, _rounded_up(x, declared, must_meet_map=True) if ceil else declared, pads)
+    y = _average(x, rounded_up(x, declared, must_meet_map=True) if ceil else declared, pads)
     empty = tuple(wanted - size for wanted, size in zip(window.positions(x.shape), y.shape[2:], strict=True))
-    if same(empty, (0, 0)):
+    if same(empty, (0,) * window.rank):
         return y
     warn("its last window can lie beyond the map: that gives 0 here, and 0 or NaN in Caffe")
-    return ops.Pad((0, 0, 0, 0), (0, 0, *empty))(y)
+    return ops.Pad((0,) * y.rank, (0, 0, *empty))(y)
 
 
 def pooling(layer: Layer, x: Node) -> Node:
-    params, is_max = layer.params, _is_max(layer)
-    require(len(layer.entry.tops) < 2, "its second top, the indices for SegNet's Upsample, is not supported", _SEGNET)
-    ops.map_shape(x)
-    strides, pads = layer.spatial("stride", 2, 1), layer.spatial("pad", 2, 0)
+    params, is_max = layer.params, takes_max(layer)
+    rank = 3 if x.rank == 5 else len(ops.map_shape(x)[2:])
+    if rank == 3:  # Only forks pool three axes.
+        layer.implied["spatial_axes"] = [rank]
+    strides, pads = layer.spatial("stride", rank, 1), layer.spatial("pad", rank, 0)
     rounds_up = params.choice("round_mode", ("CEIL", "FLOOR"), "CEIL") == "CEIL"
     ceil = params.flag("ceil_mode", True) and rounds_up
     if not params.flag("global_pooling"):
-        return _pool(x, layer.spatial("kernel_size", 2, None, "kernel"), strides, pads, is_max=is_max, ceil=ceil)
-    if params.has("kernel_size", "kernel_h", "kernel_w") or any(pads) or strides != (1, 1):
+        return pool(x, layer.spatial("kernel_size", rank, None, "kernel"), strides, pads, is_max=is_max, ceil=ceil)
+    if params.has("kernel_size", "kernel_h", "kernel_w") or any(pads) or set(strides) != {1}:
         raise params.error("global_pooling", "global pooling takes no kernel size, stride or padding", "Remove them")
     return _global(x, is_max=is_max)
 
 
 def spatial_pyramid(layer: Layer, x: Node) -> Node:
-    sizes, is_max, height = ops.map_shape(x)[2:], _is_max(layer), layer.params.count("pyramid_height")
+    sizes, is_max, height = ops.map_shape(x)[2:], takes_max(layer), layer.params.count("pyramid_height")
     require(height <= 16, f"a pyramid cannot have {height} levels")
     if height == 1:
         return _global(x, is_max=is_max)
@@ -81,7 +85,7 @@ def spatial_pyramid(layer: Layer, x: Node) -> Node:
     for bins in (2**level for level in range(height)):
         kernel = tuple(-(-size // bins) for size in sizes)
         pads = tuple((span * bins - size + 1) // 2 for span, size in zip(kernel, sizes, strict=True))
-        levels.append(ops.flatten(_pool(x, kernel, kernel, pads, is_max=is_max)))
+        levels.append(ops.flatten(pool(x, kernel, kernel, pads, is_max=is_max)))
     return ops.concat(levels, 1)
 
 
@@ -98,11 +102,15 @@ def lrn(layer: Layer, x: Node) -> Node:
     return x * (mean * alpha + 1) ** -beta
 
 
-def upsample(layer: Layer, x: Node, indices: Node | None = None) -> Node:
-    require(not indices, "SegNet's Upsample, which unpools by indices, is not supported", _SEGNET)
+def upsample(layer: Layer, x: Node) -> Node:
     params = layer.params
     if params.text("mode", "NEAREST").upper() != "NEAREST":
         raise params.error("mode", "only nearest-neighbour upsampling is supported")
+    for name in ("upsample_h", "upsample_w", "pad_out_h", "pad_out_w"):
+        if params.has(name) and not params.is_off(name):
+            raise params.error(
+                name, f"`{name}` is for SegNet's Upsample", "Give a Pooling's indices as a second bottom"
+            )
     names = ("scale_h", "scale_w") if params.has("scale_h", "scale_w") else ("scale", "scale")
     rows, columns = map(params.positive, names)
     if rows % 1 or columns % 1:

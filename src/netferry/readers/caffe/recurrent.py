@@ -26,12 +26,25 @@ class _Unrolled:
         return [ops.reshape(results, len(self.steps), *state[0].shape), *final]
 
 
+def check_steps(length: int) -> None:
+    require_fixed(length, "the number of time steps, its first axis")
+    require(0 < length <= _MAX_STEPS, f"{length} time steps cannot be unrolled: the limit is {_MAX_STEPS}")
+
+
+def lstm_step(gates: Node, cell: Node) -> tuple[Node, Node]:
+    """The next hidden state and cell, from gates in the order i, f, o, g."""
+    size = cell.shape[1]
+    opened = ops.Sigmoid()(gates[:, : 3 * size])
+    admit, keep, emit = (opened[:, gate * size : (gate + 1) * size] for gate in range(3))
+    cell = keep * cell + admit * ops.Tanh()(gates[:, 3 * size :])
+    return emit * ops.Tanh()(cell), cell
+
+
 def _unroll(layer: Layer, bottoms: Sequence[Node], gates: int, states: int, *more: tuple[Shape, str]) -> _Unrolled:
     x, flags, *rest = bottoms
     require(x.rank > 1 and flags.shape == x.shape[:2], f"its second bottom does not fit {shape_text(x.shape)}")
     (length, streams), size = flags.shape, layer.params.count("num_output")
-    require_fixed(length, "the number of time steps, its first axis")
-    require(0 < length <= _MAX_STEPS, f"{length} time steps cannot be unrolled: the limit is {_MAX_STEPS}")
+    check_steps(length)
     layer.expects(flags, (0, 1))
     exposed = layer.params.flag("expose_hidden")
     statics = len(rest) - states * exposed
@@ -60,13 +73,9 @@ def _unroll(layer: Layer, bottoms: Sequence[Node], gates: int, states: int, *mor
 def lstm(layer: Layer, x: Node, flags: Node, *rest: Node) -> list[Node]:
     unrolled = _unroll(layer, (x, flags, *rest), gates=4, states=2)
     (hidden, cell), results = unrolled.state, []
-    size = hidden.shape[1]
     for driven, goes_on in unrolled.steps:
         gates = driven + ops.Linear()(hidden * goes_on, *unrolled.blobs)
-        opened = ops.Sigmoid()(gates[:, : 3 * size])
-        admit, keep, emit = (opened[:, gate * size : (gate + 1) * size] for gate in range(3))
-        cell = keep * goes_on * cell + admit * ops.Tanh()(gates[:, 3 * size :])
-        hidden = emit * ops.Tanh()(cell)
+        hidden, cell = lstm_step(gates, cell * goes_on)
         results.append(hidden)
     return unrolled.tops(ops.concat(results, 0), hidden, cell)
 

@@ -1,4 +1,4 @@
-"""The layers of Faster R-CNN and R-FCN, in static shapes. A region is a row of (image, x1, y1, x2, y2)."""
+"""The pooling of regions in Faster R-CNN and R-FCN, in static shapes. A region is a row of (image, x1, y1, x2, y2)."""
 
 import math
 
@@ -6,12 +6,10 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import FLOAT, INDEX, Node, constant, is_open, shape_text, smaller
+from netferry.ir import FLOAT, INDEX, Node, constant, shape_text
 from netferry.readers.caffe.layer import Layer, require_fixed
 
-_DROPPED = -1e4  # Below any score, and within half precision.
 _MAX_BINS = 256
-_MAX_ANCHORS = 4096
 
 
 def _rounded(x: Node) -> Node:
@@ -19,11 +17,11 @@ def _rounded(x: Node) -> Node:
     return ops.select(x > 0, ops.Floor()(x + 0.5), -ops.Floor()(0.5 - x))
 
 
-def _within(x: Node, size: int) -> Node:
+def within(x: Node, size: int) -> Node:
     return ops.minimum(ops.maximum(x, 0), ops.Sizes((size,))())
 
 
-def _regions(layer: Layer, x: Node, regions: Node, scale: float) -> tuple[Node, Node]:
+def split_regions(layer: Layer, x: Node, regions: Node, scale: float) -> tuple[Node, Node]:
     """Each region's image as [R, 1], and its corners as [R, 4]."""
     images, _, height, width = ops.map_shape(x)
     require(
@@ -31,13 +29,27 @@ def _regions(layer: Layer, x: Node, regions: Node, scale: float) -> tuple[Node, 
     )
     layer.expects(regions, (0, max(int(height), int(width)) // scale))
     rows = ops.flatten(regions)
-    return ops.Floor()(_within(rows[:, :1], images - 1)), rows[:, 1:]
+    return ops.Floor()(within(rows[:, :1], images - 1)), rows[:, 1:]
 
 
-def _bins(layer: Layer, name: str) -> int:
+def bin_count(layer: Layer, name: str) -> int:
     bins = layer.params.count(name)
     require(bins <= _MAX_BINS, f"`{name}` is over the limit of {_MAX_BINS}")
     return bins
+
+
+def with_margin(layer: Layer, corners: Node) -> Node:
+    """The forks of MS-CNN and Cascade R-CNN grow each region by a share of its size."""
+    ratio = layer.params.number("pad_ratio", 0)
+    if not ratio:
+        return corners
+    margin = (corners[:, 2:] - corners[:, :2] + 1) * ratio
+    return ops.concat([corners[:, :2] - margin, corners[:, 2:] + margin], 1)
+
+
+def is_region(regions: Node) -> Node:
+    """[R, 1]: 1 for a region, and 0 for a row of zeros that only makes up the number."""
+    return ops.cast(ops.ReduceMax((1,))(ops.Abs()(ops.flatten(regions))) > 0, FLOAT)
 
 
 def _run_maxima(x: Node, axis: int) -> Node:
@@ -56,7 +68,7 @@ def _covering_runs(first: Node, last: Node, bins: int, size: int) -> tuple[list[
     edges = spans / np.float32(bins) * np.arange(bins + 1, dtype=FLOAT)
     span = ops.cast(ops.reshape(ops.Clip(1, len(spans) - 1)(last - first + 1), -1), INDEX)
     start, stop = (
-        _within(first + ops.Gather(0)(constant(table), span), size)
+        within(first + ops.Gather(0)(constant(table), span), size)
         for table in (np.floor(edges[:, :-1]), np.ceil(edges[:, 1:]))
     )
     lengths = np.maximum(np.arange(size + 1), 1)
@@ -69,12 +81,16 @@ def _covering_runs(first: Node, last: Node, bins: int, size: int) -> tuple[list[
 
 def roi_pooling(layer: Layer, x: Node, regions: Node) -> Node:
     """Four overlapping blocks with sides that are powers of two cover any bin, so each costs four look-ups."""
-    scale, rows, columns = layer.params.positive("spatial_scale", 1), _bins(layer, "pooled_h"), _bins(layer, "pooled_w")
-    image, corners = _regions(layer, x, regions, scale)
+    scale, rows, columns = (
+        layer.params.positive("spatial_scale", 1),
+        bin_count(layer, "pooled_h"),
+        bin_count(layer, "pooled_w"),
+    )
+    image, corners = split_regions(layer, x, regions, scale)
     _, channels, height, width = x.shape
     require_fixed((height, width), "the size of its map")
     require(0 < min(height, width) <= max(height, width) <= 4096, f"it cannot pool a map of {height}x{width}")
-    corners = _rounded(corners * scale)
+    corners = _rounded(with_margin(layer, corners) * scale)
     ys, heights = _covering_runs(corners[:, 1:2], corners[:, 3:4], rows, height)
     xs, widths = _covering_runs(corners[:, 0:1], corners[:, 2:3], columns, width)
     table = _run_maxima(_run_maxima(ops.transpose(x, 0, 2, 3, 1), 1), 2)
@@ -95,8 +111,8 @@ def _bin_shares(first: Node, last: Node, bins: int, size: int) -> Node:
 
 def psroi_pooling(layer: Layer, x: Node, regions: Node) -> Node:
     scale, outputs = layer.params.positive("spatial_scale"), layer.params.count("output_dim")
-    bins = _bins(layer, "group_size")
-    image, corners = _regions(layer, x, regions, scale)
+    bins = bin_count(layer, "group_size")
+    image, corners = split_regions(layer, x, regions, scale)
     (images, channels, height, width), count = x.shape, regions.shape[0]
     require(channels == outputs * bins * bins, f"it needs {outputs * bins * bins} channels, not {channels}")
     corners = (_rounded(corners) + np.array([0, 0, 1, 1])) * scale
@@ -108,58 +124,3 @@ def psroi_pooling(layer: Layer, x: Node, regions: Node) -> Node:
     by_row = ops.MatMul()(ops.reshape(columns, 1, *columns.shape), ops.reshape(planes, bins, bins, width, -1))
     means = ops.ReduceSum((3,))(ops.reshape(by_row, bins, bins, count, images * height, outputs) * rows)
     return ops.transpose(ops.reshape(means, bins, bins, count, outputs), 2, 3, 0, 1)
-
-
-def _anchor_sizes(layer: Layer, base: int) -> list[tuple[float, float]]:
-    ratios, scales = layer.params.positives("ratio") or [0.5, 1, 2], layer.params.positives("scale") or [8, 16, 32]
-    require(len(ratios) * len(scales) <= _MAX_ANCHORS, f"it has more than {_MAX_ANCHORS} anchors for each cell")
-    sizes = []
-    for ratio in ratios:
-        width = math.floor(base / math.sqrt(ratio) + 0.5)
-        sizes += [(width * scale, math.floor(width * ratio + 0.5) * scale) for scale in scales]
-    return sizes
-
-
-def _decoded(layer: Layer, deltas: Node, info: Node) -> Node:
-    """Every anchor's box as [1, K, 4], clipped to the image."""
-    base, stride = layer.params.count("base_size", 16), layer.params.count("feat_stride", 16)
-    sizes = np.array(_anchor_sizes(layer, base))
-    _, channels, height, width = deltas.shape
-    require(channels == 4 * len(sizes), f"it has {len(sizes)} anchors, and {channels} channels of offsets")
-    deltas = ops.reshape(ops.transpose(deltas, 0, 2, 3, 1), height, width, len(sizes), 4)
-    across, down = ops.reshape(ops.Range(width)(), width, 1, 1), ops.reshape(ops.Range(height)(), height, 1, 1, 1)
-    cells = across * np.array([stride, 0]) + down * np.array([0, stride]) + base / 2
-    centres, halves = cells + deltas[..., :2] * sizes, ops.Exp()(deltas[..., 2:]) * (sizes / 2)
-    boxes = ops.reshape(ops.concat([centres - halves, centres + halves], 3), 1, -1, 4)
-    return ops.maximum(ops.minimum(boxes, ops.take(info, [1, 0, 1, 0], 0) - 1), 0)
-
-
-def _best(boxes: Node, scores: Node, count: int) -> tuple[Node, Node]:
-    chosen = ops.TopK(count, 1)(scores)
-    return ops.GatherAlong(1)(boxes, ops.Broadcast((1, count, 4))(chosen)), ops.GatherAlong(1)(scores, chosen)
-
-
-def proposal(layer: Layer, scores: Node, deltas: Node, info: Node) -> list[Node]:
-    """Always `post_nms_topn` regions, best first. Rows of zeros make up the number."""
-    params, (images, channels, height, width) = layer.params, ops.map_shape(deltas)
-    require_fixed(images, "the batch at one image")
-    require(images == 1, f"it takes one image, not {images}")
-    fits = ops.map_shape(scores) == (1, channels // 2, height, width)
-    require(fits, f"scores of {shape_text(scores.shape)} do not fit offsets of {shape_text(deltas.shape)}")
-    require(math.prod(info.shape) >= 3, "its third bottom must hold the image's height, width and scale")
-    layer.expects(info, None)
-    info = ops.reshape(info, -1)
-    boxes = _decoded(layer, deltas, info)
-    scores = ops.reshape(ops.transpose(scores[:, channels // 4 :], 0, 2, 3, 1), 1, -1, 1)
-    sides = boxes[..., 2:] - boxes[..., :2] + 1
-    too_small = info[2:3] * params.number("min_size", 16) > ops.minimum(sides[..., :1], sides[..., 1:])
-    before, after = smaller(params.count("pre_nms_topn", 6000), boxes.shape[1]), params.count("post_nms_topn", 300)
-    boxes, scores = _best(boxes, ops.select(too_small, _DROPPED, scores), before)
-    suppress = ops.Suppress(_DROPPED, params.number("nms_thresh", 0.7), after)
-    kept = suppress(boxes + np.array([0, 0, 1, 1]), ops.transpose(scores, 0, 2, 1))
-    scores = ops.select(ops.transpose(kept, 0, 2, 1), scores, _DROPPED)
-    if is_open(before) or before < after:
-        boxes, scores = (ops.Pad((0, 0, 0), (0, after, 0), _DROPPED)(part) for part in (boxes, scores))
-    boxes, scores = _best(boxes, scores, after)
-    tops = (ops.Pad((0, 0, 1), (0, 0, 0))(boxes), scores)[: len(layer.entry.tops)]
-    return [ops.reshape(ops.select(scores > _DROPPED, top, 0), after, -1) for top in tops]

@@ -40,7 +40,6 @@ def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
 def detection_output(layer: Layer, locations: Node, scores: Node, priors: Node, image: Node | None = None) -> Node:
     """The image, if given, is only for the fork's own display."""
     params, suppression = layer.params, layer.params.child("nms_param")
-    require(not image or image.rank == 4, "a fourth bottom, as RefineDet's fork has, is not supported")
     if not params.flag("normalized_bbox", True):
         raise params.error("normalized_bbox", "boxes in pixels, as OpenCV's `normalized_bbox` asks, are not supported")
     coding: Any = params.choice("code_type", ("CORNER", "CENTER_SIZE", "CORNER_SIZE"), "CORNER", first=1)

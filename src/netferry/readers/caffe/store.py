@@ -120,7 +120,14 @@ class Store:
                 shared.update({spec.name: blob for spec, blob in specs if spec.name})
         return shared
 
-    def take(self, entry: Entry, wanted: Sequence[Shape], fillers: Sequence[Fields | None]) -> list[Weights]:
+    def sizes(self, entry: Entry) -> list[int]:
+        """Of the blobs at hand for a layer, which tell some forks apart."""
+        given, stored = self._given.get(entry.name, []), self._stored.get(entry.name, [])
+        return [blob.size for blob in [*given, *stored[len(given) :]]]
+
+    def take(
+        self, entry: Entry, wanted: Sequence[Shape], fillers: Sequence[Fields | None], *, any_shape: bool = False
+    ) -> list[Weights]:
         """A layer's blobs, from their shapes and fillers. A filler is None where it must not stand in for training."""
         given, specs = self._given.get(entry.name, []), dict(enumerate(_sharing(entry)))
         stored = self._stored.get(entry.name) or list(map(_inline, entry.params.children("blobs")))
@@ -136,9 +143,9 @@ class Store:
             if index < len(given):
                 blob = self._fitted(_oriented(given[index], shape), shape, "the one from --blob", any_shape=True)
             elif found := self._shared.get(spec.name) or (stored and stored[index]):
-                any_shape = spec.any_shape or any(found in each for each in self._given.values())
+                is_loose = any_shape or spec.any_shape or any(found in each for each in self._given.values())
                 whose = f"the one shared as {spec.name!r}" if spec.name else "the caffemodel's"
-                blob = self._fitted(found, shape, whose, any_shape=any_shape)
+                blob = self._fitted(found, shape, whose, any_shape=is_loose)
             else:
                 blob = self._stand_in(entry, shape, filler, quiet=spec.frozen or index > 0)
             if spec.name:

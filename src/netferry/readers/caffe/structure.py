@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from netferry.errors import Error, Location, at, require
-from netferry.formats import caffemodel, prototxt
+from netferry.formats import caffe_hdf5, caffemodel, prototxt, signatures
 from netferry.ir import FLOAT, Shape, Weights
 from netferry.readers.base import ModelFiles
-from netferry.readers.caffe import schema
+from netferry.readers.caffe import schema, v0
 from netferry.readers.caffe.fields import Fields
 from netferry.system import limits
+from netferry.system.files import File
 
 
 @dataclass(eq=False)
@@ -76,13 +77,18 @@ def outline(files: ModelFiles) -> Outline:
     layers = [entry for entry in entries if entry not in feeding]
     _wire(layers, list(inputs))
     layers, inputs = _without_training(layers, inputs, fed)
-    scanned = caffemodel.scan(files.weights) if files.weights else {}
-    stored = {name: list(map(_lazy, blobs)) for name, blobs in scanned.items()}
+    stored = _stored(files.weights) if files.weights else {}
     names = Counter(entry.name for entry in layers)
     for entry in layers:
         if names[entry.name] == 1 or entry.type in schema.LEARNED:
             entry.blobs = stored.get(entry.name, [])
     return Outline(files, net, inputs, layers, {name: fed[name] for name in inputs if name in fed}, stored)
+
+
+def _stored(file: File) -> dict[str, list[Weights]]:
+    if file.head().startswith(signatures.HDF5):
+        return caffe_hdf5.scan(file)
+    return {name: list(map(_lazy, blobs)) for name, blobs in caffemodel.scan(file).items()}
 
 
 def _lazy(blob: caffemodel.Blob) -> Weights:
@@ -95,7 +101,7 @@ def _entries(net: Fields, file: str) -> tuple[list[Entry], list[Entry]]:
     """The layers that the phase rules keep, and the others."""
     if net.has("layer") and net.has("layers"):
         raise net.error("layers", "it mixes `layer` with the older `layers`", "Write them all one way")
-    blocks = [*net.children("layer"), *net.children("layers")]
+    blocks = [*net.children("layer"), *v0.upgraded(net.children("layers"))]
     require(len(blocks) <= limits.LAYERS, f"it has more layers than the limit of {limits.LAYERS:,}")
     net.texts("name")
     state = net.child("state")
@@ -106,13 +112,12 @@ def _entries(net: Fields, file: str) -> tuple[list[Entry], list[Entry]]:
     for block in blocks:
         with at(Location(file, block.message.line)):
             if block.has("layer", "layers"):
-                cure = "Close this one's brace. If the file is in the V0 format, run Caffe's upgrade_net_proto_text"
-                raise Error("this layer holds another layer", cure)
+                raise Error("this layer holds another layer", "Close this one's brace")
             name, kind = block.text("name", ""), block.text("type")
             kind = schema.current_type(kind) if net.has("layers") else kind
             bottoms, tops = tuple(block.texts("bottom")), tuple(block.texts("top"))
             require(all(tops), "a top has an empty name", "Name it")
-            location = Location(file, block.message.line, name, kind, kind in ("DetectionOutput", "Proposal"))
+            location = Location(file, block.message.line, name, kind, kind in schema.HEADS)
             entry = Entry(name, kind, bottoms, tops, block, location)
             (kept if _is_kept(block, stages) else excluded).append(entry)
     return kept, excluded

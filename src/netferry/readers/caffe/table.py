@@ -1,13 +1,29 @@
 """Each layer type, with the function that builds it and the block that holds its parameters.
 
 A function takes the layer and then its bottoms, so its signature says how many it accepts. It gives the tops.
+Where forks give a type another meaning, its row names the function that tells which one a layer has.
 """
 
 from collections.abc import Callable, Sequence
 
 from netferry import ops
+from netferry.errors import Error
 from netferry.ir import Node
-from netferry.readers.caffe import layout, mathematics, pooling, recurrent, regions, ssd, weighted
+from netferry.readers.caffe import layout, mathematics, pooling, recurrent, regions, schema, weighted
+from netferry.readers.caffe.forks import (
+    cascade,
+    crops,
+    detection,
+    normalization,
+    proposals,
+    python,
+    sequences,
+    small,
+    unpooling,
+    video,
+    yolo,
+)
+from netferry.readers.caffe.structure import Entry
 
 Builder = Callable[..., Node | Sequence[Node]]
 
@@ -15,18 +31,18 @@ LAYERS: dict[str, tuple[Builder, str]] = {
     "AbsVal": (mathematics.plain(ops.Abs()), ""),
     "ArgMax": (mathematics.argmax, "argmax_param"),
     "Axpy": (mathematics.axpy, ""),
-    "BatchNorm": (weighted.batch_norm, "batch_norm_param"),
+    "BatchNorm": (normalization.batch_norm, "batch_norm_param"),
     "BatchReindex": (layout.batch_reindex, ""),
     "Bias": (weighted.bias, "bias_param"),
     "BNLL": (mathematics.plain(ops.Softplus()), ""),
     "Clip": (mathematics.clip, "clip_param"),
-    "Concat": (layout.concat, "concat_param"),
+    "Concat": (small.concat, "concat_param"),
     "Convolution": (weighted.convolution, "convolution_param"),
     "ConvolutionDepthwise": (weighted.convolution, "convolution_param"),
-    "Crop": (layout.crop, "crop_param"),
+    "Crop": (crops.crop, "crop_param"),
     "Deconvolution": (weighted.convolution, "convolution_param"),
     "DepthwiseConvolution": (weighted.convolution, "convolution_param"),
-    "DetectionOutput": (ssd.detection_output, "detection_output_param"),
+    "DetectionOutput": (detection.detection_output, "detection_output_param"),
     "Dropout": (mathematics.dropout, "dropout_param"),
     "DummyData": (weighted.dummy_data, "dummy_data_param"),
     "Eltwise": (mathematics.eltwise, "eltwise_param"),
@@ -44,11 +60,10 @@ LAYERS: dict[str, tuple[Builder, str]] = {
     "Normalize": (weighted.normalize, "norm_param"),
     "Parameter": (weighted.parameter, "parameter_param"),
     "Permute": (layout.permute, "permute_param"),
-    "Pooling": (pooling.pooling, "pooling_param"),
+    "Pooling": (unpooling.pooling, "pooling_param"),
     "Power": (mathematics.power, "power_param"),
     "PReLU": (weighted.prelu, "prelu_param"),
-    "PriorBox": (ssd.prior_box, "prior_box_param"),
-    "Proposal": (regions.proposal, "proposal_param"),
+    "PriorBox": (detection.prior_box, "prior_box_param"),
     "PSROIPooling": (regions.psroi_pooling, "psroi_pooling_param"),
     "Reduction": (mathematics.reduction, "reduction_param"),
     "ReLU": (mathematics.relu, "relu_param"),
@@ -68,5 +83,50 @@ LAYERS: dict[str, tuple[Builder, str]] = {
     "TanH": (mathematics.plain(ops.Tanh()), "tanh_param"),
     "Threshold": (mathematics.threshold, "threshold_param"),
     "Tile": (layout.tile, "tile_param"),
-    "Upsample": (pooling.upsample, "upsample_param"),
+    "Upsample": (unpooling.upsample, "upsample_param"),
+    # Types that one fork or another has added.
+    "AutoCrop": (crops.crop, "crop_param"),
+    "BN": (normalization.bn, "bn_param"),
+    "BoxGroupOutput": (cascade.box_group_output, "box_group_output_param"),
+    "Convolution3D": (video.convolution, "convolution3d_param"),
+    "CropCenter": (crops.crop_center, "crop_center_param"),
+    "CTCGreedyDecoder": (sequences.ctc_greedy_decoder, "ctc_decoder_param"),
+    "DecodeBBox": (cascade.decode_bbox, "decode_bbox_param"),
+    "DeephiResize": (small.deephi_resize, "deephi_resize_param"),
+    "DenseBlock": (normalization.dense_block, "denseblock_param"),
+    "Lstm": (sequences.lstm, "lstm_param"),
+    "Mish": (mathematics.plain(ops.Mish()), "mish_param"),
+    "Pooling3D": (video.pooling, "pooling3d_param"),
+    "Proposal": (proposals.proposal, "proposal_param"),
+    "Region": (yolo.region, "region_param"),
+    "Reorg": (yolo.reorg, "reorg_param"),
+    "Reverse": (sequences.reverse, "reverse_param"),
+    "ROIAlign": (cascade.roi_align, "roi_pooling_param"),
+    "ScaleRoute": (cascade.scale_route, "scale_route_param"),
+    "SeLu": (small.selu, "selu_param"),
+    "SeLuDropout": (mathematics.dropout, "selu_dropout_param"),
+    "Transpose": (sequences.transpose, "transpose_param"),
+    "YoloDetectionOutput": (yolo.yolov2_detection, "yolo_detection_output_param"),
+    "Yolov3DetectionOutput": (yolo.yolov3_detection, "yolov3_detection_output_param"),
 }
+# Python layers, by module and class. Their code is never looked for.
+PYTHON_LAYERS: dict[tuple[str, str], Builder] = {
+    ("rpn.proposal_layer", "ProposalLayer"): proposals.faster_rcnn,
+    ("SSH.layers.proposal_layer", "ProposalLayer"): proposals.ssh,
+    ("layers.text_proposal_layer", "ProposalLayer"): proposals.ctpn,
+    ("spatial_dropout", "SpatialDropoutLayer"): python.spatial_dropout,
+}
+BLOCKS = frozenset(("python_param", *(block for _, block in LAYERS.values())))
+
+
+def row_of(entry: Entry) -> tuple[Builder, str]:
+    if entry.type == "Python":
+        params = entry.params.child("python_param")
+        module, name = params.text("module", ""), params.text("layer", "")
+        if (module, name) not in PYTHON_LAYERS:
+            cause = f"the code of the Python layer {module}.{name} is not in these files, and netferry does not know it"
+            raise Error(cause, f"Spell it with built-in layers, or {schema.CUT}")
+        return PYTHON_LAYERS[module, name], "python_param"
+    if entry.type not in LAYERS:
+        raise Error(*schema.REFUSED.get(entry.type, (f"unknown layer type {entry.type!r}", schema.UNKNOWN_CURE)))
+    return LAYERS[entry.type]

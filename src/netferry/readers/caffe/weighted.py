@@ -10,7 +10,7 @@ from netferry.readers.caffe.store import filled
 from netferry.readers.caffe.structure import dummy_shapes
 
 
-def _with_bias(layer: Layer, shape: Shape, outputs: int) -> list[Node]:
+def with_bias(layer: Layer, shape: Shape, outputs: int) -> list[Node]:
     bias = [((outputs,), "bias_filler")] if layer.params.flag("bias_term", True) else []
     return layer.blobs((shape, "weight_filler"), *bias)
 
@@ -21,7 +21,8 @@ def _window(layer: Layer, x: Node) -> tuple[ops.Window, int]:
     rank = x.rank - axis - 1
     require(1 <= rank <= 3, f"it needs one to three spatial axes, and its bottom is {shape_text(x.shape)}")
     kernel, pads = layer.spatial("kernel_size", rank, None, "kernel"), layer.spatial("pad", rank, 0)
-    return ops.Window(kernel, layer.spatial("stride", rank, 1), pads, pads, layer.spatial("dilation", rank, 1)), axis
+    dilation = "hole" if layer.params.has("hole", "hole_h", "hole_w") else "dilation"  # DeepLab v1's word.
+    return ops.Window(kernel, layer.spatial("stride", rank, 1), pads, pads, layer.spatial(dilation, rank, 1)), axis
 
 
 def _batched(x: Node, axis: int) -> Node:
@@ -40,10 +41,10 @@ def convolution(layer: Layer, first: Node, *others: Node) -> list[Node]:
         raise layer.params.error("group", f"{channels} channels and {outputs} outputs do not fill {groups} groups")
     if layer.entry.type == "Deconvolution":
         op: ops.Convolution = ops.Deconv(window, groups)
-        blobs = _with_bias(layer, (channels, outputs // groups, *window.kernel), outputs)
+        blobs = with_bias(layer, (channels, outputs // groups, *window.kernel), outputs)
     else:
         op = ops.Conv(window, groups)
-        blobs = _with_bias(layer, (outputs, channels // groups, *window.kernel), outputs)
+        blobs = with_bias(layer, (outputs, channels // groups, *window.kernel), outputs)
     return [_unbatched(op(_batched(x, axis), *blobs), x, axis) for x in (first, *others)]
 
 
@@ -57,23 +58,23 @@ def inner_product(layer: Layer, x: Node) -> Node:
     axis, outputs = layer.axis(x, 1), layer.params.count("num_output")
     features = math.prod(x.shape[axis:])
     if layer.params.flag("transpose"):
-        matrix, *bias = _with_bias(layer, (features, outputs), outputs)
+        matrix, *bias = with_bias(layer, (features, outputs), outputs)
         matrix = ops.transpose(matrix, 1, 0)
     else:
-        matrix, *bias = _with_bias(layer, (outputs, features), outputs)
+        matrix, *bias = with_bias(layer, (outputs, features), outputs)
     return _unbatched(ops.Linear()(ops.reshape(x, math.prod(x.shape[:axis]), features), matrix, *bias), x, axis)
 
 
 def embed(layer: Layer, x: Node) -> Node:
     rows, outputs = layer.params.count("input_dim"), layer.params.count("num_output")
     layer.expects(x, (0, rows - 1))
-    table, *bias = _with_bias(layer, (rows, outputs), outputs)
+    table, *bias = with_bias(layer, (rows, outputs), outputs)
     y = ops.Gather(0)(table, ops.cast(x, INDEX))
     return y + bias[0] if bias else y
 
 
 def batch_norm(layer: Layer, x: Node) -> Node:
-    shape, epsilon = _channels(x), layer.params.number("eps", 1e-5)
+    shape, epsilon = channels_of(x), layer.params.number("eps", 1e-5)
     sums = [(shape, ""), (shape, ""), ((1,), "")]
     in_test = layer.entry.params.choice("phase", ("TRAIN", "TEST"), "TEST") == "TEST"
     if layer.params.flag("use_global_stats", in_test):
@@ -122,7 +123,7 @@ def bias(layer: Layer, x: Node, second: Node | None = None) -> Node:
     return x + _lined_up(second or layer.blobs((shape, "filler"))[0], x, axis)
 
 
-def _channels(x: Node) -> Shape:
+def channels_of(x: Node) -> Shape:
     require(x.rank > 1, f"it needs channels, and its bottom is {shape_text(x.shape)}")
     return x.shape[1:2]
 
@@ -130,11 +131,11 @@ def _channels(x: Node) -> Shape:
 def prelu(layer: Layer, x: Node) -> Node:
     if layer.params.flag("channel_shared"):
         return ops.LeakyRelu(float(layer.weights(((), "filler"))[0].read()))(x)
-    return ops.PRelu()(x, *layer.blobs((_channels(x), "filler")))
+    return ops.PRelu()(x, *layer.blobs((channels_of(x), "filler")))
 
 
 def normalize(layer: Layer, x: Node) -> Node:
-    shape, axes = _channels(x), tuple(range(1, x.rank)) if layer.params.flag("across_spatial", True) else (1,)
+    shape, axes = channels_of(x), tuple(range(1, x.rank)) if layer.params.flag("across_spatial", True) else (1,)
     y = ops.L2Normalize(axes, layer.params.number("eps", 1e-10))(x)
     if layer.params.flag("channel_shared", True):
         return y * layer.blobs(((), "scale_filler"))[0]

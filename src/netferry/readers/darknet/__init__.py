@@ -1,4 +1,4 @@
-"""The Darknet reader, for AlexeyAB's dialect and pjreddie's."""
+"""The Darknet reader, for AlexeyAB's dialect, pjreddie's, and those of the PyTorch projects that read cfgs."""
 
 import re
 

@@ -22,6 +22,10 @@ def _hard_mish(x: Node) -> Node:
     return x * ops.Clip(0, 1)(x * 0.5 + 1)
 
 
+def hard_sigmoid(x: Node) -> Node:
+    return ops.Clip(0, 6)(x + 3) * (1 / 6)
+
+
 def _share_of_channels(u: Node) -> Node:
     return u / (ops.ReduceSum((1,))(u) + 1e-4)
 
@@ -53,6 +57,11 @@ _ALEXEYAB: dict[str, Callable[[Node], Node]] = {
     "normalize_channels_softmax": lambda x: _share_of_channels(ops.Exp()(x)),
     "normalize_channels_softmax_maxval": lambda x: _share_of_channels(ops.Exp()(x - ops.ReduceMax((1,))(x))),
 }
+_PYTORCH: dict[str, Callable[[Node], Node]] = {
+    "none": lambda x: x,
+    "silu": ops.Swish(),
+    "h_swish": lambda x: x * hard_sigmoid(x),
+}
 # Darknet computes these only inside certain layers.
 _ONLY_IN = {
     **dict.fromkeys(("swish", "mish"), ("convolutional", "shortcut")),
@@ -63,13 +72,20 @@ _ONLY_IN = {
 def activate(layer: Layer, x: Node, default: str) -> Node:
     name = layer.text("activation", default)
     known = _BOTH if layer.pjreddie else _BOTH | _ALEXEYAB
+    if layer.dialect.is_pytorch:
+        known = known | _PYTORCH
     if name not in known:
         cure = f"Write `relu` if it was trained with this file, or else one of {', '.join(known)}"
         if name in _ALEXEYAB:
             cure = "Only AlexeyAB's Darknet has it: use --dialect alexeyab"
+        elif name in _PYTORCH:
+            cure = "Only projects in PyTorch have it: leave out --dialect, and give their checkpoint if there is one"
         elif "#" in name or ";" in name:
             cure = "Darknet has no comments after a value. Remove it, and write `relu` if it was trained with this file"
         raise layer.error("activation", f"unknown activation {name!r}, which Darknet ran as relu", cure)
-    if layer.kind not in _ONLY_IN.get(name, (layer.kind,)):
+    if layer.dialect.is_pytorch:
+        if name not in layer.dialect.activations:
+            layer.doubt("activation", f"{layer.dialect.title} applies no activation in place of {name}")
+    elif layer.kind not in _ONLY_IN.get(name, (layer.kind,)):
         layer.doubt("activation", f"Darknet does not compute {name} in [{layer.section.name}]")
     return known[name](x)

@@ -9,34 +9,9 @@ from netferry import ops
 from netferry.ir import Array, Node, constant
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.softmax import read_tree, softmax_among_siblings, times_ancestors
+from netferry.readers.yolo import Decoded, by_cell, cell_points, extent
 
 _CORNER_OFFSETS = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}
-
-
-@dataclass(frozen=True)
-class Decoded:
-    """Each is [N, H * W, A, ...]. Points and sizes are fractions of the input."""
-
-    points: Node
-    sizes: Node
-    objectness: Node
-    scores: Node
-    corner: float = 0.0  # How far the centre lies from the point, in sizes.
-
-    def boxes_and_scores(self) -> tuple[Node, Node]:
-        """[N, K, 4] of corners and [N, K, C], by row, column and anchor."""
-        corners = [self.points + self.sizes * (self.corner + side) for side in (-0.5, 0.5)]
-        return _by_box(ops.concat(corners, 3)), _by_box(self.scores)
-
-    def rows(self) -> Node:
-        """[N, K, (centre x, centre y, width, height, objectness, scores)], in the same order."""
-        centres = self.points + self.sizes * self.corner if self.corner else self.points
-        return _by_box(ops.concat([centres, self.sizes, self.objectness, self.scores], 3))
-
-
-def _by_box(x: Node) -> Node:
-    images, cells, anchors, entries = x.shape
-    return ops.reshape(x, images, cells * anchors, entries)
 
 
 @dataclass(frozen=True)
@@ -47,21 +22,6 @@ class Head:
     channels_per_class: int
     layout: str  # Of the buffer.
     recipe: str  # What it takes to decode the head's input by hand.
-
-
-def _cells(x: Node, anchors: int) -> Node:
-    """[N, A * E, H, W] to [N, H * W, A, E]."""
-    n, c, h, w = x.shape
-    return ops.reshape(ops.transpose(x, 0, 2, 3, 1), n, h * w, anchors, c // anchors)
-
-
-def _extent(height: int, width: int) -> Node:
-    return ops.Sizes((width, height))()
-
-
-def _points(offsets: Node, height: int, width: int) -> Node:
-    """Offsets within the cell, [N, H * W, A, 2], to fractions of the input."""
-    return (offsets + ops.cell_grid(height, width)) / _extent(height, width)
 
 
 def _require_channels(layer: Layer, given: int, wanted: int, why: str) -> None:
@@ -98,19 +58,32 @@ def _sigmoid_except(x: Node, raw: Array, anchors: int) -> Node:
     return ops.select(constant(_channels(raw, anchors)), x, ops.Sigmoid()(x))
 
 
+def _coding(layer: Layer) -> tuple[float, bool, bool]:
+    """`scale_x_y`, whether sizes are squares and not exponentials, and whether the input has had its sigmoid."""
+    if layer.is_yolor:
+        layer.asked.add("scale_x_y")
+        return 2, True, False
+    if layer.pjreddie or layer.dialect.is_pytorch:
+        return 1, False, False
+    new_coords = layer.kind == "yolo" and bool(layer.integer("new_coords"))
+    return layer.number("scale_x_y", 1), new_coords, new_coords
+
+
 def yolo(layer: Layer) -> Head:
     """[yolo] and [Gaussian_yolo], which puts a sigma after each coordinate."""
     x, classes, step = layer.input, layer.count("classes", 20), 2 if layer.kind == "gaussian_yolo" else 1
     objectness = 4 * step
     anchors = _anchors(layer, x, objectness + 1, classes, masked=True)
     count, entries = len(anchors), objectness + 1 + classes
-    stretch = 1 if layer.pjreddie else layer.number("scale_x_y", 1)
-    squared = step == 1 and layer.alexeyab("new_coords")
+    stretch, squared, is_squashed = _coding(layer)
     point = layer.text("yolo_point", "center") if step == 2 else "center"
     if point not in _CORNER_OFFSETS:
         raise layer.error("yolo_point", f"unknown yolo_point {point!r}", f"Choose from {', '.join(_CORNER_OFFSETS)}")
 
-    buffer = x if squared else _sigmoid_except(x, _roles(entries, 2 * step, 3 * step), count)
+    if squared:
+        buffer = x if is_squashed else ops.Sigmoid()(x)
+    else:
+        buffer = _sigmoid_except(x, _roles(entries, 2 * step, 3 * step), count)
     if stretch != 1:
         moved = _channels(_roles(entries, 0, step), count) * (stretch - 1)
         buffer = buffer * (1 + moved) - moved / 2
@@ -119,24 +92,29 @@ def yolo(layer: Layer) -> Head:
         if np.isnan(anchors).any():  # Only boxes need anchors, so Darknet's buffer is right all the same.
             cause = f"`mask` picks an anchor outside 0..{layer.count('num') - 1}, so Darknet's boxes are rubbish"
             raise layer.error("mask", cause, "Set `num` to the number of anchors, or use --head native")
-        cells = _cells(x, count)
-        squash: Callable[[Node], Node] = (lambda part: part) if squared else ops.Sigmoid()
+        cells = by_cell(x, count)
+        squash: Callable[[Node], Node] = (lambda part: part) if is_squashed else ops.Sigmoid()
         offsets, raw_sizes = squash(cells[..., : 2 * step : step]), cells[..., 2 * step : objectness : step]
         if stretch != 1:
             offsets = offsets * stretch - (stretch - 1) / 2
-        sizes = raw_sizes * raw_sizes * 4 if squared else ops.Exp()(raw_sizes)
+        sizes = ops.Exp()(raw_sizes)
+        if squared:
+            halves = squash(raw_sizes)
+            sizes = halves * halves * 4
         confidence = squash(cells[..., objectness : objectness + 1])
         if step == 2:
             confidence = confidence * (1 - ops.ReduceMean((3,))(squash(cells[..., 1:objectness:2])))
-        sizes = sizes * (anchors / _extent(*layer.image.shape[2:]))
+        sizes = sizes * (anchors / extent(*layer.image.shape[2:]))
         scores = squash(cells[..., objectness + 1 :]) * confidence
-        return Decoded(_points(offsets, *x.shape[2:]), sizes, confidence, scores, _CORNER_OFFSETS[point])
+        return Decoded(cell_points(offsets, *x.shape[2:]), sizes, confidence, scores, _CORNER_OFFSETS[point])
 
     fields = "x, y, w, h" if step == 1 else "x, sigma, y, sigma, w, sigma, h, sigma"
     layout = f"[image, {count} anchors x ({fields}, objectness, {classes} classes), row, column]"
     stride = int(layer.image.shape[3]) / int(x.shape[3])
     recipe = f"anchors {_anchors_text(anchors)} in pixels, stride {stride:g}, scale_x_y {stretch:g}"
-    return Head(buffer, decode, classes, count, layout, recipe + (", new_coords" if squared else ""))
+    if squared:
+        recipe += ", new_coords" if is_squashed else ", new_coords after a sigmoid"
+    return Head(buffer, decode, classes, count, layout, recipe)
 
 
 def region(layer: Layer) -> Head:
@@ -147,7 +125,7 @@ def region(layer: Layer) -> Head:
     x, classes = layer.input, layer.count("classes", 20)
     n, _, h, w = x.shape
     anchors = _anchors(layer, x, 5, classes, masked=False)
-    cells, parents, softmax = _cells(x, len(anchors)), read_tree(layer, classes), layer.integer("softmax")
+    cells, parents, softmax = by_cell(x, len(anchors)), read_tree(layer, classes), layer.integer("softmax")
     raw_offsets, raw_sizes, labels = cells[..., :2], cells[..., 2:4], cells[..., 5:]
     offsets, confidence = ops.Sigmoid()(raw_offsets), ops.Sigmoid()(cells[..., 4:5])
     if parents:
@@ -163,7 +141,7 @@ def region(layer: Layer) -> Head:
         if layer.alexeyab("classfix") == -1:
             raise layer.error("classfix", "`classfix=-1` changes the scores and is not supported", "Use --head native")
         scores = (times_ancestors(labels, parents) if parents else labels) * confidence
-        return Decoded(_points(offsets, h, w), ops.Exp()(raw_sizes) * (anchors / _extent(h, w)), confidence, scores)
+        return Decoded(cell_points(offsets, h, w), ops.Exp()(raw_sizes) * (anchors / extent(h, w)), confidence, scores)
 
     entries = f"{len(anchors)} anchors x (x, y, w, h, objectness, {classes} classes)"
     recipe = f"anchors {_anchors_text(anchors)} in cells, stride {int(layer.image.shape[3]) / int(w):g}"
@@ -192,7 +170,7 @@ def detection(layer: Layer) -> Head:
         boxes = ops.reshape(rest[:, cells * count :], n, cells, count, 4)
         confidence, sizes = ops.reshape(rest[:, : cells * count], n, cells, count, 1), boxes[..., 2:]
         sizes = sizes * sizes if squared else sizes
-        return Decoded(_points(boxes[..., :2], side, side), sizes, confidence, labels * confidence)
+        return Decoded(cell_points(boxes[..., :2], side, side), sizes, confidence, labels * confidence)
 
     layout = f"[image, ({cells} cells x {classes} classes, {cells} x {count} confidences, {cells} x {count} boxes)]"
     return Head(x, decode, classes, cells, layout, f"a grid of {side}x{side}, sqrt={squared}")

@@ -20,6 +20,10 @@ _NORMALIZATIONS: dict[str, Callable[[Array], Array] | None] = {
 }
 
 
+class Sampled(Error):
+    """A [shortcut] samples a map of another size, which this dialect cannot."""
+
+
 def mark_joined(layers: list[Layer]) -> None:
     """Of a shortcut's several sources, Darknet marks only the first."""
     for layer in layers:
@@ -31,7 +35,7 @@ def mark_joined(layers: list[Layer]) -> None:
                 layers[index].joined = True
 
 
-def _sources(layer: Layer, key: str) -> list[Node]:
+def sources_of(layer: Layer, key: str) -> list[Node]:
     sources = layer.references(key)
     for earlier in sources:
         if earlier.shrunk:
@@ -39,21 +43,21 @@ def _sources(layer: Layer, key: str) -> list[Node]:
     return [as_map(earlier.output) for earlier in sources]
 
 
-def _require_one_size(layer: Layer, key: str, maps: list[Node], cure: str = _SIZE_CURE) -> None:
+def require_one_size(layer: Layer, key: str, maps: list[Node], cure: str = _SIZE_CURE) -> None:
     if len({x.shape[2:] for x in maps}) > 1:
         sizes = " and ".join(shape_text(x.shape[2:]) for x in maps)
         raise layer.error(key, f"[{layer.section.name}] joins maps of different sizes, {sizes}", cure)
 
 
 def route(layer: Layer) -> Node:
-    parts, groups, group = _sources(layer, "layers"), layer.alexeyab("groups", 1), layer.alexeyab("group_id")
-    _require_one_size(layer, "layers", parts)
+    parts, groups, group = sources_of(layer, "layers"), layer.alexeyab("groups", 1), layer.alexeyab("group_id")
+    require_one_size(layer, "layers", parts)
     if not 0 <= group < groups or any(x.shape[1] % groups for x in parts):
         raise layer.error("groups", f"its inputs' channels have no group {group} of {groups} equal ones")
     return ops.concat([x[:, x.shape[1] // groups * group : x.shape[1] // groups * (group + 1)] for x in parts], 1)
 
 
-def _on_shared_channels(x: Node, source: Node, combine: Callable[[Node, Node], Node]) -> Node:
+def on_shared_channels(x: Node, source: Node, combine: Callable[[Node, Node], Node]) -> Node:
     """Only the leading channels that both have are joined."""
     shared = min(x.shape[1], source.shape[1])
     joined = combine(x[:, :shared], source[:, :shared])
@@ -82,8 +86,8 @@ def _shortcut_factors(layer: Layer, inputs: int) -> list[Weights] | None:
 
 
 def _alexeyab_shortcut(layer: Layer) -> Node:
-    y, sources = layer.input, _sources(layer, "from")
-    _require_one_size(layer, "from", [y, *sources], f"Only --dialect pjreddie can add those. Or: {_SIZE_CURE.lower()}")
+    y, sources = layer.input, sources_of(layer, "from")
+    require_one_size(layer, "from", [y, *sources], f"Only --dialect pjreddie can add those. Or: {_SIZE_CURE.lower()}")
     if factors := _shortcut_factors(layer, len(sources) + 1):
         sources = [x[:, : min(x.shape[1], y.shape[1])] for x in sources]
         y, *sources = (
@@ -91,7 +95,7 @@ def _alexeyab_shortcut(layer: Layer) -> Node:
             for x, factor in zip([y, *sources], factors, strict=True)
         )
     for source in sources:
-        y = _on_shared_channels(y, source, ops.Add())
+        y = on_shared_channels(y, source, ops.Add())
     return y
 
 
@@ -115,14 +119,23 @@ def _pjreddie_add(alpha: float, beta: float, x: Node, source: Node) -> Node:
 
 
 def shortcut(layer: Layer) -> Node:
-    if not layer.pjreddie:
+    y, sources = layer.input, sources_of(layer, "from")
+    if layer.pjreddie:
+        add = partial(_pjreddie_add, layer.number("alpha", 1), layer.number("beta", 1))
+        return activate(layer, on_shared_channels(y, sources[0], add), "linear")
+    # Sizes that are a pixel apart come from an input that does not fit, and not from sampling.
+    widths = [int(x.shape[3]) for x in (y, *sources)]
+    if not layer.dialect.samples and max(widths) >= max(2 * min(widths) - 1, 2):
+        raise Sampled("its maps differ in size")
+    if not layer.dialect.samples or layer.text("weights_type", "none") != "none":
         return activate(layer, _alexeyab_shortcut(layer), "linear")
-    add = partial(_pjreddie_add, layer.number("alpha", 1), layer.number("beta", 1))
-    return activate(layer, _on_shared_channels(layer.input, _sources(layer, "from")[0], add), "linear")
+    for source in sources:
+        y = on_shared_channels(y, source, partial(_pjreddie_add, 1, 1))
+    return activate(layer, y, "linear")
 
 
 def _product(layer: Layer, wanted: Callable[[int, int, int], tuple[int, int, int]]) -> Node:
-    source, factor = _sources(layer, "from")[0], layer.input
+    source, factor = sources_of(layer, "from")[0], layer.input
     if factor.shape[1:] != wanted(*source.shape[1:]):
         cause = f"[{layer.section.name}] cannot scale {shape_text(source.shape[1:])} by {shape_text(factor.shape[1:])}"
         raise layer.error("from", cause, f"The layer before it must give {shape_text(wanted(*source.shape[1:]))}")

@@ -7,6 +7,7 @@ from netferry import ops
 from netferry.errors import Error, Location, here, require, warn
 from netferry.formats import cfg
 from netferry.ir import Node, Weights
+from netferry.readers.darknet.dialects import PJREDDIE, YOLOR, Dialect
 from netferry.readers.darknet.store import Store
 from netferry.system import limits
 from netferry.system.files import File
@@ -19,7 +20,7 @@ class Layer:
     index: int
     layers: list["Layer"]  # All of them, in order. Those before this one have been built.
     file: File
-    pjreddie: bool
+    dialect: Dialect
     store: Store = field(init=False)
     image: Node = field(init=False)  # The network's input.
     output: Node = field(init=False)
@@ -27,6 +28,14 @@ class Layer:
     asked: set[str] = field(default_factory=set)
     joined: bool = False  # Whether a later route, shortcut or product reads it.
     shrunk: bool = False  # Whether antialiasing made it smaller than Darknet records it.
+
+    @property
+    def pjreddie(self) -> bool:
+        return self.dialect.name == PJREDDIE.name
+
+    @property
+    def is_yolor(self) -> bool:
+        return self.dialect.name == YOLOR.name
 
     @property
     def name(self) -> str:
@@ -116,8 +125,9 @@ class Layer:
                 raise self.error(key, cause, f"Only layers 0 to {self.index - 1} come before it")
         return [self.layers[index] for index in indices]
 
-    def take(self, *shape: int) -> Weights:
-        self.stored.append(self.store.take(*shape))
+    def take(self, *shape: int, name: str = "") -> Weights:
+        """`name` ends its key in a PyTorch checkpoint."""
+        self.stored.append(self.store.take(shape, self.index, name))
         return self.stored[-1]
 
 

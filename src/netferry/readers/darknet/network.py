@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from netferry.errors import Error, Location, Obstacles, at, require, warn
-from netferry.formats import cfg
+from netferry.formats import cfg, checkpoints, signatures
 from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
-from netferry.readers.darknet import joins, sections
+from netferry.readers.darknet import dialects, joins, sections
 from netferry.readers.darknet.heads import Head
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.store import Store
@@ -19,23 +19,38 @@ Ending = Callable[[dict[Layer, Head], ReadOptions, dict[str, Node]], Outputs]
 
 
 def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) -> Network:
-    net, layers = _layers(files.model, options.dialect)
-    store = Store(files.needed_weights(), pjreddie=net.pjreddie)
+    parsed, weights = _parsed(files.model), files.needed_weights()
+    tensors = checkpoints.read(weights) if weights and signatures.is_checkpoint(weights) else {}
+    dialect = dialects.chosen(parsed, list(map(_long_name, parsed)), options.dialect, list(tensors))
+    while True:
+        try:
+            return _build(files.model, parsed, Store(weights, dialect, tensors), options, ending)
+        except joins.Sampled:
+            dialect = dialects.sampling(parsed, may_be_pjreddie=options.dialect is None)
+        except dialects.Reread as again:
+            dialect = again.dialect
+
+
+def _build(file: File, parsed: list[cfg.Section], store: Store, options: ReadOptions, ending: Ending | None) -> Network:
+    net, layers = _layers(file, parsed, store.dialect)
+    builders = sections.LAYERS | (sections.IN_PYTORCH if store.dialect.is_pytorch else {})
     with at(net.location):
         inputs = declare_inputs({"input": _declared(net, options)}, options)
-        _warn_of_unread_keys(net)
     heads: dict[Layer, Head] = {}
     for layer in layers:
         layer.store, layer.image = store, inputs["input"]
         with at(layer.location):
             layer.refuse("dontload", "dontloadscales", "numload")
-            result = sections.LAYERS[_long_name(layer.section)](layer)
+            result = builders[_long_name(layer.section)](layer)
             if isinstance(result, Head):
                 heads[layer], result = result, result.buffer
             layer.output = own(result)
-            _warn_of_unread_keys(layer)
     classes = {head.classes for head in heads.values()}
     store.finish(max(classes, default=0), _values_per_class(heads) if len(classes) == 1 else 0)
+    _tell_dialect(store.dialect, Location(file.name))
+    for layer in [net, *layers]:
+        with at(layer.location):
+            _warn_of_unread_keys(layer)
     taps = {layer.name: layer.output for layer in layers}
     ending = ending or _ENDINGS[options.head or "boxes"]
     outputs = ending(heads, options, taps) if heads else _last_layer(layers)
@@ -44,7 +59,7 @@ def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) 
         {name: node for name, (node, _) in outputs.items()},
         {name: meaning for name, (_, meaning) in outputs.items()},
         taps=taps,
-        facts=Facts("pjreddie" if net.pjreddie else "alexeyab", store.needed),
+        facts=Facts(store.dialect.name, store.needed),
     )
 
 
@@ -52,17 +67,33 @@ def _long_name(section: cfg.Section) -> str:
     return sections.ALIASES.get(section.name, section.name)
 
 
-def _layers(file: File, dialect: str | None) -> tuple[Layer, list[Layer]]:
-    """[net], and the layers after it, not yet built."""
+def _tell_dialect(dialect: dialects.Dialect, location: Location) -> None:
+    if dialect.sign:
+        cure = ""
+        if dialect.name == dialects.ULTRALYTICS.name:
+            cure = "For one of PyTorch_YOLOv4 or YOLOR, whose boxes differ, add --dialect pytorch-yolov4"
+        warn(f"the cfg is read as {dialect.title} reads it, since {dialect.sign}", cure, location)
+    if dialect.has_long_counter:
+        warn(
+            "the weights are read as Darknet wrote them in mid-2017, with a longer header than its version says",
+            "",
+            location,
+        )
+
+
+def _parsed(file: File) -> list[cfg.Section]:
     parsed = cfg.parse(file)
     if not parsed or _long_name(parsed[0]) != "net":
         raise file.error("the first section must be [net]", line=parsed[0].line if parsed else None)
     require(parsed[1:], "there are no layers after [net]")
-    names = {_long_name(section) for section in parsed}
-    pjreddie = dialect == "pjreddie" if dialect else bool(names & sections.ONLY_PJREDDIE)
+    return parsed
+
+
+def _layers(file: File, parsed: list[cfg.Section], dialect: dialects.Dialect) -> tuple[Layer, list[Layer]]:
+    """[net], and the layers after it, not yet built."""
     layers: list[Layer] = []
     net, *rest = (
-        Layer(section, _long_name(section).lower(), index, layers, file, pjreddie)
+        Layer(section, _long_name(section).lower(), index, layers, file, dialect)
         for index, section in enumerate(parsed, -1)
     )
     layers += rest
@@ -78,11 +109,14 @@ def _obstacle(layer: Layer) -> Error | None:
     if name in sections.RECURRENT:
         return Error(f"{header} is recurrent", "Only feed-forward Darknet networks can be converted", layer.location)
     if name not in sections.LAYERS:
-        cure = "Check its spelling. Layers of other forks cannot be converted"
+        cure = "It may belong to a fork that netferry does not know. Check its spelling, or end the cfg before it"
         return Error(f"unknown section {header}", cure, Location(layer.file.name, layer.section.line))
-    if name in (sections.ONLY_ALEXEYAB if layer.pjreddie else sections.ONLY_PJREDDIE):
-        mine, other = ("pjreddie", "alexeyab") if layer.pjreddie else ("alexeyab", "pjreddie")
-        return Error(f"{header} does not exist in the {mine} dialect", f"Use --dialect {other}", layer.location)
+    owner = (
+        dialects.ALEXEYAB if layer.pjreddie and name in dialects.ALEXEYAB_SECTIONS else dialects.OWNERS.get(f"[{name}]")
+    )
+    if owner and owner.name != layer.dialect.name:
+        cure = "Leave out --dialect" if owner is dialects.SPURSLIPU else f"Use --dialect {owner.name}"
+        return Error(f"{header} does not exist in the {layer.dialect.name} dialect", cure, layer.location)
     return None
 
 
@@ -90,6 +124,11 @@ def _declared(net: Layer, options: ReadOptions) -> Declared:
     channels, height, width = (net.integer(key) for key in ("channels", "height", "width"))
     if not (channels or height or width):
         channels, height, width = net.integer("inputs"), 1, 1
+    for key in net.section.entries if not options.input_shape else ():
+        if key.lower() in ("channels", "height", "width") and key.lower() not in net.section.entries:
+            raise net.error(
+                key, f"Darknet does not read `{key}`, as its keys are in lower case", f"Write `{key.lower()}`"
+            )
     fed = next((shape[1] for shape in options.input_shape.values() if len(shape) == 4), channels)
     resize = "letterbox" if net.pjreddie or net.integer("letter_box") else "stretch"
     return Declared((1, channels, height, width), InputMeaning("NCHW", {1: "grey", 3: "RGB"}.get(fed), (0, 1), resize))
@@ -100,8 +139,7 @@ def _warn_of_unread_keys(layer: Layer) -> None:
         return
     for key in layer.section.entries:
         if key not in layer.asked and key not in sections.HARMLESS_KEYS:
-            dialect = "pjreddie's" if layer.pjreddie else "AlexeyAB's"
-            cause = f"`{key}` is ignored, as {dialect} Darknet does not read it in [{layer.section.name}]"
+            cause = f"`{key}` is ignored, as {layer.dialect.title} does not read it in [{layer.section.name}]"
             warn(cause, "Check its spelling and --dialect", layer.location_of(key))
 
 

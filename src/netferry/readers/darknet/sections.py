@@ -1,10 +1,10 @@
-"""Darknet's vocabulary: which sections exist in which dialect, and which keys only matter in training."""
+"""Darknet's vocabulary: its sections, and which keys only matter in training."""
 
 from collections.abc import Callable
 
 from netferry import ops
 from netferry.ir import Node
-from netferry.readers.darknet import heads, joins, softmax, spatial, weighted
+from netferry.readers.darknet import heads, joins, pytorch, softmax, spatial, weighted
 from netferry.readers.darknet.activations import activate
 from netferry.readers.darknet.layer import Layer
 
@@ -37,7 +37,16 @@ LAYERS: dict[str, Callable[[Layer], Node | heads.Head]] = {
     "l2norm": lambda layer: ops.L2Normalize((1,))(layer.passed_on),
     **dict.fromkeys(("dropout", "empty"), lambda layer: layer.passed_on),
     **dict.fromkeys(("cost", "contrastive"), lambda layer: layer.previous),
+    "depthwise": weighted.convolutional,
+    "se": pytorch.squeeze_and_excite,
+    "implicit_add": pytorch.implicit,
+    "implicit_mul": pytorch.implicit,
+    "shift_channels": pytorch.shift_channels,
+    "control_channels": pytorch.control_channels,
+    "route_lhalf": pytorch.route_lhalf,
 }
+# The sections that mean something else to the projects in PyTorch.
+IN_PYTORCH = {"maxpool": pytorch.maxpool, "shortcut": pytorch.shortcut, "reorg": pytorch.reorg}
 ALIASES = {
     "network": "net",
     "conv": "convolutional",
@@ -51,17 +60,6 @@ ALIASES = {
     "silence": "empty",
 }
 RECURRENT = {"rnn", "gru", "lstm", "crnn", "conv_lstm", "history"}
-ONLY_PJREDDIE = {"deconvolutional", "l2norm", "logistic"}
-ONLY_ALEXEYAB = {
-    "implicit",
-    "local_avgpool",
-    "reorg3d",
-    "scale_channels",
-    "sam",
-    "Gaussian_yolo",
-    "empty",
-    "contrastive",
-}
 
 # Sections none of whose keys act at inference.
 INERT = {"dropout", "empty", "cost", "contrastive"}

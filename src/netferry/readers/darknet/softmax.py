@@ -1,14 +1,27 @@
 """Softmax, plain or over a tree of labels (YOLO9000)."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
 from netferry import ops
-from netferry.errors import at
+from netferry.errors import Error, at
 from netferry.formats.cfg import atoi
 from netferry.ir import Node
 from netferry.readers.darknet.layer import Layer
+from netferry.system.files import File
+
+
+def _tree_file(model: File, relative: str) -> File:
+    """Darknet runs from the top of its checkout, where data/ lies beside cfg/. No other folder outside is opened."""
+    try:
+        return model.sibling(relative)
+    except Error:
+        if not (model.path and model.path.parent.name == "cfg" and relative.startswith("data/")):
+            raise
+        in_data = replace(model, path=model.path.parent.parent / "data" / model.path.name)
+        return in_data.sibling(relative.removeprefix("data/"))
 
 
 def read_tree(layer: Layer, count: int) -> list[int] | None:
@@ -16,7 +29,7 @@ def read_tree(layer: Layer, count: int) -> list[int] | None:
     if not layer.text("tree"):
         return None
     with at(layer.location_of("tree")):
-        file = layer.file.sibling(layer.text("tree"))
+        file = _tree_file(layer.file, layer.text("tree"))
     parents: list[int] = []
     for number, line in enumerate(file.text().split("\n"), 1):
         if words := line.split():

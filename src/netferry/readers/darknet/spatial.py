@@ -5,6 +5,7 @@ import numpy as np
 from netferry import ops
 from netferry.ir import Node, Weights, constant
 from netferry.readers.darknet.layer import Layer
+from netferry.readers.yolo import reorganized
 
 
 def strides(layer: Layer, default: int) -> tuple[int, int]:
@@ -101,10 +102,7 @@ def reorg(layer: Layer) -> Node:
         return ops.reshape(y, *(to_space if reverse else to_depth).infer(x))
     if layer.pjreddie and layer.integer("extra"):
         return ops.Pad((0, 0), (0, layer.count("extra")))(ops.flatten(x))
-    if reverse:
-        return to_space(x)
-    # YOLOv2's famous slip: it shuffles the buffer as if it were the larger map that `reverse` would make.
-    return ops.reshape(to_depth(ops.reshape(x, *to_space.infer(x))), *to_depth.infer(x))
+    return reorganized(x, stride, reverse=bool(reverse))
 
 
 def crop(layer: Layer) -> Node:

@@ -1,27 +1,41 @@
 """Hands out a weights file's values in order, and accounts for every one of them at the end."""
 
 import math
+from dataclasses import replace
 
 from netferry.errors import Location, here
-from netferry.formats.darknet_weights import Header, read_header
+from netferry.formats.darknet_weights import Header, may_have_long_counter, read_header
 from netferry.ir import Weights
+from netferry.readers.darknet.checkpoint import Checkpoint
+from netferry.readers.darknet.dialects import PJREDDIE, Dialect, Reread
 from netferry.system.files import File
 
 
 class Store:
     """Without a file it hands out zeros, which is enough to inspect a network."""
 
-    def __init__(self, file: File | None, *, pjreddie: bool) -> None:
-        self._file = file
-        if file and file.is_text():
-            raise file.error("this is text, and Darknet's weights are binary", "Give the .weights file")
-        self.header = read_header(file, pjreddie=pjreddie) if file else Header(20, False)
+    def __init__(self, file: File | None, dialect: Dialect, tensors: dict[str, Weights]) -> None:
+        """`tensors` are the file's, if it is a checkpoint."""
+        self._checkpoint = Checkpoint(file, tensors) if file and tensors else None
+        self._file, self.dialect = None if tensors else file, dialect
+        self.header = Header(20, False)
+        if self._file and self._file.is_text():
+            raise self._file.error("this is text, and Darknet's weights are binary", "Give the .weights file")
+        if self._file and not dialect.has_long_counter:
+            self.header = read_header(self._file, pjreddie=dialect.name == PJREDDIE.name)
         self.needed = self.header.length
         self._ran_out: Location | None = None
 
-    def take(self, *shape: int) -> Weights:
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has a file in Darknet's own format."""
+        return self._file is not None
+
+    def take(self, shape: tuple[int, ...], index: int, name: str) -> Weights:
         zeros = Weights.filled(shape, 0)
         offset, self.needed = self.needed, self.needed + 4 * math.prod(shape)
+        if self._checkpoint:
+            return self._checkpoint.take(index, name, shape)
         if self._file is None:
             return zeros
         if self.needed > self._file.size:
@@ -30,9 +44,13 @@ class Store:
 
     def finish(self, classes: int, values_per_class: int) -> None:
         """Darknet never checks the length, which is how wrong weights come to run and give rubbish."""
+        if self._checkpoint:
+            self._checkpoint.finish()
         if self._file is None or self._file.size == self.needed:
             return
         surplus = self._file.size - self.needed
+        if surplus == 4 and self.header.length == 16 and may_have_long_counter(self._file):
+            raise Reread(replace(self.dialect, has_long_counter=True))
         cause = f"it has {self._file.size:,} bytes where the cfg needs {self.needed:,}"
         if self._ran_out:
             cause = f"the file is too short: {cause}, and runs out in {self._ran_out.layer} (line {self._ran_out.line})"

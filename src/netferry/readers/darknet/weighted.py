@@ -11,18 +11,20 @@ from netferry.readers.darknet.activations import activate
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.spatial import blur, strides
 
+_STATISTICS = ("weight", "running_mean", "running_var")
+
 
 def _normalize(layer: Layer, x: Node, shift: Weights, scale: Weights, mean: Weights, variance: Weights) -> Node:
-    if layer.pjreddie:
+    if layer.dialect.epsilon is None:
         # It divides by sqrt(v) + 1e-6, which is the root of v + 2e-6 sqrt(v) + 1e-12.
         variance = variance.map(lambda v: v + 2e-6 * np.sqrt(np.abs(v)))
-    return ops.BatchNorm(1e-12 if layer.pjreddie else 1e-5)(x, *map(constant, (scale, shift, mean, variance)))
+    return ops.BatchNorm(layer.dialect.epsilon or 1e-12)(x, *map(constant, (scale, shift, mean, variance)))
 
 
 def _statistics(layer: Layer, count: int) -> list[Weights]:
     """Scale, mean and variance, if the layer has a batch norm."""
     normalized = layer.integer("batch_normalize") or (layer.kind == "convolutional" and layer.alexeyab("cbn"))
-    return [layer.take(count) for _ in range(3 if normalized else 0)]
+    return [layer.take(count, name=f"BatchNorm2d.{name}") for name in _STATISTICS if normalized]
 
 
 def _apply(layer: Layer, op: ops.Convolution | ops.Linear, x: Node, kernel: Weights, *vectors: Weights) -> Node:
@@ -59,16 +61,18 @@ def _convolution_weights(layer: Layer, shape: tuple[int, ...]) -> list[Weights]:
             raise layer.error("share_index", f"it shares {owner.name}, which has no kernel of {shape_text(shape)}")
         layer.asked.update(("batch_normalize", "cbn", "flipped"))
         return owner.stored
-    vectors = [layer.take(shape[0]), *_statistics(layer, shape[0])]
+    module = "DepthWise2d" if layer.kind == "depthwise" else "Conv2d"
+    bias = layer.take(shape[0], name=f"{'BatchNorm2d' if layer.integer('batch_normalize') else module}.bias")
+    vectors = [bias, *_statistics(layer, shape[0])]
     if layer.integer("flipped"):
         return [*vectors, layer.take(math.prod(shape[1:]), shape[0]).transpose(1, 0).reshape(*shape)]
-    return [*vectors, layer.take(*shape)]
+    return [*vectors, layer.take(*shape, name=f"{module}.weight")]
 
 
 def convolutional(layer: Layer) -> Node:
     layer.refuse("coordconv")
     x, size, xnor = layer.input, layer.count("size"), layer.integer("xnor")
-    groups = max(layer.integer("groups", 1), 1)
+    groups = x.shape[1] if layer.kind == "depthwise" else max(layer.integer("groups", 1), 1)
     if xnor and not layer.pjreddie:
         groups = 1
     if x.shape[1] % groups or layer.count("filters") % groups:
@@ -119,7 +123,7 @@ def connected(layer: Layer) -> Node:
 
 def batchnorm(layer: Layer) -> Node:
     channels = layer.previous.shape[1]
-    shift = Weights.filled((channels,), 0) if layer.pjreddie else layer.take(channels)
+    shift = Weights.filled((channels,), 0) if layer.dialect.epsilon is None else layer.take(channels)
     return _normalize(layer, layer.passed_on, shift, *(layer.take(channels) for _ in range(3)))
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from netferry.errors import at
-from netferry.formats.caffe_schema import SSD, STOCK
+from netferry.formats.caffe_schema import NOT_IN_PLACE, SSD, STOCK
 from netferry.ir import Network, Node, Original, Rebuild
 from netferry.options import WriteOptions
 from netferry.targets.caffe.forms import Top, Whole
@@ -44,6 +44,7 @@ def handed_through(network: Network, options: WriteOptions) -> Network:
         if (settings := _settings(layer, options)) is not None:
             names = tuple(name for name, _ in layer.tops)
             in_place = len(names) == 1 and names == tuple(name for name, _ in layer.bottoms[:1])
+            in_place = in_place and layer.location.kind not in NOT_IN_PLACE
             bottoms = [new[node] for _, node in layer.bottoms]
             with at(layer.location):
                 whole = Whole(layer.location.kind, names, in_place, settings, layer.weights)(*bottoms)

@@ -1,0 +1,130 @@
+"""`--head boxes` and `--head nms` for the R-CNN family: what their scripts do before and after the network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from netferry import ops
+from netferry.errors import Error, Location, at, here, require
+from netferry.ir import Node
+from netferry.ops.suppression import detection_rows
+from netferry.readers.caffe.forks import proposals
+from netferry.readers.caffe.layer import Scope
+from netferry.readers.caffe.regions import is_region
+from netferry.readers.caffe.structure import Entry, Outline
+from netferry.readers.heads import Outputs, boxes_ending, nms_ending
+from netferry.readers.inputs import own
+
+_MOST_CLASSES = 4096
+_POOLINGS = ("ROIPooling", "PSROIPooling")
+_NATIVE = "Use --head native, and decode its outputs as its project does"
+
+
+def _anchoring(net: Outline) -> list[Entry]:
+    """The layers that take `im_info`. Any Python layer that gets built with three bottoms is one."""
+    return [entry for entry in net.layers if entry.type in ("Proposal", "Python") and len(entry.reads) == 3]
+
+
+def has_ending(net: Outline) -> bool:
+    return bool(_anchoring(net)) or any(entry.type == "DecodeBBox" for entry in net.layers)
+
+
+def image_infos(net: Outline) -> list[str]:
+    """The inputs that only tell the image's size."""
+    wanted = {entry.reads[2] for entry in _anchoring(net)}
+    return [name for name in net.inputs if name in wanted]
+
+
+def _image(inputs: Mapping[str, Node]) -> Node:
+    images = [node for node in inputs.values() if node.rank == 4]
+    require(len(images) == 1, "--head needs the size of the image, and no single input is one", _NATIVE)
+    return images[0]
+
+
+def image_info(inputs: Mapping[str, Node]) -> Node:
+    """For an image that was not scaled: its height, its width and 1."""
+    with at(replace(here(), layer="im_info")):
+        return ops.reshape(ops.Sizes((*_image(inputs).shape[2:], 1))(), 1, 3)
+
+
+def _probabilities(node: Node) -> bool:
+    while isinstance(node.op, ops.Reshape | ops.Identity | ops.Add | ops.Mul):  # Stages may be averaged.
+        node = node.inputs[0]
+    return isinstance(node.op, ops.Softmax)
+
+
+def _per_region(outputs: Sequence[Node], count: int) -> tuple[list[Node], list[Node]]:
+    """The outputs that have a row for each region: class probabilities, and the others."""
+    rows = [node for node in outputs if node.rank > 1 and node.shape[0] == count]
+    scores = [ops.flatten(node) for node in rows if _probabilities(node)]
+    return scores, [ops.flatten(node) for node in rows if not _probabilities(node)]
+
+
+def _second_stage(regions: Node, outputs: Sequence[Node], info: Node) -> tuple[Node, Node]:
+    """Boxes of [R, 1 or C - 1, 4] and scores of [R, C]. R-FCN's eight offsets are the background's and an object's."""
+    scores, others = _per_region(outputs, regions.shape[0])
+    require(len(scores) == 1, "--head cannot tell which output holds the classes' probabilities", _NATIVE)
+    deltas = [node for node in others if node.shape[1] in (8, 4 * scores[0].shape[1])]
+    require(len(deltas) == 1, "--head cannot tell which output holds the boxes' offsets", _NATIVE)
+    corners = ops.reshape(ops.flatten(regions)[:, 1:], -1, 1, 4)
+    sizes = corners[..., 2:] - corners[..., :2] + 1
+    offsets = ops.reshape(deltas[0][:, 4:], regions.shape[0], -1, 4)
+    boxes = proposals.moved(corners[..., :2] + sizes * 0.5, sizes, offsets)
+    return proposals.clipped(boxes, info), scores[0] * is_region(regions)
+
+
+def _last_stage(regions: Node, outputs: Sequence[Node], info: Node) -> tuple[Node, Node]:
+    """Cascade R-CNN's last boxes go with its last probabilities, which average the stages'."""
+    scores, _ = _per_region(outputs, regions.shape[0])
+    require(scores, "--head cannot tell which output holds the classes' probabilities", _NATIVE)
+    return proposals.clipped(ops.reshape(regions[:, 1:], -1, 1, 4), info), scores[-1] * is_region(regions)
+
+
+def _proposed(layers: Sequence[Entry], nodes: Mapping[str, Node]) -> tuple[Node, Node]:
+    """In a detector of one stage, such as SSH, the proposals are the result."""
+    require(all(len(entry.taps) == 2 for entry in layers), "its proposal layers give no scores", "Add a second top")
+    boxes = ops.concat([nodes[entry.taps[0]][:, -4:] for entry in layers], 0)
+    scores = ops.concat([nodes[entry.taps[1]] for entry in layers], 0)
+    return ops.reshape(boxes, -1, 1, 4), ops.concat([1 - scores, scores], 1)
+
+
+def _decoded(net: Outline, nodes: Mapping[str, Node], outputs: Sequence[Node], info: Node) -> tuple[Node, Node]:
+    if stages := [entry for entry in net.layers if entry.type == "DecodeBBox"]:
+        return _last_stage(nodes[stages[-1].taps[0]], outputs, info)
+    pooled = {entry.reads[1] or "" for entry in net.layers if entry.type in _POOLINGS}
+    if len(pooled) > 1:
+        raise Error("--head cannot tell which regions the outputs belong to", _NATIVE)
+    return _second_stage(nodes[pooled.pop()], outputs, info) if pooled else _proposed(_anchoring(net), nodes)
+
+
+def _per_class(boxes: Node, scores: Node, scope: Scope) -> Outputs:
+    """Each class but the background has boxes of its own, [R, C - 1, 4]. They are listed class by class."""
+    (count, classes), options = scores.shape, scope.options
+    boxes, by_class = ops.transpose(boxes, 1, 0, 2), ops.transpose(scores[:, 1:], 1, 0)
+    listed = ops.reshape(boxes, 1, -1, 4)
+    if options.head == "boxes":
+        own_column = ops.reshape(by_class, classes - 1, count, 1) * np.eye(classes)[1:, None]
+        return boxes_ending([listed], [ops.reshape(own_column, 1, -1, classes)], 0)
+    with at(replace(here(), layer="detections")):
+        suppress = ops.Suppress(options.score_threshold, options.iou_threshold, options.max_detections)
+        kept = suppress(boxes, ops.reshape(by_class, classes - 1, 1, count))
+        by_class, kept = (ops.reshape(part, 1, classes - 1, count) for part in (by_class, kept))
+        rows = detection_rows(listed, by_class, kept, range(1, classes), options.max_detections)
+        return {"detections": (own(rows), ops.DETECTIONS)}
+
+
+def ending(scope: Scope, nodes: Mapping[str, Node], unread: Sequence[str]) -> Outputs:
+    """In place of all the outputs, whose keys are `unread`. It is empty for a network of another family."""
+    if not has_ending(scope.net):
+        return {}
+    image = _image({name: nodes[name] for name in scope.net.inputs if name in nodes})
+    with at(Location(scope.net.files.model.name, layer="boxes", kind="R-CNN ending", is_head=True)):
+        info = ops.Sizes(image.shape[2:])()
+        boxes, scores = _decoded(scope.net, nodes, [nodes[key] for key in unread], info)
+        require(1 < scores.shape[1] <= _MOST_CLASSES, f"--head cannot list {scores.shape[1]} classes", _NATIVE)
+        boxes = boxes / ops.take(info, [1, 0, 1, 0], 0)
+        if boxes.shape[1] > 1:
+            return _per_class(boxes, scores, scope)
+        outputs = boxes_ending([ops.reshape(boxes, 1, -1, 4)], [ops.reshape(scores, 1, *scores.shape)], 0)
+        return outputs if scope.options.head == "boxes" else nms_ending(outputs, scope.options)

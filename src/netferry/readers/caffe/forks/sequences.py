@@ -1,0 +1,54 @@
+"""The layers that CTPN and caffe_ocr read text with. Sequences are [time, stream, ...]."""
+
+import math
+
+from netferry import ops
+from netferry.errors import require
+from netferry.ir import FLOAT, Node, shape_text
+from netferry.readers.caffe.layer import Layer
+from netferry.readers.caffe.layout import reversed_along
+from netferry.readers.caffe.recurrent import check_steps, lstm_step
+
+
+def transpose(layer: Layer, x: Node) -> Node:
+    return ops.transpose(x, *layer.params.integers("dim"))
+
+
+def reverse(layer: Layer, x: Node) -> Node:
+    return reversed_along(x, layer.axis(x, 0))
+
+
+def lstm(layer: Layer, x: Node) -> Node:
+    """It follows the forks' GPU code. Their CPU code gives every stream the first one's state."""
+    require(x.rank > 2, f"it needs time, streams and features, and its bottom is {shape_text(x.shape)}")
+    (length, streams), features, size = x.shape[:2], math.prod(x.shape[2:]), layer.params.count("num_output")
+    check_steps(length)
+    layer.params.integers("batch_size")  # The bottom's shape is used.
+    matrix, recurrent, bias = layer.blobs(
+        ((4 * size, features), "weight_filler"), ((4 * size, size), "weight_filler"), ((4 * size,), "bias_filler")
+    )
+    driven = ops.reshape(ops.Linear()(ops.reshape(x, length * streams, features), matrix, bias), length, streams, -1)
+    hidden = cell = ops.full((streams, size), 0, x)
+    results = []
+    for step in range(length):
+        gates = ops.reshape(driven[step : step + 1], streams, 4 * size)
+        hidden, cell = lstm_step(gates + ops.Linear()(hidden, recurrent) if step else gates, cell)
+        results.append(hidden)
+    return ops.reshape(ops.concat(results, 0), length, streams, size)
+
+
+def ctc_greedy_decoder(layer: Layer, x: Node) -> Node:
+    """[stream, time, 1, 1]: each step's best class, without repeats and blanks, and then -1."""
+    require(x.rank > 2, f"it needs time, streams and classes, and its bottom is {shape_text(x.shape)}")
+    (length, streams), classes = x.shape[:2], math.prod(x.shape[2:])
+    blank = layer.params.integer("blank_index", 0)
+    best = ops.cast(ops.TopK(1, 2)(ops.reshape(x, length, streams, classes)), FLOAT)
+    labels = ops.transpose(ops.reshape(best, length, streams), 1, 0)
+    # Earlier steps rank higher, and those that go rank 0. So sorting moves the labels to the front.
+    ranks = ops.select(
+        ops.equal(labels, classes - 1 if blank < 0 else blank), 0, ops.Sizes((length,))() - ops.Range(length)()
+    )
+    if layer.params.flag("ctc_merge_repeated", True):
+        ranks = ops.select(ops.equal(labels, ops.Pad((0, 1), (0, 0), -1)(labels)[:, :-1]), 0, ranks)
+    ordered = ops.GatherAlong(1)(ops.select(ranks > 0, labels, -1), ops.TopK(length, 1)(ranks))
+    return ops.reshape(ordered, streams, length, 1, 1)
