@@ -26,7 +26,7 @@ from support.programs import ROOT, need
 OWN = ROOT / "tests" / "cases"
 SUITE = Path(os.environ.get("NETFERRY_CONFORMANCE", ROOT.parent / "shared" / "conformance" / "cases"))
 # The cases of what is not built yet. The tests leave them out.
-NOT_BUILT = ("tensorflow/*", "mxnet/*", "torch7/*", "caffe/wild-*", "darknet/wild-*")
+NOT_BUILT = ("tensorflow/*", "mxnet/*", "torch7/*")
 
 
 @dataclass(frozen=True)
