@@ -9,7 +9,7 @@ from netferry import ops
 from netferry.ir import Array, Node, constant
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.softmax import read_tree, softmax_among_siblings, times_ancestors
-from netferry.readers.yolo import Decoded, by_cell, cell_points, extent
+from netferry.readers.shared.yolo import Decoded, by_cell, cell_points, extent
 
 _CORNER_OFFSETS = {"center": 0.0, "left_top": 0.5, "right_bottom": -0.5}
 

@@ -5,7 +5,7 @@ import numpy as np
 from netferry import ops
 from netferry.ir import Node, Weights, constant
 from netferry.readers.darknet.layer import Layer
-from netferry.readers.yolo import reorganized
+from netferry.readers.shared.yolo import reorganized
 
 
 def strides(layer: Layer, default: int) -> tuple[int, int]:

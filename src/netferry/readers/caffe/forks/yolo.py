@@ -11,7 +11,7 @@ from netferry.formats.prototxt import Message, Scalar
 from netferry.ir import FLOAT, LOWEST, Array, Node, shape_text
 from netferry.readers.caffe.layer import Layer
 from netferry.readers.caffe.structure import Entry
-from netferry.readers.yolo import Decoded, by_cell, cell_points, extent, reorganized
+from netferry.readers.shared.yolo import Decoded, by_cell, cell_points, extent, reorganized
 
 LISTING = ("YoloDetectionOutput", "Yolov3DetectionOutput")  # They list detections, with labels from 1.
 _DECODING = ("num_classes", "classes", "num_box", "num", "biases", "anchors", "mask", "anchors_scale")
