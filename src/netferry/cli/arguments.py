@@ -77,6 +77,15 @@ def _declared(groups: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
             yield flag(name), settings
 
 
+class _CommandParser(ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        """Takes WEIGHTS after an option too. `parse_intermixed_args` does not work with subcommands."""
+        given, rest = super().parse_known_args(args, namespace)
+        if given.weights is None and rest and not rest[0].startswith("-"):
+            given.weights = rest.pop(0)
+        return given, rest
+
+
 def parser() -> ArgumentParser:
     sources = catalog.SOURCES.values()
     about = f"Converts {either(row.title for row in sources)} models, and proves the numbers."
@@ -84,7 +93,7 @@ def parser() -> ArgumentParser:
     # Abbreviations would become promises that a later option breaks.
     top = ArgumentParser("netferry", description=about, epilog=status, allow_abbrev=False)
     top.add_argument("--version", action="version", version=f"netferry {__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_CommandParser)
     for name, entry in _commands().items():
         usage, purpose = f"netferry {name} MODEL [WEIGHTS] [options]", entry.purpose
         command = commands.add_parser(name, help=purpose, description=purpose, usage=usage, allow_abbrev=False)
