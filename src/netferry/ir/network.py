@@ -53,6 +53,7 @@ class Facts:
     tap_layouts: Mapping[str, Layout] = field(default_factory=dict)  # Where a tap's axes are not the framework's.
     # The layer that declares each input, or None for one without a layer, in a format that has both.
     input_layers: Mapping[str, str | None] = field(default_factory=dict)
+    is_undecoded: bool = False  # It is a detector that gives boxes only when `--head` asks for them.
     layout: str = "nchw"  # As `--layout` gave it. With "source", no target may reorder the axes of a port.
 
 
