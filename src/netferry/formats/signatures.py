@@ -36,8 +36,8 @@ _KINDS: dict[Kind, Callable[[File], object]] = {
         rb"PK\x03\x04.{26}[^/]{0,255}/(data\.pkl|version)|\x80.{1,10}\x8a\x0a\x6c\xfc"
     ),
     Kind("a NumPy .npz archive"): _starts(rb"PK\x03\x04.{26}.{1,300}\x93NUMPY|PK\x03\x04.{26}[ -~]{1,99}\.npy"),
-    Kind("a zip archive, which needs unpacking", _CHECKPOINTS): _starts(rb"PK\x03\x04"),
-    Kind("a Python pickle", _CHECKPOINTS): _starts(rb"\x80[\x02-\x05][\x80-\x95}\]c(]"),
+    Kind("a zip archive, such as a PyTorch checkpoint or a download to unpack", _CHECKPOINTS): _starts(rb"PK\x03\x04"),
+    Kind("a Python pickle, such as a PyTorch checkpoint", _CHECKPOINTS): _starts(rb"\x80[\x02-\x05][\x80-\x95}\]c(]"),
     Kind("a safetensors file", (".safetensors", *_CHECKPOINTS)): _starts(rb".{5}\0\0\0\{\""),
     Kind("an HDF5 file, as Keras and Caffe write", (".caffemodel.h5",)): _starts(re.escape(HDF5)),
     Kind("a NumPy .npy array"): _starts(rb"\x93NUMPY"),

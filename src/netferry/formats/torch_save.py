@@ -47,7 +47,7 @@ _BUILTINS = (
 # What optimisers, schedulers and metrics leave beside a model.
 _BYSTANDERS = (
     "collections.Counter", "collections.defaultdict", "argparse.Namespace", "_codecs.encode", "torch.Size",
-    "torch.device", "numpy.dtype", "numpy.ndarray", "collections.deque", "types.SimpleNamespace",
+    "torch.device", "numpy.dtype", "numpy.ndarray", "types.SimpleNamespace",
     *(f"torch.{dtype}" for dtype in (*WIDTHS, "complex64", "complex128", "qint8", "quint8")),
     *(f"{module}.{kind}Path" for module in ("pathlib", "pathlib._local") for kind in _PATHS),
     *(f"datetime.{name}" for name in ("datetime", "date", "timedelta", "timezone")),

@@ -26,7 +26,7 @@ BAD_CFGS = {
     "mish in pjreddie": (conv(activation="mish") + "[l2norm]\n", ["--dialect alexeyab"]),
     "tree outside": ("[softmax]\ntree=../tree\n", ["net.cfg:6", "leaves the model's folder"]),
     "tree missing": ("[softmax]\ntree=data/9k.tree\n", ["data/9k.tree", "missing"]),
-    "shortcut sizes": (conv() + conv(stride=2) + "[shortcut]\nfrom=0\n", ["16x16 and 32x32", "pjreddie"]),
+    "shortcut sizes": (conv() + conv(size=2) + "[shortcut]\nfrom=0\n", ["33x33 and 32x32", "pjreddie"]),
     "only padding": ("[maxpool]\nsize=2\npadding=3\n", ["net.cfg:7", "nothing but padding"]),
     "reverse reorg3d": (conv() + "[reorg3d]\nstride=2\nreverse=1\n", ["net.cfg:13", "a multiple of 16"]),
     "depth": ("[maxpool]\nmaxpool_depth=1\nout_channels=4\n", ["net.cfg:7", "3 channels cannot be pooled"]),

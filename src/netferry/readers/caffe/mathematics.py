@@ -73,6 +73,9 @@ def threshold(layer: Layer, x: Node) -> Node:
 def dropout(layer: Layer, x: Node) -> Node:
     if layer.entry.params.choice("phase", ("TRAIN", "TEST"), "TEST") == "TRAIN":
         raise layer.entry.params.error("phase", "`phase: TRAIN` makes its result random", "Remove that line")
+    if layer.params.flag("sample_weights_test"):
+        cause = "Bayesian SegNet drops values at random at test time too, and netferry drops none"
+        layer.scope.say(cause, "The result approximates the mean of its samples, and tells no uncertainty")
     return x if layer.params.flag("scale_train", True) else x * (1 - layer.params.number("dropout_ratio", 0.5))
 
 

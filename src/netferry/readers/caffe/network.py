@@ -69,13 +69,14 @@ def _finished(inputs: dict[str, Node], blobs: Blobs, layers: list[Entry], heads:
     for name, key in unread.items():
         outputs[names.unique(name)] = blobs.value(key), meaning(blobs, key)
     input_layers = {name: entry.name for name, entry in net.feeders.items() if entry.type == "Input" and name in inputs}
+    is_undecoded = options.head is None and (rcnn.has_ending(net) or any(entry.type == "Region" for entry in layers))
     return Network(
         inputs,
         {name: node for name, (node, _) in outputs.items()},
         {name: meant for name, (_, meant) in outputs.items()},
         taps=taps,
         aliases={name: blobs.value(key) for name, key in latest.items() if blobs.has(key)},
-        facts=Facts(options.dialect, 4 * blobs.scope.store.values, dict.fromkeys(inputs) | input_layers),
+        facts=Facts(options.dialect, 4 * blobs.scope.store.values, dict.fromkeys(inputs) | input_layers, is_undecoded),
         originals=originals,
     )
 

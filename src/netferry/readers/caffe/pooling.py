@@ -1,11 +1,10 @@
 """Pooling, and the other layers that look at a neighbourhood."""
 
-from dataclasses import replace
-
 from netferry import ops
-from netferry.errors import Error, require, warn
-from netferry.ir import Node, Shape, is_open, same, shape_text
+from netferry.errors import Error, require
+from netferry.ir import Node, Shape, shape_text
 from netferry.readers.caffe.layer import Layer, require_fixed
+from netferry.readers.shared.windows import average_or_zero, rounded_up
 
 
 def takes_max(layer: Layer) -> bool:
@@ -19,29 +18,6 @@ def _global(x: Node, *, is_max: bool) -> Node:
     return (ops.ReduceMax if is_max else ops.ReduceMean)(tuple(range(2, x.rank)))(x)
 
 
-def rounded_up(x: Node, window: ops.Window, *, must_meet_map: bool) -> ops.Window:
-    """The window with as much more padding after the map as rounding up takes.
-
-    One less than the stride does that at any size. No more than one less than the kernel drops a last window that
-    would start past the map.
-    """
-    after = []
-    for size, kernel, stride, pad in zip(x.shape[2:], window.kernel, window.strides, window.before, strict=True):
-        most = min(pad + stride - 1, kernel - 1) if must_meet_map else pad + stride - 1
-        after.append(most if is_open(size) else max(most - (size + pad + most - kernel) % stride, pad))
-    return replace(window, after=tuple(after))
-
-
-def _average(x: Node, window: ops.Window, pads: Shape) -> Node:
-    """The declared padding counts towards the divisor, and the overhang from rounding up does not."""
-    if window.after == pads or not window.is_padded or not any(pads):
-        return ops.AveragePool(window, count_padding=any(pads))(x)
-    overhang = tuple(after - pad for after, pad in zip(window.after, pads, strict=True))
-    return ops.AveragePool(replace(window, before=(0,) * window.rank, after=overhang))(
-        replace(window, after=pads).pad(x)
-    )
-
-
 def pool(
     x: Node, kernel: Shape, strides: Shape, pads: Shape, *, is_max: bool, ceil: bool = True, drops: bool = True
 ) -> Node:
@@ -52,12 +28,7 @@ def pool(
     window = rounded_up(x, declared, must_meet_map=drops and any(pads)) if ceil else declared
     if is_max:
         return ops.MaxPool(window)(x)
-    y = _average(x, rounded_up(x, declared, must_meet_map=True) if ceil else declared, pads)
-    empty = tuple(wanted - size for wanted, size in zip(window.positions(x.shape), y.shape[2:], strict=True))
-    if same(empty, (0,) * window.rank):
-        return y
-    warn("its last window can lie beyond the map: that gives 0 here, and 0 or NaN in Caffe")
-    return ops.Pad((0,) * y.rank, (0, 0, *empty))(y)
+    return average_or_zero(x, declared, window, count_padding=True)
 
 
 def pooling(layer: Layer, x: Node) -> Node:
@@ -124,6 +95,8 @@ def interp(layer: Layer, x: Node, like: Node | None = None) -> Node:
     start, end = -params.integer("pad_beg", 0), -params.integer("pad_end", 0)
     require(min(start, end) >= 0, "`pad_beg` and `pad_end` can only crop", "Make them 0 or negative")
     x = x[:, :, start : -end or None, start : -end or None]
+    if like:
+        params.flag("use_blob_size")  # One fork's way to ask for what a second bottom means anyway.
     shrink, zoom = params.count("shrink_factor", 1), params.count("zoom_factor", 1)
     if like and not params.has("shrink_factor", "zoom_factor", "height", "width"):
         height, width = ops.map_shape(like)[2:]

@@ -32,7 +32,9 @@ ALEXEYAB = Dialect("alexeyab", "AlexeyAB's Darknet")
 PJREDDIE = Dialect("pjreddie", "pjreddie's Darknet", None, samples=True)
 ALEXEYAB_2019 = Dialect("alexeyab-2019", "AlexeyAB's Darknet of 2019", None, samples=True)
 ULTRALYTICS = Dialect("ultralytics", "ultralytics' yolov3", 1e-4, activations=(*_IN_PYTORCH, "swish"))
-YOLOR = Dialect("pytorch-yolov4", "PyTorch_YOLOv4", 1e-4, activations=(*_IN_PYTORCH, "swish", "silu", "logistic"))
+YOLOR = Dialect(
+    "pytorch-yolov4", "PyTorch_YOLOv4 or YOLOR", 1e-4, activations=(*_IN_PYTORCH, "swish", "silu", "logistic")
+)
 SPURSLIPU = Dialect("spurslipu", "SpursLipu's toolkit", activations=(*_IN_PYTORCH, "relu", "relu6", "h_swish"))
 _CHOICES = {dialect.name: dialect for dialect in (ALEXEYAB, PJREDDIE, YOLOR)}
 
@@ -73,6 +75,8 @@ def chosen(sections: Sequence[cfg.Section], names: Sequence[str], given: str | N
     if given:
         return _CHOICES[given]
     signs = [*(f"[{name}]" for name in names), *(f"activation={_activation(section)}" for section in sections)]
+    if any(name == "reorg" and "extra" in section.entries for name, section in zip(names, sections, strict=True)):
+        return PJREDDIE.told_by("only that has `extra` in [reorg]")
     if sign := next((sign for sign in signs if sign in OWNERS), None):
         return OWNERS[sign].told_by(f"only that has {sign}")
     if any(".batch_norm_" in key for key in keys):  # Until mid-2019, when it had PyTorch's own epsilon.
@@ -90,4 +94,4 @@ def sampling(sections: Sequence[cfg.Section], *, may_be_pjreddie: bool) -> Diale
         for section in sections
     )
     dialect = PJREDDIE if may_be_pjreddie and not needs_alexeyab else ALEXEYAB_2019
-    return dialect.told_by("a [shortcut] adds maps of different sizes, which today's AlexeyAB cannot")
+    return dialect.told_by("a [shortcut] adds maps of different sizes, which AlexeyAB's Darknet now refuses")

@@ -67,7 +67,7 @@ def dense_block(layer: Layer, x: Node) -> Node:
     params, channels = layer.params, ops.map_shape(x)[1]
     steps, growth, narrows = params.count("numTransition", 40), params.count("growthRate", 12), params.flag("use_BC")
     require(steps <= _MOST_TRANSITIONS, f"`numTransition` is over the limit of {_MOST_TRANSITIONS}")
-    require(params.count("initChannel", 16) == channels, f"`initChannel` must be its bottom's {channels} channels")
+    params.integers("initChannel")  # caffe_ocr takes the bottom's channels, and its files do not keep this true.
     fixed = {"pad_h": 1, "pad_w": 1, "conv_verticalStride": 1, "conv_horizentalStride": 1, "filter_H": 3, "filter_W": 3}
     for name, value in fixed.items():
         require(params.integer(name, value) == value, f"`{name}` must be {value}")
