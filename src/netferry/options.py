@@ -104,6 +104,10 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(str.strip, value.split(",")) if isinstance(value, str) else map(_text, value)))
 
 
+def _class_names(value: Any) -> Path | tuple[str, ...]:
+    return _path(value) if isinstance(value, str | os.PathLike) else tuple(map(_text, value))
+
+
 def _paths(value: Any) -> tuple[Path, ...]:
     return tuple(map(_path, [value] if isinstance(value, str | os.PathLike) else value))
 
@@ -152,6 +156,7 @@ def _file(metavar: str) -> Value:
 
 SWITCH = Value(_switch, "True or False", {"action": "store_true"})
 IMAGES = Value(_paths, "image files", {"nargs": "+", "action": "extend", "metavar": "FILE"})
+CLASS_NAMES = Value(_class_names, "a file of names, or a list of them", {"metavar": "FILE"})
 _SHAPES = Value(
     _input_shapes,
     "a shape such as 1x3x416x416, or NAME=1x3x416x416",
@@ -206,6 +211,9 @@ class ReadOptions:
     mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "numbers, or a .binaryproto mean image")
     std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")
     scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "such as 1/255")
+    channels: str | None = _reading(
+        None, _choice("rgb", "bgr"), "the order that the network takes, if its files do not say"
+    )
     swap_rb: bool = _preprocessing(False, SWITCH, "take the channels in the opposite order")
     layout: str = _preprocessing(
         "nchw", _choice("nchw", "nhwc", "source"), "the input's layout; source keeps the axes of every input and output"
@@ -221,6 +229,7 @@ class WriteOptions:
     max_batch: int | None = _writing(None, _whole(1, 65_536), "the largest batch of a TensorRT engine, if it is open")
     optimize: bool = _writing(True, SWITCH, "keep the layers as they are")
     calibrate: Path | None = _measuring(None, _file("DIR"), "a folder of images, for int8")
+    names: Path | tuple[str, ...] | None = _measuring(None, CLASS_NAMES, "store the classes' names, one a line")
     tune: bool = _measuring(False, SWITCH, "time several forms of each layer on this machine and keep the fastest")
 
 
@@ -231,6 +240,7 @@ class CheckOptions:
     image: tuple[Path, ...] = _verifying((), IMAGES, "verify on images instead of noise")
     tolerance: float | None = _verifying(None, _real(0, math.inf), "the error allowed, as a share of the largest value")
     report: Path | None = _verifying(None, _file("FILE.html"), "write a page that shows the verification")
+    strict: bool = _verifying(False, SWITCH, 'exit with 1, and write nothing, on anything short of "verified"')
 
 
 Group = TypeVar("Group", ReadOptions, WriteOptions, CheckOptions)
