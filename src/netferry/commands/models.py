@@ -24,6 +24,9 @@ _WHILE_RUNNING = ("input_shape", *SUPPRESSION)  # The options that do not change
 
 def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions, unfiltered: bool) -> Runnable:
     loaded = loading.load(model, weights, options)
+    if loaded.network.facts.is_undecoded and not options.outputs:
+        options = replace(options, head="boxes")
+        loaded = loading.read(loaded.files, options)
     network, name = loaded.network, image_input(loaded.network.inputs)
     if len(network.inputs) == 1 and network.inputs[name].shape[:1] > (1,):
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.

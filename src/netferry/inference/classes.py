@@ -19,7 +19,7 @@ def _of_suppression(node: Node, op: ops.Suppress, network: Network) -> Classes:
     labels = np.arange(scores.shape[1])
     for later in network.nodes[network.nodes.index(node) :]:
         table = later.inputs[0].weights if isinstance(later.op, ops.Gather) else None
-        if table and table.shape == labels.shape and table.dtype.kind == "f":
+        if table and len(table.shape) == 1 and table.dtype.kind == "f":
             labels = table.read().astype(int)
     count = int(labels.max()) + 1
     product = scores.inputs[0] if scores.op.is_view else scores
