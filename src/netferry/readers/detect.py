@@ -1,7 +1,6 @@
 """Which format a model is in, and which of two files is the model and which its weights."""
 
 import importlib
-import re
 
 from netferry import catalog
 from netferry.errors import Error, either

@@ -17,7 +17,8 @@ f32 = np.float32
 
 
 def converted(tmp_path, text, feeds, weights=None, **options):
-    assert netferry.convert(write(tmp_path, text, weights), output=tmp_path / "net.onnx", **options).verification
+    conversion = netferry.convert(write(tmp_path, text, weights), output=tmp_path / "net.onnx", **options)
+    assert conversion.verification.status != "mismatch"
     return run_onnx(tmp_path / "net.onnx", feeds)
 
 

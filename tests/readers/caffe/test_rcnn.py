@@ -42,7 +42,7 @@ def test_settings_are_stated_and_can_be_changed(tmp_path):
     assert model.outputs[0].shape == (5, 5)
     assert "pre_nms_topn=6000,post_nms_topn=5,nms_thresh=0.5,min_size=16" in model.warnings[0]
     assert "`novel` is ignored" in model.warnings[1]
-    netferry.convert(path, output=tmp_path / "net.onnx", proposals={"post_nms_topn": 5})
+    netferry.convert(path, output=tmp_path / "net.onnx", proposals={"post_nms_topn": 5, "min_size": 0})
     assert cases.netferry("verify", path, "--converted", tmp_path / "net.onnx") == 0
 
 

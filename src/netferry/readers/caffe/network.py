@@ -76,7 +76,12 @@ def _finished(inputs: dict[str, Node], blobs: Blobs, layers: list[Entry], heads:
         {name: meant for name, (_, meant) in outputs.items()},
         taps=taps,
         aliases={name: blobs.value(key) for name, key in latest.items() if blobs.has(key)},
-        facts=Facts(options.dialect, 4 * blobs.scope.store.values, dict.fromkeys(inputs) | input_layers, is_undecoded),
+        facts=Facts(
+            options.dialect,
+            4 * blobs.scope.store.values,
+            input_layers=dict.fromkeys(inputs) | input_layers,
+            is_undecoded=is_undecoded,
+        ),
         originals=originals,
     )
 

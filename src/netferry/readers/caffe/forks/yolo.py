@@ -8,7 +8,7 @@ from netferry import ops
 from netferry.errors import require
 from netferry.formats.cfg import atof
 from netferry.formats.prototxt import Message, Scalar
-from netferry.ir import FLOAT, LOWEST, Array, Node, shape_text
+from netferry.ir import FLOAT, LOWEST, Array, Node, constant, shape_text
 from netferry.readers.caffe.layer import Layer
 from netferry.readers.caffe.structure import Entry
 from netferry.readers.shared.yolo import Decoded, by_cell, cell_points, extent, reorganized
@@ -89,7 +89,11 @@ def _listed(layer: Layer, heads: Sequence[Decoded], least: float) -> Node:
     kept = ops.Suppress(least, _just_below(overlap), count)(boxes, ops.reshape(score, images, 1, count))
     kept = ops.reshape(kept, images, count, 1)
     image = ops.Broadcast((images, count, 1))(ops.reshape(ops.Range(images)(), images, 1, 1))
-    rows = ops.select(kept, ops.concat([image, ops.cast(label, FLOAT) + 1, score, boxes], 2), 0)
+    rows = ops.select(
+        kept,
+        ops.concat([image, ops.Gather(0)(constant(np.arange(scores.shape[2]) + 1, FLOAT), label), score, boxes], 2),
+        0,
+    )
     order = ops.Broadcast(rows.shape)(ops.TopK(count, 1)(ops.select(kept, score, LOWEST)))
     return ops.reshape(ops.GatherAlong(1)(rows, order), 1, 1, images * count, 7)
 
