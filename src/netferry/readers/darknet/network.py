@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from netferry.errors import Error, Location, Obstacles, at, require, warn
 from netferry.formats import cfg, checkpoints, signatures
-from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning
-from netferry.options import ReadOptions
+from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning, SourceFiles
+from netferry.options import ReadOptions, changed, flag
 from netferry.readers.base import ModelFiles
 from netferry.readers.darknet import dialects, joins, sections
 from netferry.readers.darknet.heads import Head
@@ -24,15 +24,17 @@ def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) 
     dialect = dialects.chosen(parsed, list(map(_long_name, parsed)), options.dialect, list(tensors))
     while True:
         try:
-            return _build(files.model, parsed, Store(weights, dialect, tensors), options, ending)
+            return _build(files, parsed, Store(weights, dialect, tensors), options, ending)
         except joins.Sampled:
             dialect = dialects.sampling(parsed, may_be_pjreddie=options.dialect is None)
         except dialects.Reread as again:
             dialect = again.dialect
 
 
-def _build(file: File, parsed: list[cfg.Section], store: Store, options: ReadOptions, ending: Ending | None) -> Network:
-    net, layers = _layers(file, parsed, store.dialect)
+def _build(
+    files: ModelFiles, parsed: list[cfg.Section], store: Store, options: ReadOptions, ending: Ending | None
+) -> Network:
+    net, layers = _layers(files.model, parsed, store.dialect)
     builders = sections.LAYERS | (sections.IN_PYTORCH if store.dialect.is_pytorch else {})
     with at(net.location):
         inputs = declare_inputs({"input": _declared(net, options)}, options)
@@ -47,7 +49,7 @@ def _build(file: File, parsed: list[cfg.Section], store: Store, options: ReadOpt
             layer.output = own(result)
     classes = {head.classes for head in heads.values()}
     store.finish(max(classes, default=0), _values_per_class(heads) if len(classes) == 1 else 0)
-    _tell_dialect(store.dialect, Location(file.name))
+    _tell_dialect(store.dialect, Location(files.model.name))
     for layer in [net, *layers]:
         with at(layer.location):
             _warn_of_unread_keys(layer)
@@ -59,8 +61,18 @@ def _build(file: File, parsed: list[cfg.Section], store: Store, options: ReadOpt
         {name: node for name, (node, _) in outputs.items()},
         {name: meaning for name, (_, meaning) in outputs.items()},
         taps=taps,
-        facts=Facts(store.dialect.name, store.needed),
+        facts=Facts(store.dialect.name, store.needed, files=_as_stored(files, store, options)),
     )
+
+
+def _as_stored(files: ModelFiles, store: Store, options: ReadOptions) -> SourceFiles | None:
+    if files.weights and not store.is_flat:  # Darknet would compute other numbers from a checkpoint's values.
+        return None
+    newline = "\r\n" if b"\r\n" in files.model.head() else "\n"
+    header = files.weights.read(0, store.header.length) if files.weights else b""
+    lost = [flag(name) for name in changed(options) if name not in ("input_shape", "dialect", "classes", "tuned")]
+    text = files.model.text().replace("\n", newline)
+    return SourceFiles(text, header, tuple(store.taken), store.ways_back, tuple(lost))
 
 
 def _long_name(section: cfg.Section) -> str:

@@ -1,6 +1,7 @@
 """Hands out a weights file's values in order, and accounts for every one of them at the end."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from netferry.errors import Location, here
@@ -25,6 +26,8 @@ class Store:
             self.header = read_header(self._file, pjreddie=dialect.name == PJREDDIE.name)
         self.needed = self.header.length
         self._ran_out: Location | None = None
+        self.taken: list[tuple[Location, Weights]] = []
+        self.ways_back: dict[Weights, tuple[Weights, Callable[[Weights], Weights]]] = {}
 
     @property
     def is_flat(self) -> bool:
@@ -32,6 +35,15 @@ class Store:
         return self._file is not None
 
     def take(self, shape: tuple[int, ...], index: int, name: str) -> Weights:
+        self.taken.append((here(), self._next(shape, index, name)))
+        return self.taken[-1][1]
+
+    def derived(self, stored: Weights, weights: Weights, way_back: Callable[[Weights], Weights]) -> Weights:
+        """Notes how tuned values of `weights` are to be stored."""
+        self.ways_back[weights] = stored, way_back
+        return weights
+
+    def _next(self, shape: tuple[int, ...], index: int, name: str) -> Weights:
         zeros = Weights.filled(shape, 0)
         offset, self.needed = self.needed, self.needed + 4 * math.prod(shape)
         if self._checkpoint:
