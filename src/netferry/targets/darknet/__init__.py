@@ -33,7 +33,7 @@ def _tensors(files: SourceFiles) -> list[Weights]:
 def prepare(network: Network, options: WriteOptions) -> Network:
     files = network.facts.files
     if files is None:
-        raise Error("only a Darknet source can be written as a cfg", "Choose another target")
+        raise Error("only a Darknet source with a .weights file can be written as a cfg", "Choose another target")
     flags = " and ".join(files.lost_flags)
     require(not flags, f"a cfg has no way to say {flags}", f"Leave out {flags}, or choose another target")
     _tensors(files)
