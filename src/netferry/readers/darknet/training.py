@@ -81,7 +81,8 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
     old = network.read(files, options)
     if not options.classes:
         return old
-    assert old.facts.files
+    if old.facts.files is None:
+        raise Error("--classes needs a .weights file, and not a PyTorch checkpoint", "Train that in its own project")
     layers = cfg.parse(files.model)[1:]
     scorers = list(_scorers(layers, options.classes, files.model.name))
     changes = [(layers[each.index], _WIDTH_KEYS[_kind(layers[each.index])], len(each.bias)) for each in scorers]
