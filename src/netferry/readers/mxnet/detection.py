@@ -7,9 +7,10 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import require
+from netferry.formats.mxnet_symbol import Entry
 from netferry.ir import FLOAT, INDEX, LOWEST, Node, constant, same, shape_text, smaller
 from netferry.readers.mxnet import gluoncv
-from netferry.readers.mxnet.operators import Floats, choice, operator
+from netferry.readers.mxnet.operators import Floats, choice, operator, options_for
 
 MULTIBOX = ("_contrib_MultiBoxDetection", "MultiBoxDetection")
 BOX_NMS = ("_contrib_box_nms", "_contrib_box_non_maximum_suppression")
@@ -135,6 +136,12 @@ def multibox_detection(
     just_below = float(np.nextafter(np.float32(nms_threshold), np.float32(0)))  # An equal overlap suppresses too.
     kept = _survivors(rows[..., 2:], found, members, just_below)
     return _filled(ops.concat([ops.select(kept, rows[..., :1], -1), rows[..., 1:]], 2), found, count)
+
+
+def most_rows(multibox: Entry) -> int | None:
+    """How many rows of a MultiBoxDetection take part, if not all."""
+    count = options_for(multibox_detection, multibox.options)["nms_topk"]
+    return count if count > 0 else None
 
 
 def as_rows(x: Node, coord_start: int, score_index: int, id_index: int) -> Node:

@@ -97,6 +97,12 @@ class Graph:
                 found.add(index)
         return found
 
+    def uncopied(self, index: int) -> int:
+        """The node whose result this one only passes on, or else itself."""
+        while self.nodes[index].op in (*mathematics.COPIES, "MakeLoss"):
+            index = self.nodes[index].inputs[0][0]
+        return index
+
     def of_kind(self, kinds: Iterable[str], among: Iterable[int]) -> list[int]:
         return [index for index in among if self.nodes[index].op in kinds]
 

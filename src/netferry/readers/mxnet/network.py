@@ -10,7 +10,7 @@ from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
 from netferry.readers.heads import Outputs, boxes_ending, nms_ending
 from netferry.readers.inputs import Declared, declare_inputs, own, require_known
-from netferry.readers.mxnet import detection, heads, inputs, mathematics
+from netferry.readers.mxnet import detection, heads, inputs
 from netferry.readers.mxnet.graph import Graph
 from netferry.readers.mxnet.operators import OPERATORS, WEIGHTED, apply
 from netferry.readers.mxnet.store import Store, require_shape
@@ -148,9 +148,8 @@ def _ending(
 
 
 def _meaning(graph: Graph, index: int, node: Node) -> OutputMeaning:
-    while graph.nodes[index].op in (*mathematics.COPIES, "MakeLoss"):
-        index = graph.nodes[index].inputs[0][0]
-    return heads.MULTIBOX_ROWS if graph.nodes[index].op in detection.MULTIBOX else ports.output_meaning(node)
+    is_multibox = graph.nodes[graph.uncopied(index)].op in detection.MULTIBOX
+    return heads.MULTIBOX_ROWS if is_multibox else ports.output_meaning(node)
 
 
 def _build(graph: Graph, store: Store, options: ReadOptions) -> Network:
