@@ -33,7 +33,7 @@ SOURCES = {
     "tensorflow": SourceFormat("TensorFlow", "a TensorFlow graph", (".pb",), oracles=("tensorflow", "opencv")),
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
     "torch7": SourceFormat("Torch7", "a Torch7 model"),
-    "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",)),
+    "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",), oracles=("mxnet",)),
     "darknet": SourceFormat(
         "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")
     ),

@@ -37,6 +37,10 @@ def caffe_python():
     return _python("caffe", "a Python with pycaffe")
 
 
+def mxnet_python():
+    return _python("mxnet", "a Python with MXNet 1.9")
+
+
 def libdarknet():
     found = [*Path("/usr/lib").glob("darknet/libdarknet.so"), *Path("/usr/lib").glob("*/darknet/libdarknet.so")]
     return need(found and found[0], "pjreddie's libdarknet", "apt-get install darknet")

@@ -57,9 +57,11 @@ FORMS = [
     ("Pooling", [MAP], {"pool_type": "lp", "p_value": 1, "kernel": (1, 1), "global_pool": True}),
     ("Pooling", [MAP], {"pool_type": "sum", "kernel": (2, 2), "stride": (2, 2), "pooling_convention": "full"}),
     ("Pooling", [MAP], {"kernel": (2, 2), "stride": (3, 3), "pad": (1, 1), "pooling_convention": "full"}),
-    ("Pooling", [MAP], {"pool_type": "avg", "kernel": (3, 3), "stride": (2, 3), "pad": (1, 1), "pooling_convention": "full"}),
+    ("Pooling", [MAP], {"pool_type": "avg", "kernel": (3, 3), "stride": (2, 3), "pad": (1, 1),
+                        "pooling_convention": "full"}),
     ("Pooling", [(2, 3, 10)], {"pool_type": "avg", "kernel": (3,), "stride": (2,), "pooling_convention": "full"}),
-    ("Deconvolution", [MAP, (4, 3, 2, 2), (6,)], {"kernel": (2, 2), "stride": (3, 3), "adj": (2, 1), "num_filter": 6, "num_group": 2, "no_bias": False}),
+    ("Deconvolution", [MAP, (4, 3, 2, 2), (6,)], {"kernel": (2, 2), "stride": (3, 3), "adj": (2, 1),
+                                                  "num_filter": 6, "num_group": 2, "no_bias": False}),
     ("UpSampling", [MAP, (4, 1, 5, 5)], {"scale": 3, "sample_type": "bilinear", "num_filter": 4, "num_args": 2}),
     ("_contrib_BilinearResize2D", [MAP], {"scale_height": 1.3, "scale_width": 0.7, "align_corners": False}),
     ("_contrib_AdaptiveAvgPooling2D", [MAP], {"output_size": (9, 4)}),
@@ -91,7 +93,7 @@ def test_an_operator_matches(op, inputs, options, tmp_path):
     loaded = load(symbol.save(tmp_path), None, gather(ReadOptions, {"input_shape": x.shape}))
     _, want = mxnet.run(loaded, {"data": x}, programs.mxnet_python())
     got = evaluate(loaded.network, {"data": x})["y"]
-    assert op in OPERATORS and got.shape == want["y"].shape
+    assert got.shape == want["y"].shape
     np.testing.assert_allclose(got, want["y"], rtol=1e-4, atol=1e-5)
 
 

@@ -16,7 +16,7 @@ from netferry.readers.loading import Loaded
 from netferry.targets.base import RunOptions
 from netferry.verification.artefact import layer_names, shaped
 from netferry.verification.inputs import TestInput
-from netferry.verification.oracles import darknet, opencv
+from netferry.verification.oracles import darknet, mxnet, opencv
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,11 @@ def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Ora
     )
 
 
+def _mxnet(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
+    version, tensors = mxnet.run(loaded, feeds, path or Path(sys.executable))
+    return OracleOutputs(f"MXNet {version}", tensors)
+
+
 def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     version, tensors = opencv.run(loaded, feeds, path or Path(sys.executable))
     advice = "OpenCV departs from Caffe and Darknet in some layers, and they are the authority"
@@ -83,7 +88,13 @@ def _openvino(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> 
 
 
 _Oracle = Callable[[Loaded, Mapping[str, Array], Path | None], OracleOutputs]
-_ORACLES: dict[str, _Oracle] = {"darknet": _darknet, "caffe": _caffe, "opencv": _opencv, "openvino": _openvino}
+_ORACLES: dict[str, _Oracle] = {
+    "darknet": _darknet,
+    "caffe": _caffe,
+    "mxnet": _mxnet,
+    "opencv": _opencv,
+    "openvino": _openvino,
+}
 
 
 def takes_path(against: str | None) -> bool:
