@@ -190,7 +190,8 @@ def read(file: File) -> object:
                 continue
             if source.is_at_end():
                 return value
-            early.append(value)
+            if source is not binary[1]:  # Short longs can make sense of the start of a file that is cut off.
+                early.append(value)
         if not early:  # The reading that got furthest knows best what is wrong.
             raise max(failures, key=lambda failure: failure[0])[1]
         warn("more follows its first object, and is left unread, as `torch.load` leaves it")

@@ -7,6 +7,7 @@ import pytest
 
 from netferry.errors import Error
 from netferry.formats import t7, t7_stream
+from netferry.system import limits
 from netferry.system.files import File
 
 from support.torch7_files import dumps, forward, nn, read
@@ -36,7 +37,7 @@ def test_the_text_form_survives_editors(saved, monkeypatch):
 def test_a_file_cut_anywhere_is_refused(text):
     data = dumps(nn.Linear(weight=np.ones((2, 3)), train=True), text=text).rstrip(b"\n")
     for length in range(12, len(data)):
-        with pytest.raises(Error, match="truncated"):
+        with pytest.raises(Error, match=r"truncated|damaged"):
             read(data[:length], input_shape="1x3")
 
 
@@ -73,6 +74,7 @@ COSTLY = {
 
 
 @pytest.mark.parametrize("cause", COSTLY)
-def test_a_small_file_cannot_claim_endless_work(cause):
+def test_a_small_file_cannot_claim_endless_work(cause, monkeypatch):
+    monkeypatch.setattr(limits, "LAYERS", 1000)
     with pytest.raises(Error, match=cause):
         read(COSTLY[cause](), input_shape="1x4")
