@@ -11,7 +11,7 @@ from netferry.inference import classes
 from netferry.inference.feeds import image_input
 from netferry.inference.names import fitted_names
 from netferry.inference.session import Runnable, of_network
-from netferry.ir import Input, InputMeaning, Shape, metadata, shape_text
+from netferry.ir import Input, InputMeaning, Network, Shape, metadata, shape_text
 from netferry.options import SUPPRESSION, PathLike, ReadOptions, WriteOptions, changed, checked_path, flag
 from netferry.readers import detect, loading, preprocessing
 from netferry.readers.inputs import require_known
@@ -22,8 +22,18 @@ from netferry.targets.base import RunOptions, TensorSpec
 _WHILE_RUNNING = ("input_shape", *SUPPRESSION)  # The options that do not change the network.
 
 
+def _has_rows_of_its_own(network: Network) -> bool:
+    """Whether it is a detector whose outputs are in its framework's layout, from which no boxes can be drawn."""
+    kinds = {meaning.kind for meaning in network.meanings.values()}
+    return kinds.isdisjoint({"boxes", "detections"}) and any(node.location.is_head for node in network.nodes)
+
+
 def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions, unfiltered: bool) -> Runnable:
     loaded = loading.load(model, weights, options)
+    if options.head is None and not options.outputs and _has_rows_of_its_own(loaded.network):
+        with suppress(Error):
+            loaded = loading.read(loaded.files, replace(options, head="boxes"))
+            options = loaded.options
     network, name = loaded.network, image_input(loaded.network.inputs)
     if len(network.inputs) == 1 and network.inputs[name].shape[:1] > (1,):
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.
