@@ -21,7 +21,7 @@ import safetensors.numpy
 
 from netferry.errors import Error, collecting_warnings
 from netferry.formats import checkpoints
-from netferry.options import ReadOptions, WriteOptions
+from netferry.options import ReadOptions, WriteOptions, gather
 from netferry.readers import loading
 from netferry.readers.detect import identify
 from netferry.system.files import File
@@ -109,6 +109,23 @@ def _weighted(data, model):
     convert(model, data)
 
 
+def _sized(family, part):
+    """For formats that hold no input shape, the partner is the other file and the case's shapes."""
+    seeds = []
+    for case in _own(family):
+        files = [path.read_bytes() for path in case.files]
+        if len(files[part]) < 30_000:
+            seeds.append((files.pop(part), (part, files, case.spec["args"][1::2])))
+    return seeds
+
+
+def _with_shapes(data, partner):
+    part, others, shapes = partner
+    model, weights = [*others[:part], data, *others[part:], None][:2]
+    more = [{}, {"head": "nms"}, {"dynamic": "size"}, {}, {"input_shape": {}}][len(data) % 5]
+    convert(model, weights, **{"input_shape": gather(ReadOptions, {"input_shape": shapes}).input_shape, **more})
+
+
 def _bare(data, partner):
     checkpoint(data)
 
@@ -122,6 +139,9 @@ PARSERS = {
     "yaml": (partial(_models, "fastreid"), _described),
     "checkpoint": (_checkpoints, _bare),
     "wts": (lambda: [(b"2\nconv.weight 3 3f800000 bf000000 00000000\nbn.bias 1  40490fdb\n", None)], _bare),
+    "mxnet-symbol": (partial(_sized, "mxnet", 0), _with_shapes),
+    "mxnet-params": (partial(_sized, "mxnet", 1), _with_shapes),
+    "t7": (partial(_sized, "torch7", 0), _with_shapes),
     "onnx": (partial(_models, "nncf"), _described),
 }
 

@@ -19,11 +19,6 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["netferry"], enable_loader_override=False):
-    import netferry.readers.caffe
-    import netferry.readers.darknet
-    import netferry.readers.fastreid
-    import netferry.readers.onnx  # noqa: F401
-
     from fuzz.mutations import mutate
     from fuzz.parsers import PARSERS, attempt
 
