@@ -16,7 +16,7 @@ from netferry.readers.loading import Loaded
 from netferry.targets.base import RunOptions
 from netferry.verification.artefact import layer_names, shaped
 from netferry.verification.inputs import TestInput
-from netferry.verification.oracles import darknet, opencv, tensorflow
+from netferry.verification.oracles import darknet, mxnet, opencv, tensorflow
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,11 @@ def _caffe(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> Ora
     )
 
 
+def _mxnet(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
+    version, tensors = mxnet.run(loaded, feeds, path or Path(sys.executable))
+    return OracleOutputs(f"MXNet {version}", tensors)
+
+
 def _opencv(loaded: Loaded, feeds: Mapping[str, Array], path: Path | None) -> OracleOutputs:
     version, tensors = opencv.run(loaded, feeds, path or Path(sys.executable))
     advice = opencv.advice(loaded)
@@ -95,6 +100,7 @@ _Oracle = Callable[[Loaded, Mapping[str, Array], Path | None], OracleOutputs]
 _ORACLES: dict[str, _Oracle] = {
     "darknet": _darknet,
     "caffe": _caffe,
+    "mxnet": _mxnet,
     "opencv": _opencv,
     "openvino": _openvino,
     "tensorflow": _tensorflow,
