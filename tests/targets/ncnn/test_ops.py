@@ -39,7 +39,7 @@ def test_what_needs_a_fixed_size_says_so(name):
 
 @pytest.mark.parametrize("name", EDGES)
 def test_an_edge_is_right_or_refused(name, tmp_path):
-    if name.startswith("suppress") or name in ("detections-adaptive", "constant-output"):
+    if name.endswith("adaptive") or name == "constant-output":
         with pytest.raises(Error, match="layer layer: ncnn"):
             write(edge(name), tmp_path / "m.param")
     else:
@@ -101,6 +101,7 @@ CORNERS = {
     "a choice beside infinity": lambda m, x: ops.select(x > 0, 1e-3 * x, ops.Relu()(x * 1e30) * 1e30 + x),
     "truth values": lambda m, x: ops.cast(ops.cast(ops.Floor()(x), BOOL), FLOAT) + ops.cast(x > x[:, :1], FLOAT),
     "ties in a top-k": lambda m, x: ops.TopK(4, 2)(ops.select(x > 1, ops.Floor()(x), LOWEST)),
+    "ties in a long top-k": lambda m, x: ops.TopK(9, 1)(ops.select(x > 0, ops.Floor()(x), LOWEST)),
     "a look-up": lambda m, x: ops.Gather(0)(m.weights(9, 3), ops.cast(x * 2 + 4.5, INDEX)),
     "a long gather": lambda m, x: ops.take(
         ops.take(x, m.random.integers(0, 16, 50), 1), m.random.integers(0, 8, 50), 3

@@ -9,19 +9,14 @@ from netferry.passes.fold_constants import fold_constants
 from netferry.passes.quantize import Int8Style
 from netferry.targets.base import Runtime, Target
 from netferry.targets.legalize import legalize
-from netferry.targets.ncnn import detections, fusion, lowerings, runner, writer
+from netferry.targets.ncnn import detections, fusion, indexing, lowerings, runner, writer
 from netferry.targets.ncnn.emit_layers import TABLE
 from netferry.targets.ncnn.one_image import one_image
 from netferry.targets.ncnn.ports import with_ncnn_ports
 from netferry.targets.shared.best_detections import recognize_best_detections
 
-_LOWERINGS = (detections.seven_columns, *lowerings.RULES)
-
-
-def _cure(node: Node) -> str:
-    if node.location.is_head:
-        return "Use --head boxes or --head none, and finish on the host"
-    return "End the network before this layer with --outputs, or choose another target"
+_LOWERINGS = (detections.seven_columns, detections.masks, *indexing.RULES, *lowerings.RULES)
+_CURE = "End the network before this layer, with --head or --outputs, or choose another target"
 
 
 def _lower_priors(node: Node, context: Context) -> Node | None:
@@ -38,9 +33,9 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     network = with_ncnn_ports(network)
     if options.precision == "int8":
         network = rewrite(network, fusion.in_int8)
-    network = legalize(network, TABLE, options, "ncnn", lowerings=_LOWERINGS, cure=_cure)
+    network = legalize(network, TABLE, options, "ncnn", lowerings=_LOWERINGS, cure=lambda node: _CURE)
     if empty := next((node for node in network.nodes if not all(node.shape)), None):
-        raise Error("ncnn cannot hold an empty tensor", _cure(empty), empty.location)
+        raise Error("ncnn cannot hold an empty tensor", _CURE, empty.location)
     return rewrite(network, fusion.fuse_activation) if options.optimize else network
 
 

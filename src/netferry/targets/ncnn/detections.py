@@ -10,14 +10,19 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, at, require
-from netferry.ir import FLOAT, LOWEST, Context, Network, Node, OutputMeaning, constant, rewrite, rule
+from netferry.ir import FLOAT, LOWEST, Context, Network, Node, OutputMeaning, constant, is_open, rewrite, rule
 from netferry.targets.ncnn.forms import Detect
-from netferry.targets.ncnn.lowerings import MOST_COMPARISONS
+from netferry.targets.ncnn.indexing import is_affordable, ranks
 from netferry.targets.shared.best_detections import BestDetections
 
 HEADS = ops.DetectionOutput | BestDetections
-_FARTHEST = 1e4  # Of the corners that an inverted box is kept clear of.
+_FARTHEST = 1e4  # Of the corners that an empty box is kept clear of.
+_MOST_LAYERS = 128  # Of one suppression.
 _SIX_COLUMNS = "one row of (label, score, x1, y1, x2, y2) for each detection, where label 0 is the background"
+
+
+def _is_adaptive(op: ops.DetectionOutput | ops.Suppress) -> bool:
+    return op.eta < 1 and op.iou_threshold > 0.5
 
 
 def _candidates(node: Node, padded: bool) -> tuple[Detect, Node, Node]:
@@ -28,7 +33,7 @@ def _candidates(node: Node, padded: bool) -> tuple[Detect, Node, Node]:
         return Detect(op.score_threshold, op.iou_threshold, -1, op.rows, padded), boxes, scores
     assert isinstance(op, ops.DetectionOutput)
     cure = "Use --head nms, which has one threshold, or --head boxes"
-    require(op.eta >= 1 or op.iou_threshold <= 0.5, "ncnn cannot lower the IoU threshold as `eta` does", cure)
+    require(not _is_adaptive(op), "ncnn cannot lower the IoU threshold as `eta` does", cure)
     locations, scores, priors = node.inputs
     _, count, classes = op.counts(*node.inputs)
     boxes, scores = ops.reshape(op.decode(locations, priors), -1, 4), ops.reshape(scores, count, classes)
@@ -36,7 +41,7 @@ def _candidates(node: Node, padded: bool) -> tuple[Detect, Node, Node]:
         counted = np.arange(classes) != op.background
         if not op.share_location:  # Each class's box is a candidate of that class alone.
             cause = "ncnn has one box for all classes, and a candidate for each class's own would be too many"
-            require(int(count) * classes**2 <= MOST_COMPARISONS, cause, "Use --head none")
+            require(is_affordable(scores, classes), cause, "Use --head none")
             scores, counted = ops.reshape(scores, count, 1, classes), np.diag(counted)
         scores = ops.reshape(ops.minimum(scores, np.where(counted, -LOWEST, LOWEST)), -1, classes)
     return Detect(op.score_threshold, op.iou_threshold, op.top_k, op.rows(count, classes), padded), boxes, scores
@@ -47,20 +52,36 @@ def _background(head: Node) -> int:
     return 0 if isinstance(head.op, ops.DetectionOutput) and head.op.background == 0 else -1
 
 
-def _with_background(head: Node, scores: Node, after: int) -> Node:
+def _classes(head: Node, scores: Node) -> Node:
+    """The scores of ncnn's labels from 1 on."""
+    return scores[:, 1 + _background(head) :]
+
+
+def _with_background(scores: Node, after: int = 0) -> Node:
     """Its score must be low, as ncnn leaves a box unread where it is high."""
-    return ops.Pad((0, 1), (0, after), LOWEST)(scores[:, 1 + _background(head) :])
+    return ops.Pad((0, 1), (0, after), LOWEST)(scores)
 
 
-def _is_upright(head: Node) -> bool:
-    return isinstance(head.op, ops.DetectionOutput) and head.op.coding == "CENTER_SIZE"
+def _padded_rows(layer: Detect, boxes: Node, scores: Node) -> Node:
+    scores = _with_background(scores, 1)
+    best = np.append(np.full(scores.shape[1] - 1, LOWEST), -LOWEST)
+    return layer(ops.Pad((0, 0), (1, 0))(boxes), ops.concat([scores, constant(best[None])], 0))
 
 
-def _inverted_moved_clear(boxes: Node) -> tuple[Node, Node]:
-    """An inverted box overlaps nothing, but for ncnn only once its x1 is beyond every x2. Gives the distance too."""
+def _has_no_empty_boxes(head: Node) -> bool:
+    op = head.op
+    return isinstance(op, ops.DetectionOutput) and op.coding == "CENTER_SIZE" and not op.clip_before
+
+
+def _empty_moved_clear(boxes: Node) -> tuple[Node, Node]:
+    """Gives the move too. An empty or inverted box overlaps nothing, but ncnn divides 0 by 0 or finds an overlap.
+
+    So its first corner goes beyond every other box, which also gives it an area.
+    """
     distance = (ops.minimum(ops.ReduceMax((0, 1))(ops.Abs()(boxes)), _FARTHEST) + 1) * 2
-    is_inverted = ops.cast(ops.ReduceMax((1,))(boxes[:, :2] - boxes[:, 2:]) > 0, FLOAT)
-    return boxes + is_inverted * (distance * np.array([1, 0, 0, 0])), distance
+    move = distance * np.array([1, 1, 0, 0])
+    is_whole = ops.cast(ops.ReduceMax((1,))(boxes[:, :2] - boxes[:, 2:]) * -1 > 0, FLOAT)
+    return boxes + (1 - is_whole) * move, move
 
 
 def _is_one_image(node: Node) -> bool:
@@ -72,20 +93,39 @@ def seven_columns(node: Node, context: Context) -> Node | None:
     if not _is_one_image(node):
         return None
     layer, boxes, scores = _candidates(node, padded=True)
-    distance = None
-    if not _is_upright(node):
-        boxes, distance = _inverted_moved_clear(boxes)
-    scores = _with_background(node, scores, 1)
-    best = np.append(np.full(scores.shape[1] - 1, LOWEST), -LOWEST)
-    rows = layer(ops.Pad((0, 0), (1, 0))(boxes), ops.concat([scores, constant(best[None])], 0))
+    move = None
+    if not _has_no_empty_boxes(node):
+        boxes, move = _empty_moved_clear(boxes)
+    rows = _padded_rows(layer, boxes, _classes(node, scores))
     labels, corners = rows[:, :1], rows[:, 2:]
     if _background(node):
         labels = ops.Relu()(labels - 1)  # Padding stays 0.
-    if distance:
-        corners = corners - ops.cast(corners[:, :1] > corners[:, 2:3], FLOAT) * (distance * np.array([1, 0, 0, 0]))
+    if move:
+        corners = corners - ops.cast(corners[:, :1] > corners[:, 2:3], FLOAT) * move
     if isinstance(node.op, ops.DetectionOutput) and node.op.clip_after:
         corners = ops.Clip(0, 1)(corners)
     return ops.reshape(ops.Pad((0, 1), (0, 0))(ops.concat([labels, rows[:, 1:2], corners], 1)), *node.shape)
+
+
+@rule("Suppressed boxes with a DetectionOutput layer for each class, and knew the survivors by their ranks.")
+def masks(node: Node, context: Context) -> Node | None:
+    """For endings other than SSD's and `--head nms`. Ranks stand in for the scores, as no two are equal."""
+    op = node.op
+    if not isinstance(op, ops.Suppress) or _is_adaptive(op) or is_open((op.limit, *node.shape[:2])):
+        return None
+    (boxes, scores), (images, classes, count) = node.inputs, node.shape
+    if not is_affordable(scores, count) or images * classes > _MOST_LAYERS:
+        return None
+    marks = ops.cast(scores > op.score_threshold, FLOAT) * (ops.Sizes((count,))() - ranks(scores))
+    layer = Detect(0.5, op.iou_threshold, -1, op.limit if is_open(count) else min(op.limit, count), padded=True)
+    found = []
+    for image in range(images):
+        corners, _ = _empty_moved_clear(ops.reshape(boxes[image : image + 1], count, 4))
+        for label in range(classes):
+            own = ops.reshape(marks[image : image + 1, label : label + 1], count, 1)
+            survivors = ops.reshape(_padded_rows(layer, corners, own)[:, 1:2], 1, -1)
+            found.append(ops.ReduceMax((1,))(ops.cast(ops.equal(own, survivors), FLOAT)) * own)
+    return ops.reshape(ops.concat(found, 0), *node.shape) > 0
 
 
 def _head_of(output: Node) -> Node | None:
@@ -100,12 +140,12 @@ def with_six_columns(network: Network, flag: str) -> Network:
     require(heads, f"{flag} is for a detector that suppresses its boxes", f"Add --head nms, or leave out {flag}")
     outputs, meanings = dict(network.outputs), dict(network.meanings)
     for name, head in heads.items():
-        if isinstance(head.op, ops.DetectionOutput) and (head.op.clip_after or not _is_upright(head)):
-            cause = "its boxes are clipped after suppression or coded as corners, which takes layers after ncnn's own"
+        if isinstance(head.op, ops.DetectionOutput) and (head.op.clip_after or not _has_no_empty_boxes(head)):
+            cause = "its boxes are clipped or coded as corners, which takes layers after ncnn's own"
             raise Error(cause, f"Leave out {flag}", head.location)
         with at(head.location):
             layer, boxes, scores = _candidates(head, padded=False)
-            outputs[name] = ops.reshape(layer(boxes, _with_background(head, scores, 0)), 1, layer.rows, 6)
+            outputs[name] = ops.reshape(layer(boxes, _with_background(_classes(head, scores))), 1, layer.rows, 6)
         layout = _SIX_COLUMNS + (", so each class is one higher than in the source" if _background(head) else "")
         meanings[name] = OutputMeaning("detections", layout, _background(head))
     return rewrite(replace(network, outputs=outputs, meanings=meanings))

@@ -1,31 +1,25 @@
-"""What ncnn lacks, from what it has. It has no choice, comparison, gather or sort, and at most four axes."""
+"""What ncnn lacks, from what it has. It has no choice, comparison or broadcast, and at most four axes."""
 
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from netferry import ops
-from netferry.ir import BOOL, FLOAT, INDEX, LOWEST, Context, Node, Shape, constant, is_open, rule, same
+from netferry.ir import BOOL, FLOAT, LOWEST, Context, Node, Shape, constant, is_open, rule, same
 from netferry.ops import Window
 from netferry.targets.ncnn.emit_layers import is_stored_matrix
 from netferry.targets.ncnn.emit_tensors import padded_axes, reciprocal
-
-MOST_COMPARISONS = 2**24  # Of indices with positions, for one gather. Float32 also counts exactly up to here.
-_MOST_ROUNDS = 64  # The largest k of a top-k.
-_MOST_RUNS = 32  # The most slices that a gather is joined from.
 
 
 def _only(rank: int, axis: int, size: int, others: int) -> Shape:
     return ops.with_size((others,) * rank, axis, size)
 
 
-def _places(x: Node, axis: int) -> Node:
+def positions(x: Node, axis: int) -> Node:
     """Each position along an axis of x, shaped to broadcast."""
     return ops.reshape(ops.Range(x.shape[axis])(), *_only(x.rank, axis, x.shape[axis], 1))
 
 
-def _around(x: Node, axis: int) -> Shape:
+def around(x: Node, axis: int) -> Shape:
     return math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
 
 
@@ -57,56 +51,6 @@ def divisions(node: Node, context: Context) -> Node | None:
     return node.inputs[0] * factor
 
 
-@rule("Rewrote a top-k as one maximum after another.")
-def top_k(node: Node, context: Context) -> Node | None:
-    op = node.op
-    if not isinstance(op, ops.TopK) or is_open(op.k) or op.k > _MOST_ROUNDS:
-        return None
-    x, largest = ops.cast(node.inputs[0], FLOAT), ops.ReduceMax((op.axis,))
-    places = -_places(x, op.axis)  # Negated, so that the largest is the first of a tie.
-    found = []
-    for _ in range(op.k):
-        found.append(largest(ops.select(largest(x) > x, LOWEST, places)))
-        taken = ops.equal(places, found[-1])
-        x, places = ops.select(taken, LOWEST, x), ops.select(taken, LOWEST, places)
-    return ops.cast(-ops.concat(found, op.axis), INDEX)
-
-
-@rule("Picked values by joining slices.")
-def gathers_of_runs(node: Node, context: Context) -> Node | None:
-    if not isinstance(node.op, ops.Gather) or not (stored := node.inputs[1].weights):
-        return None
-    indices = stored.read().reshape(-1)
-    starts = np.flatnonzero(np.diff(indices) != 1) + 1
-    if len(starts) >= _MOST_RUNS:
-        return None
-    parts = [
-        ops.narrow(node.inputs[0], node.op.axis, int(run[0]), int(run[-1]) + 1) for run in np.split(indices, starts)
-    ]
-    return ops.reshape(ops.concat(parts, node.op.axis), *node.shape)
-
-
-@rule("Picked values by comparing each index with every position.")
-def gathers(node: Node, context: Context) -> Node | None:
-    if not isinstance(node.op, ops.Gather | ops.GatherAlong):
-        return None
-    x, indices = (ops.cast(used, FLOAT) for used in node.inputs)
-    outer, size, inner = _around(x, node.op.axis)
-    if int(size) * int(math.prod(indices.shape)) > MOST_COMPARISONS:
-        return None
-    if isinstance(node.op, ops.GatherAlong):
-        x = ops.reshape(x, outer, 1, size, inner)
-        wanted = ops.equal(ops.reshape(indices, outer, indices.shape[node.op.axis], 1, inner), _places(x, 2))
-        y = ops.ReduceMax((2,))(ops.select(wanted, x, LOWEST))
-    else:
-        matrix = ops.cast(ops.equal(ops.reshape(indices, -1, 1), ops.Range(size)()), FLOAT)
-        if same(inner, 1):
-            y = ops.MatMul()(ops.reshape(x, outer, size), ops.transpose(matrix, 1, 0))
-        else:
-            y = ops.MatMul()(matrix, ops.reshape(x, outer, size, inner))
-    return ops.cast(ops.reshape(y, *node.shape), node.dtype)
-
-
 @rule("Rewrote broadcasting as adding zeros.")
 def broadcasts(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Broadcast):
@@ -115,7 +59,7 @@ def broadcasts(node: Node, context: Context) -> Node | None:
     x = ops.reshape(ops.cast(x, FLOAT), *[1] * (node.rank - x.rank), *x.shape)
     for axis, size in enumerate(node.shape):
         if not same(size, x.shape[axis]):
-            x = x + _places(node, axis) * 0
+            x = x + positions(node, axis) * 0
     return ops.cast(x, node.dtype)
 
 
@@ -127,7 +71,7 @@ def sizes(node: Node, context: Context) -> Node | None:
 
 
 def _thinned(x: Node, axis: int, step: int) -> Node:
-    outer, size, inner = _around(x, axis)
+    outer, size, inner = around(x, axis)
     if same(inner, 1) and axis:
         planes, strides = (math.prod(x.shape[: axis - 1]), x.shape[axis - 1], size), (1, step)
     else:
@@ -212,9 +156,6 @@ RULES = (
     comparisons,
     choices,
     divisions,
-    top_k,
-    gathers_of_runs,
-    gathers,
     broadcasts,
     sizes,
     slices,
