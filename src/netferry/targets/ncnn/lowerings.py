@@ -59,7 +59,7 @@ def broadcasts(node: Node, context: Context) -> Node | None:
     x = ops.reshape(ops.cast(x, FLOAT), *[1] * (node.rank - x.rank), *x.shape)
     for axis, size in enumerate(node.shape):
         if not same(size, x.shape[axis]):
-            x = x + positions(node, axis) * 0
+            x = x + ops.minimum(positions(node, axis), 0)
     return ops.cast(x, node.dtype)
 
 

@@ -139,7 +139,9 @@ class Net:
             return spell(size, str, of_input, lambda function, a, b: f"{_FUNCTIONS[function]}({a},{b})")
 
         texts = {key: ",".join(map(formula, values)) for key, values in sizes.items()}
-        fits = max(map(len, texts.values())) < param.LONGEST_TEXT and len(bottoms) <= 1 + _MOST_REFERENCES
+        # Some releases read past the closing quote of a text that has no comma.
+        texts = {key: text if "," in text else f"+({text},0)" for key, text in texts.items()}
+        fits = max(map(len, texts.values())) < param.LONGEST_TEXT - 16 and len(bottoms) <= 1 + _MOST_REFERENCES
         require(fits, "the formula of its open size is too long for ncnn", "Convert with that size fixed")
         return self.add(kind, bottoms, shape, {**settings, **texts})
 
