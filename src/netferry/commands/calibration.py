@@ -12,8 +12,8 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, Location, require, warn
-from netferry.inference import images, session
-from netferry.ir import Array, Network, Node
+from netferry.inference import feeds, images, session
+from netferry.ir import Array, Network, Node, rewrite
 from netferry.ir.metadata import Quantizers
 from netferry.passes import quantize, simplify
 from netferry.passes.hoist_strides import hoist_strides
@@ -48,12 +48,12 @@ class _Reader:
 
 
 def _ranges(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) -> list[tuple[Array, Array]]:
-    name = session.only_input(list(network.inputs))
+    name = feeds.image_input(network.inputs)
     node, meaning = network.inputs[name], network.input_meaning(name)
     fitted = (
         images.fit(images.load(path), meaning, node.shape, node.dtype) for path in progress.track(paths, "Calibrating")
     )
-    feeds = ({name: np.stack([picture.array] * node.shape[0])} for picture in fitted)
+    batches = (feeds.filled(network.inputs, picture.array, meaning) for picture in fitted)
     names, options = [f"{name}/range/{index}" for index in range(len(tensors))], session.FAST
     # The calibrator watches the ops of a type that it is given, and one that does nothing marks our tensors.
     marks = {
@@ -66,7 +66,7 @@ def _ranges(network: Network, tensors: Sequence[Node], paths: Sequence[Path]) ->
         calibrator = runtimes.load("onnxruntime.quantization").create_calibrator(
             path, ["Transpose"], str(path.with_name("watched.onnx")), extra_options={"moving_average": True}
         )
-        calibrator.collect_data(_Reader(feeds))
+        calibrator.collect_data(_Reader(batches))
         found = calibrator.compute_data()
     return [found[label].range_value for label in names]
 
@@ -84,6 +84,7 @@ def _parameters(low: Array, high: Array, style: Int8Style) -> tuple[float, int]:
 def _planned(source: Network, style: Int8Style) -> tuple[Network, quantize.Plan, list[Node]]:
     """The network to quantise, where, and the tensors that need a range."""
     network = hoist_strides(simplify(source))
+    network = rewrite(network, *style.body.rules) if style.body else network
     chosen = quantize.plan(network, style)
     return network, chosen, list(dict.fromkeys(chosen.tensors.values()))
 
