@@ -61,6 +61,7 @@ TARGETS = {
     "litert": TargetFormat("LiteRT", (".tflite",), (), ("mediapipe",), PRECISIONS),
     "ncnn": TargetFormat("ncnn", (".param",), (".bin",), ("ncnn-examples",), PRECISIONS),
     "torch": TargetFormat("PyTorch", (".py",), (".safetensors",)),
+    "darknet": TargetFormat("Darknet", (".cfg",), (".weights",)),
 }
 
 

@@ -40,8 +40,8 @@ def fold_constants(node: Node, context: Context) -> Node | None:
     size, largest = math.prod(node.shape), max((operand.size for operand in operands), default=0)
     if size > max(largest, limits.FOLDED_ELEMENTS):
         return None
-    lazy = _folded(node, operands)
+    lazy = replace(_folded(node, operands), trained=any(operand.trained for operand in operands))
     is_long = lazy.steps > _MOST_STEPS
     if max(size, largest) <= (_SMALL if is_long else _TINY):
-        return constant(lazy.read(), node.dtype)
+        return constant(replace(Weights.of(lazy.read(), node.dtype), trained=lazy.trained))
     return None if is_long else constant(lazy)

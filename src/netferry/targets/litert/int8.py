@@ -7,13 +7,15 @@ from netferry.errors import counted, warn
 from netferry.ir import FLOAT, Context, Network, Node, constant, evaluate_nodes, reachable, rule, same
 from netferry.ops.quantization import INT8
 from netferry.passes.fold_constants import fold_constants
-from netferry.passes.quantize import Int8Style, IntegerBody
+from netferry.passes.integer_body import IntegerBody
+from netferry.passes.quantize import Int8Style
 from netferry.targets.litert import fusion
 from netferry.targets.litert.forms import Lookup
 from netferry.targets.litert.lower_windows import deconv_as_conv
 from netferry.targets.litert.tensors import grid_of
 
 _NAMED = 3
+_ROUGHNESS = 2**-8  # XNNPACK's leaky ReLU and its change of steps multiply by whole 256ths.
 
 
 def _operand(node: Node) -> Node | None:
@@ -63,7 +65,10 @@ STYLE = Int8Style(
     symmetric=False,
     layer_outputs=True,
     body=IntegerBody(
-        (fold_constants, _affine_as_conv, deconv_as_conv, _integer_slopes, _unfused_clip), _rescales, _keeps_steps
+        (fold_constants, _affine_as_conv, deconv_as_conv, _integer_slopes, _unfused_clip),
+        _rescales,
+        _keeps_steps,
+        _ROUGHNESS,
     ),
 )
 
