@@ -86,15 +86,24 @@ def _equalities(network: Network) -> list[tuple[int, int]]:
     return list({repr(pair): pair for pair in pairs if pair[0] == pair[1] and not same(*pair)}.values())
 
 
+def _origin(size: int) -> tuple[str, int]:
+    """The input and the axis that an input's open size stands for."""
+    assert isinstance(size, Size)
+    [[atom]] = size.terms
+    assert atom.axis
+    return atom.axis
+
+
 def required_multiple(network: Network, name: str) -> int | None:
     """What an input's open height and width must be multiples of, if that is how they are restricted."""
-    shape = network.inputs[name].shape
-    axes = [axis for axis in range(1, len(shape)) if is_open(shape[axis])]
+    # A size knows the axis that it had in the source. A target may have moved that, or dropped the batch.
+    samples = {_origin(size): int(size) for node in network.inputs.values() for size in node.shape if is_open(size)}
+    axes = [origin for origin in map(_origin, filter(is_open, network.inputs[name].shape)) if origin[1]]
     pairs = _equalities(network) if axes else []
 
     def fits(size: int) -> bool:
         def length(of: str, axis: int) -> int:
-            return size if of == name and axis in axes else int(network.inputs[of].shape[axis])
+            return size if (of, axis) in axes else samples[of, axis]
 
         def value(formula: int) -> int:
             return spell(formula, int, length, lambda function, a, b: _ARITHMETIC[function](a, b))
