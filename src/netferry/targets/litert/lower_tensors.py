@@ -6,8 +6,9 @@ import math
 from netferry import ops
 from netferry.ir import FLOAT, Context, Node, rule, same
 from netferry.passes.vector_maths import lrn_through_convolution, mish_through_sigmoid
-from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, TRANSPOSE_AXES
+from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES
 from netferry.targets.litert.lower_windows import padded_along
+from netferry.targets.shared.transposes import transpose_in_steps
 
 # Formula 7.1.26 of Abramowitz and Stegun, from the highest power down.
 _ERF_SCALE, _ERF_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
@@ -60,20 +61,6 @@ def axis_by_axis(node: Node, context: Context) -> Node | None:
             else:
                 y = padded_along(y, 1, op.before[axis], op.after[axis], op.value)
             x = ops.reshape(y, *ops.with_size(x.shape, axis, size))
-    return x
-
-
-@rule(f"Transposed one axis at a time, as LiteRT takes {TRANSPOSE_AXES} at most.")
-def transpose_in_steps(node: Node, context: Context) -> Node | None:
-    if not isinstance(op := node.op, ops.Transpose) or node.rank <= TRANSPOSE_AXES:
-        return None
-    [x], current = node.inputs, list(range(node.rank))
-    for done, axis in enumerate(op.order):
-        at, shape = current.index(axis), x.shape
-        blocks = shape[:done], shape[done:at], shape[at : at + 1], shape[at + 1 :]
-        moved = ops.transpose(ops.reshape(x, *map(math.prod, blocks)), 0, 2, 1, 3)
-        x = ops.reshape(moved, *blocks[0], *blocks[2], *blocks[1], *blocks[3])
-        current.insert(done, current.pop(at))
     return x
 
 
