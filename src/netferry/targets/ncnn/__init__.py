@@ -20,7 +20,7 @@ _CURE = "End the network before this layer, with --head or --outputs, or choose 
 
 
 def _lower_priors(node: Node, context: Context) -> Node | None:
-    return node.op.lower(*node.inputs) if isinstance(node.op, ops.PriorBox) else None
+    return node.op.lower(*node.inputs) if isinstance(node.op, ops.PriorBox | ops.DecodeBoxes) else None
 
 
 def prepare(network: Network, options: WriteOptions) -> Network:

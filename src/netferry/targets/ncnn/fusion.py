@@ -7,10 +7,10 @@ from netferry.targets.ncnn.forms import Activated, Int8
 
 
 def has_int8_kernel(layer: Node) -> bool:
-    """A grouped convolution has one scale for each group, so each must have one filter."""
+    """Grouped convolutions stay in float: they have one scale for each group, which x86 inverts to 12 bits only."""
     op = layer.op
     if isinstance(op, ops.Conv):
-        return op.window.rank == 2 and op.groups in (1, layer.shape[1])
+        return op.window.rank == 2 and op.groups == 1
     return isinstance(op, ops.Linear)
 
 

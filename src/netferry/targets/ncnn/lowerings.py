@@ -8,6 +8,7 @@ from netferry.ir import BOOL, FLOAT, LOWEST, Context, Node, Shape, constant, is_
 from netferry.ops import Window
 from netferry.targets.ncnn.emit_layers import is_stored_matrix
 from netferry.targets.ncnn.emit_tensors import padded_axes, reciprocal
+from netferry.targets.shared.transposes import transpose_in_steps
 
 
 def _only(rank: int, axis: int, size: int, others: int) -> Shape:
@@ -106,15 +107,6 @@ def pads(node: Node, context: Context) -> Node | None:
     return x
 
 
-@rule("Transposed in several steps, as a blob has at most four axes.")
-def transposes(node: Node, context: Context) -> Node | None:
-    if not isinstance(op := node.op, ops.Transpose):
-        return None
-    done, axis = next((done, axis) for done, axis in enumerate(op.order) if axis != done)
-    first = [*range(done), axis, *(other for other in range(done, node.rank) if other != axis)]
-    return ops.transpose(ops.transpose(node.inputs[0], *first), *map(first.index, op.order))
-
-
 @rule("Reduced one axis at a time, as a blob has at most four.")
 def reductions(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.Reduce):
@@ -160,7 +152,7 @@ RULES = (
     sizes,
     slices,
     pads,
-    transposes,
+    transpose_in_steps,
     reductions,
     concats,
     inner_products,
