@@ -41,6 +41,10 @@ def tflite_python():
     return _python("tflite", "a Python with tflite-runtime 2.14")
 
 
+def mxnet_python():
+    return _python("mxnet", "a Python with MXNet 1.9")
+
+
 def libdarknet():
     found = [*Path("/usr/lib").glob("darknet/libdarknet.so"), *Path("/usr/lib").glob("*/darknet/libdarknet.so")]
     return need(found and found[0], "pjreddie's libdarknet", "apt-get install darknet")

@@ -9,6 +9,7 @@ from netferry import ops
 from netferry.errors import Error, require
 from netferry.ir import FLOAT, INDEX, Node, Op, shape_text
 from netferry.readers.caffe.layer import Layer
+from netferry.readers.caffe.layout import reversed_along
 
 
 def plain(op: Op) -> Callable[[Layer, Node], Node]:
@@ -72,6 +73,9 @@ def threshold(layer: Layer, x: Node) -> Node:
 def dropout(layer: Layer, x: Node) -> Node:
     if layer.entry.params.choice("phase", ("TRAIN", "TEST"), "TEST") == "TRAIN":
         raise layer.entry.params.error("phase", "`phase: TRAIN` makes its result random", "Remove that line")
+    if layer.params.flag("sample_weights_test"):
+        cause = "Bayesian SegNet drops values at random at test time too, and netferry drops none"
+        layer.scope.say(cause, "The result approximates the mean of its samples, and tells no uncertainty")
     return x if layer.params.flag("scale_train", True) else x * (1 - layer.params.number("dropout_ratio", 0.5))
 
 
@@ -127,8 +131,7 @@ def reduction(layer: Layer, x: Node) -> Node:
 
 def _best(x: Node, count: int, axis: int) -> tuple[Node, Node]:
     """Indices and values. Caffe gives ties to the highest index, so the search runs backwards."""
-    last = ops.Sizes((x.shape[axis] - 1,), INDEX)()
-    backwards = ops.Gather(axis)(x, last - ops.Range(x.shape[axis], INDEX)())
+    last, backwards = ops.Sizes((x.shape[axis] - 1,), INDEX)(), reversed_along(x, axis)
     chosen = ops.TopK(count, axis)(backwards)
     return ops.cast(last - chosen, FLOAT), ops.GatherAlong(axis)(backwards, chosen)
 
