@@ -62,6 +62,7 @@ CORNERS = {
     "pad-7": lambda m, x: ops.Pad((0, 1, 0, 0, 2, 0, 0), (0, 0, 0, 1, 0, 0, 1), 3)(_seven_axes(x)),
     "broadcast-7": lambda m, x: _seven_axes(x) * m.weights(2, 1, 4, 1, 3, 1, 5) + m.weights(3, 2, 1),
     "softmax-7": lambda m, x: ops.Softmax(2)(_seven_axes(x)),
+    "reduce-7": lambda m, x: ops.ReduceMean((1, 4))(ops.Tanh()(ops.concat([_seven_axes(x)] * 2, 3))),
     "indices-out": lambda m, x: ops.Relu()(ops.Abs()(ops.TopK(2, 1)(x) - 4) - 1),
     "constant-out": lambda m, x: m.weights(3, 2),
     "input-out": lambda m, x: x,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netferry import ops
-from netferry.ir import FLOAT, Network, Node, Rebuild, Rewrite, constant, rewrite
+from netferry.ir import FLOAT, Network, Node, Rebuild, Rewrite, constant, only_where, rewrite
 from netferry.ir.metadata import names as class_names
 from netferry.options import WriteOptions
 from netferry.passes import simplify
@@ -16,8 +16,9 @@ from netferry.targets.base import Metadata, Runtime, Target
 from netferry.targets.legalize import Table, legalize
 from netferry.targets.litert import file, graph, int8, lower_tensors, lower_windows, mediapipe, ports, suppression
 from netferry.targets.litert.emit_layers import LAYERS
-from netferry.targets.litert.emit_tensors import TENSORS
+from netferry.targets.litert.emit_tensors import MOST_AXES, TENSORS
 from netferry.targets.litert.runner import LiteRT
+from netferry.targets.shared.transposes import transpose_in_steps
 
 BUILTIN = Table(TENSORS, LAYERS, suppression.SUPPRESSION)
 _RULES = (*lower_windows.RULES, *lower_tensors.RULES)
@@ -58,7 +59,10 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     network = legalize(network, BUILTIN, options, name, lowerings=lowerings, cure=_cure)
     if options.precision == "fp16":
         network = _with_half_weights(network)
-    return rewrite(ports.in_nhwc(network), merge_reshapes, lower_tensors.transpose_in_steps)
+    # Undoing a layout takes transpositions that legalisation has not seen.
+    return rewrite(
+        ports.in_nhwc(network), merge_reshapes, only_where(lambda node: node.rank > MOST_AXES, transpose_in_steps)
+    )
 
 
 def write(network: Network, path: Path, options: WriteOptions, metadata: Metadata) -> None:

@@ -19,8 +19,8 @@ TENSORS = Table()
 emits = TENSORS.emits
 NUMBERS = (FLOAT, INDEX, INT32)
 TYPES = (*NUMBERS, BOOL, INT8, UINT8)
-# The most axes that TensorFlow Lite 2.14 takes.
-BROADCAST_AXES, CUT_AXES, TRANSPOSE_AXES = 4, 5, 6
+# The most axes that TensorFlow Lite 2.14 and XNNPACK take.
+BROADCAST_AXES, CUT_AXES, MOST_AXES, RESHAPE_AXES = 4, 5, 6, 8
 
 _UNARY: dict[type[Op], str] = {
     ops.Abs: "ABS", ops.Exp: "EXP", ops.Log: "LOG", ops.Sqrt: "SQRT", ops.Floor: "FLOOR", ops.Round: "ROUND",
@@ -33,7 +33,7 @@ _BROADCASTING: dict[type[Op], str] = {
 _REDUCING: dict[type[Op], str] = {ops.ReduceSum: "SUM", ops.ReduceMean: "MEAN", ops.ReduceMax: "REDUCE_MAX"}
 
 
-def takes(*types: DType, axes: int = 8, where: Callable[[Any], object] = lambda op: True) -> Predicate:
+def takes(*types: DType, axes: int = MOST_AXES, where: Callable[[Any], object] = lambda op: True) -> Predicate:
     """Whether a node's tensors are of these types and have at most so many axes, and `where` holds for its op."""
 
     def fits(op: Op, node: Node, options: WriteOptions) -> bool:
@@ -105,12 +105,12 @@ def top_k(g: Graph, op: ops.TopK, x: Tensor) -> Tensor:
     return indices
 
 
-@emits(ops.Reshape, when=takes(*TYPES))
+@emits(ops.Reshape, when=takes(*TYPES, axes=RESHAPE_AXES, where=lambda op: len(op.shape) <= RESHAPE_AXES))
 def reshape(g: Graph, op: ops.Reshape, x: Tensor) -> Tensor:
     return g.reshaped(x, op.shape)
 
 
-@emits(ops.Transpose, when=takes(*TYPES, axes=TRANSPOSE_AXES))
+@emits(ops.Transpose, when=takes(*TYPES))
 def transpose(g: Graph, op: ops.Transpose, x: Tensor) -> Tensor:
     return g.add("TRANSPOSE", x, g.constant(op.order), version=4 if len(op.order) > 4 else 1)
 
@@ -138,7 +138,7 @@ def pad(g: Graph, op: ops.Pad, x: Tensor) -> Tensor:
     return g.add("PADV2", x, widths, g.constant(op.value, x.dtype)) if op.value else g.add("PAD", x, widths)
 
 
-@emits(ops.Broadcast, when=takes(*TYPES))
+@emits(ops.Broadcast, when=takes(*TYPES, axes=RESHAPE_AXES))
 def broadcast(g: Graph, op: ops.Broadcast, x: Tensor) -> Tensor:
     return g.add("BROADCAST_TO", x, g.sizes(op.shape))
 

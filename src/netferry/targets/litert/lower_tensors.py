@@ -2,11 +2,12 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 from netferry import ops
 from netferry.ir import FLOAT, Context, Node, rule, same
 from netferry.passes.vector_maths import lrn_through_convolution, mish_through_sigmoid
-from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES
+from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, MOST_AXES
 from netferry.targets.litert.lower_windows import padded_along
 from netferry.targets.shared.transposes import transpose_in_steps
 
@@ -48,6 +49,29 @@ def merged_axes(node: Node, context: Context) -> Node | None:
     return ops.reshape(node.op(*inputs), *node.shape)
 
 
+def _around(x: Node, axis: int) -> Node:
+    """With three axes, of which this is the middle one."""
+    return ops.reshape(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
+
+
+@rule(f"Merged the axes of {{op}}, as LiteRT takes {MOST_AXES} at most.")
+def three_axes(node: Node, context: Context) -> Node | None:
+    op = node.op
+    if node.rank <= MOST_AXES:
+        return None
+    if isinstance(op, ops.Reduce) and op.axes[1:]:
+        return replace(op, axes=op.axes[1:])(replace(op, axes=op.axes[:1])(*node.inputs))
+    if isinstance(op, ops.Reduce):
+        axis, op = op.axes[0], replace(op, axes=(1,))
+    elif isinstance(op, ops.Softmax | ops.TopK | ops.Concat | ops.GatherAlong):
+        axis, op = op.axis, replace(op, axis=1)
+    elif isinstance(op, ops.Unary):
+        axis = 0
+    else:
+        return None
+    return ops.reshape(op(*(_around(used, axis) for used in node.inputs)), *node.shape)
+
+
 @rule(f"Wrote {{op}} one axis at a time, as LiteRT takes {CUT_AXES} at most.")
 def axis_by_axis(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.Slice | ops.Pad) or node.rank <= CUT_AXES:
@@ -55,7 +79,7 @@ def axis_by_axis(node: Node, context: Context) -> Node | None:
     [x] = node.inputs
     for axis, size in enumerate(node.shape):
         if not same(size, x.shape[axis]):
-            y = ops.reshape(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
+            y = _around(x, axis)
             if isinstance(op, ops.Slice):
                 y = y[:, op.starts[axis] : op.stops[axis] : op.steps[axis]]
             else:
@@ -64,4 +88,13 @@ def axis_by_axis(node: Node, context: Context) -> Node | None:
     return x
 
 
-RULES = (mish_through_sigmoid, lrn_through_convolution, erf, on_integers, merged_axes, axis_by_axis, transpose_in_steps)
+RULES = (
+    mish_through_sigmoid,
+    lrn_through_convolution,
+    erf,
+    on_integers,
+    merged_axes,
+    three_axes,
+    axis_by_axis,
+    transpose_in_steps,
+)
