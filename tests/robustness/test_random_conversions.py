@@ -23,7 +23,14 @@ SEEDS = [*range(100), *(pytest.param(seed, marks=pytest.mark.large) for seed in 
 REFUSAL = r"cannot express|--dynamic|stay open"
 SIZE, OTHER_SIZES = (1, 3, 16, 24), {None: (1, 3, 24, 20), "batch": (3, 3, 16, 24), "size": (1, 3, 32, 20)}
 # Without its program, a consumer's file would run in ONNX Runtime and prove less.
-PROGRAMS = {"openvino": "openvino", "opencv": "cv2", "tvm": "tvm", "torch": "torch", "ncnn": "ncnn"}
+PROGRAMS = {
+    "openvino": "openvino",
+    "opencv": "cv2",
+    "tvm": "tvm",
+    "torch": "torch",
+    "ncnn": "ncnn",
+    "litert": "ai_edge_litert",
+}
 # Engines need a GPU to run, TVM takes seconds, and the other consumers ask for detectors.
 CONSUMERS = {"onnx": [None, "onnxruntime", "onnxruntime", "openvino", "opencv", "tensorrt"], "tensorrt": []}
 WAYS = [
@@ -108,7 +115,7 @@ def drawn(seed, folder):
     return source, folder / f"out{row.suffixes[0]}", reading, writing
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS, ids=lambda seed: "{}-{}-{}".format(seed, *WAYS[seed % len(WAYS)]))
 def test_a_random_conversion(seed, tmp_path):
     source, output, reading, writing = drawn(seed, tmp_path)
     shape = OTHER_SIZES[reading["dynamic"]]

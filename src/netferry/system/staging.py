@@ -12,6 +12,7 @@ from netferry.errors import Error, Location
 from netferry.system.files import files_read
 
 _PATIENCE = 5.0  # Seconds. A lock is held for two renames, so an older one was left by a killed process.
+_RENAME_TRIES = 50
 
 
 @contextmanager
@@ -28,6 +29,15 @@ def _locked(folder: Path) -> Iterator[None]:
     finally:
         with suppress(OSError):
             lock.rmdir()
+
+
+def _replace(source: Path, target: Path) -> None:
+    """Windows refuses while anyone looks at either file, as another conversion or a virus scanner does for a moment."""
+    for _ in range(_RENAME_TRIES):
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.02)
+    return os.replace(source, target)
 
 
 class Staging:
@@ -53,7 +63,7 @@ class Staging:
                 with _locked(self._output.parent):
                     self._replace_all(companions)
             else:
-                os.replace(self.path, self._output)
+                _replace(self.path, self._output)
         except PermissionError as error:  # The folder has just taken the new files, so the old ones are the cause.
             cure = "Close any program that has it open, and check that it is not read-only"
             raise Error(f"cannot be replaced ({error.strerror or error})", cure, Location(str(self._output))) from error
@@ -69,13 +79,13 @@ class Staging:
                     try:
                         os.link(target, older[target])
                     except OSError:  # A file system without links.
-                        os.replace(target, older[target])
-                os.replace(path, target)
-            os.replace(self.path, self._output)
+                        _replace(target, older[target])
+                _replace(path, target)
+            _replace(self.path, self._output)
         except BaseException:
             for target, saved in older.items() if self.path.exists() else ():
                 if saved.exists():
-                    os.replace(saved, target)
+                    _replace(saved, target)
                 elif target in absent:
                     target.unlink(missing_ok=True)
             raise
