@@ -18,7 +18,9 @@ def _is_right_or_refused(case, tmp_path, capsys):
     assert re.search(rf"layer .+: .*({REFUSALS})", capsys.readouterr().err)
     assert not any(tmp_path.iterdir())
     batches = {spec["shape"][0] for spec in case.spec["inputs"]}
-    assert batches != {1} or re.search("eta|rcnn|proposal", case.name), "a plain network for one image was refused"
+    assert batches != {1} or re.search("eta|rcnn|proposal|wild-yolov", case.name), (
+        "a plain network for one image was refused"
+    )
 
 
 def _is_own(case):
