@@ -17,6 +17,10 @@ from support.programs import caffe_python
 from targets.caffe.harness import assert_matches_case, in_caffe, kinds, layers, run_case
 
 REFUSED = {"darknet/layer-activation-stair", "caffe/layer-fork-roi-pooling", "caffe/layer-fork-psroi-pooling"}
+REFUSED |= {f"caffe/wild-python-proposal{variant}" for variant in ("", "-rfcn", "-ssh")}
+REFUSED |= {
+    f"caffe/wild-{name}" for name in ("ctc-greedy-decoder", "refinedet", "yolov2-detection", "yolov3-detection")
+}
 
 
 def has_head(case):
@@ -81,7 +85,7 @@ def test_caffe_keeps_its_layers_and_blobs(name, path):
     assert layers(path) == layers(case(name).model)
 
 
-@pytest.mark.parametrize("case", select("caffe/*", where=is_ssd))
+@pytest.mark.parametrize("case", select("caffe/*", where=lambda case: is_ssd(case) and case.name not in REFUSED))
 def test_ssd_keeps_its_layers_and_reads_back(case, path):
     """This Caffe has no SSD layers, so the proof is our reader, which the same case holds to the SSD fork."""
     assert case.convert(path, "--no-verify") == 0
