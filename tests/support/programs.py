@@ -37,6 +37,10 @@ def caffe_python():
     return _python("caffe", "a Python with pycaffe")
 
 
+def tflite_python():
+    return _python("tflite", "a Python with tflite-runtime 2.14")
+
+
 def mxnet_python():
     return _python("mxnet", "a Python with MXNet 1.9")
 
