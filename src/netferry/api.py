@@ -5,15 +5,17 @@ The commands are imported when they are used, which keeps a plain conversion fro
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from netferry import catalog
 from netferry.commands import convert as conversion
+from netferry.commands.source import load_source
 from netferry.errors import Error, collecting_warnings, either, require
 from netferry.ir import Array, DType, ports, shape_text
 from netferry.ir import evaluate as evaluate_in_numpy
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from netferry.inference.predictions import Prediction
 
 Names = PathLike | Sequence[str]
+_Keywords = ParamSpec("_Keywords")
 Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
 
 
@@ -96,9 +99,12 @@ def load(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -107,7 +113,7 @@ def load(
     options = gather(ReadOptions, locals())
     with collecting_warnings() as warnings:
         warn_of_idle_limits(options)
-        return Model(loading.load(model, weights, options), warnings)
+        return Model(load_source(model, weights, options), warnings)
 
 
 def convert(
@@ -125,9 +131,12 @@ def convert(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -145,6 +154,7 @@ def convert(
     image: PathLike | Sequence[PathLike] | None = None,
     tolerance: float | None = None,
     report: PathLike | None = None,
+    strict: bool = False,
 ) -> Conversion:
     """Convert a model to the target that `output`'s suffix picks, and verify it.
 
@@ -162,6 +172,19 @@ def convert(
     return conversion.convert(model, weights, path, reading, writing, checking if verify else None)
 
 
+def _omitted_as_none(function: Callable[_Keywords, Verification]) -> Callable[_Keywords, Verification]:
+    """Lets a function tell a keyword that was left out from one that was given at its default."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Keywords.args, **keywords: _Keywords.kwargs) -> Verification:
+        for name in function.__kwdefaults__ or ():
+            keywords.setdefault(name, None)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+@_omitted_as_none
 def verify(
     model: PathLike,
     weights: PathLike | None = None,
@@ -177,9 +200,12 @@ def verify(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
+    channels: str | None = None,
     swap_rb: bool = False,
     layout: str = "nchw",
     input_type: str = "float32",
@@ -190,6 +216,7 @@ def verify(
     image: PathLike | Sequence[PathLike] | None = None,
     tolerance: float | None = None,
     report: PathLike | None = None,
+    strict: bool = False,
 ) -> Verification:
     """Judge an artefact, ours or another tool's, against its source. The result is true if it was verified."""
     given = locals()
@@ -199,7 +226,8 @@ def verify(
     from netferry.commands import verify as command  # It loads the verification, which `convert` may not need.
 
     path = Path(checked_path(converted, "the file to verify"))
-    return command.verify(model, weights, path, reading, writing, checking)
+    asked = [name for name in OPTIONS if given.get(name) is not None]
+    return command.verify(model, weights, path, reading, writing, checking, asked)
 
 
 def _reading(function: str, options: Mapping[str, Any], *groups: str) -> ReadOptions:

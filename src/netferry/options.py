@@ -193,9 +193,18 @@ class ReadOptions:
     # Per layer, arrays or .npy paths.
     blob: Mapping[str, tuple[Any, ...]] = _reading({}, _BLOBS, "weights that a caffemodel lacks", recorded=False)
     l2_normalize: bool = _reading(False, SWITCH, "append L2 normalisation to an embedding")
+    classes: int | None = _reading(
+        None, _whole(1, 100_000), "give the last layers this many classes, and fresh weights"
+    )
+    tuned: Path | None = _reading(
+        None, _file("FILE.safetensors"), "weights trained in the PyTorch module that netferry wrote", recorded=False
+    )
     mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "numbers, or a .binaryproto mean image")
     std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")
     scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "such as 1/255")
+    channels: str | None = _reading(
+        None, _choice("rgb", "bgr"), "the order that the network takes, if its files do not say"
+    )
     swap_rb: bool = _preprocessing(False, SWITCH, "take the channels in the opposite order")
     layout: str = _preprocessing(
         "nchw", _choice("nchw", "nhwc", "source"), "the input's layout; source keeps the axes of every input and output"
@@ -222,6 +231,7 @@ class CheckOptions:
     image: tuple[Path, ...] = _verifying((), IMAGES, "verify on images instead of noise")
     tolerance: float | None = _verifying(None, _real(0, math.inf), "the error allowed, as a share of the largest value")
     report: Path | None = _verifying(None, _file("FILE.html"), "write a page that shows the verification")
+    strict: bool = _verifying(False, SWITCH, 'exit with 1, and write nothing, on anything short of "verified"')
 
 
 Group = TypeVar("Group", ReadOptions, WriteOptions, CheckOptions)

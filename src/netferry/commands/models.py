@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netferry import catalog, targets
+from netferry.commands.source import load_source
 from netferry.errors import Error, Location, at, require, warn
 from netferry.inference import classes
 from netferry.inference.feeds import image_input
@@ -29,11 +30,11 @@ def _has_rows_of_its_own(network: Network) -> bool:
 
 
 def _of_source(model: PathLike, weights: PathLike | None, options: ReadOptions, unfiltered: bool) -> Runnable:
-    loaded = loading.load(model, weights, options)
+    loaded = load_source(model, weights, options)
     if options.head is None and not options.outputs and _has_rows_of_its_own(loaded.network):
         with suppress(Error):
-            loaded = loading.read(loaded.files, replace(options, head="boxes"))
-            options = loaded.options
+            loaded = load_source(model, weights, replace(options, head="boxes"))
+            options = replace(options, head="boxes")
     network, name = loaded.network, image_input(loaded.network.inputs)
     if len(network.inputs) == 1 and network.inputs[name].shape[:1] > (1,):
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.

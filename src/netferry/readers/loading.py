@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from netferry import catalog, ops
-from netferry.errors import Error, Location, at, require
+from netferry.errors import Error, Location, at, require, warn
 from netferry.ir import Input, Names, Network, OutputMeaning, Shape, is_open, open_sizes, reachable
 from netferry.options import PathLike, ReadOptions, checked_path, foreign
 from netferry.readers import detect, preprocessing
 from netferry.readers.base import ModelFiles
+from netferry.readers.classes import read_with_classes
 from netferry.readers.inputs import require_known
 from netferry.system.files import File
 
@@ -53,7 +54,23 @@ def read(files: ModelFiles, options: ReadOptions) -> Loaded:
 
 
 def load(model: PathLike, weights: PathLike | None, options: ReadOptions, *, needs_weights: bool = True) -> Loaded:
-    return read(replace(locate(model, weights), needs_weights=needs_weights), options)
+    loaded = read(replace(locate(model, weights), needs_weights=needs_weights), options)
+    warn_of_missing_head(loaded)
+    return loaded
+
+
+def warn_of_missing_head(loaded: Loaded) -> None:
+    network, head = loaded.network, loaded.options.head
+    meanings = [network.output_meaning(name) for name in network.outputs]
+    # The tensors that `--head native` and `--head none` give say in their layout how to decode them.
+    has_ending = any(each.kind not in ("classes", "embedding") and each.layout for each in meanings)
+    if head and not has_ending:
+        cause = (
+            "--outputs cuts the network before any head"
+            if loaded.options.outputs
+            else "the model has no detection head"
+        )
+        warn(f"--head {head} has no effect, as {cause}", "Leave out --head", Location(loaded.files.model.name))
 
 
 def read_network(files: ModelFiles, options: ReadOptions) -> Network:
@@ -62,11 +79,18 @@ def read_network(files: ModelFiles, options: ReadOptions) -> Network:
         dialect = None if options.dialect in (None, *row.dialects) else f"--dialect {options.dialect}"
         if unfit := dialect or foreign(options, row.options):
             raise Error(f"{unfit} does not apply to {row.model}", f"Leave out {unfit}")
-        network = _with_true_inputs(detect.reader(files.format).read(files, options))
+        reader = detect.reader(files.format)
+        if options.classes and not reader.sets_classes:
+            network = read_with_classes(lambda each: _with_true_inputs(reader.read(files, each)), options)
+        else:
+            network = _with_true_inputs(reader.read(files, options))
         network = replace(network, facts=replace(network.facts, layout=options.layout))
         if options.outputs:
             network = _cut(network, options.outputs)
         require(network.outputs, "the network has no outputs")
+        if options.tuned:
+            assert files.retrain
+            network = files.retrain(network)
         return _l2_normalized(network) if options.l2_normalize else network
 
 
