@@ -32,7 +32,7 @@ class TargetFormat:
 SOURCES = {
     "tensorflow": SourceFormat("TensorFlow", "a TensorFlow graph", (".pb",), oracles=("tensorflow", "opencv")),
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
-    "torch7": SourceFormat("Torch7", "a Torch7 model"),
+    "torch7": SourceFormat("Torch7", "a Torch7 model", oracles=("opencv",)),
     "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",), oracles=("mxnet",)),
     "darknet": SourceFormat(
         "Darknet", "a Darknet cfg", (".weights",), ("alexeyab", "pjreddie"), oracles=("darknet", "opencv")

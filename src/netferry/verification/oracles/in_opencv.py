@@ -10,8 +10,8 @@ if not hasattr(cv2.dnn, "readNetFromCaffe"):
     raise ImportError(f"OpenCV {cv2.__version__} no longer reads Caffe or Darknet")
 
 
-def run(importer: str, paths: list[str], feeds: dict[str, Any]) -> dict[str, Any]:
-    net = getattr(cv2.dnn, importer)(*paths)
+def run(importer: str, given: list[Any], feeds: dict[str, Any]) -> dict[str, Any]:
+    net = getattr(cv2.dnn, importer)(*given)
     net.enableFusion(False)  # A fused layer's result is rubbish.
     if hasattr(net, "enableWinograd"):
         net.enableWinograd(False)

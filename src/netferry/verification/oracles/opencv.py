@@ -9,7 +9,7 @@ import numpy as np
 from netferry.ir import Array
 from netferry.readers.loading import Loaded
 from netferry.system import child
-from netferry.verification.oracles import tensorflow
+from netferry.verification.oracles import tensorflow, torch7
 
 # It names a Darknet section's layers KIND_INDEX, and counts an activation as one section later.
 _ACTIVATIONS = ("leaky", "relu", "mish", "swish", "logistic", "tanh")
@@ -51,6 +51,7 @@ class _Importer:
         "OpenCV departs from Caffe and Darknet in some layers, and they are the authority"
     )
     takes_weights_first: bool = False
+    settings: Callable[[Loaded], list[object]] = lambda loaded: []  # The arguments that follow the paths.
 
 
 _IMPORTERS = {
@@ -62,6 +63,9 @@ _IMPORTERS = {
         tensorflow.opencv_feeds,
         tensorflow.opencv_advice,
         takes_weights_first=True,
+    ),
+    "torch7": _Importer(
+        "readNetFromTorch", torch7.opencv_layers, advice=lambda loaded: torch7.ADVICE, settings=torch7.opencv_settings
     ),
 }
 
@@ -75,9 +79,9 @@ def run(loaded: Loaded, feeds: Mapping[str, Array], python: Path) -> tuple[str, 
     files, importer = loaded.files, _IMPORTERS[loaded.files.format]
     process = child.shared(python, Path(__file__).with_name("in_opencv.py"), "OpenCV 4")
     paths = [str(file.path) for file in (files.model, files.weights) if file]
-    paths = paths[::-1] if importer.takes_weights_first else paths
+    given = [*(paths[::-1] if importer.takes_weights_first else paths), *importer.settings(loaded)]
     try:
-        reply = process.call("run", importer=importer.function, paths=paths, feeds=dict(importer.feeds(loaded, feeds)))
+        reply = process.call("run", importer=importer.function, given=given, feeds=dict(importer.feeds(loaded, feeds)))
     except child.ChildFailed as error:
         raise files.model.error(f"OpenCV cannot run it: {error.args[0].strip()}") from None
     return reply["version"], importer.layers(loaded, reply["layers"])
