@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from netferry.errors import Error, Obstacles, at, require, warn
 from netferry.formats.mxnet_symbol import Link
-from netferry.ir import Network, Node, OutputMeaning, Shape
+from netferry.ir import Facts, Network, Node, OutputMeaning, Shape
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
 from netferry.readers.heads import Outputs, boxes_ending, nms_ending
@@ -171,4 +171,6 @@ def _build(graph: Graph, store: Store, options: ReadOptions) -> Network:
     taps = {name: node for name, node in walk.taps.items() if name not in outputs} | outputs
     outputs |= {name: walk.value(link) for name, link in wanted.items()}
     meanings = {name: _meaning(graph, index, outputs[name]) for name, (index, _) in wanted.items()}
-    return Network(given, outputs, meanings | {name: meaning for name, (_, meaning) in ended.items()}, taps)
+    meanings |= {name: meaning for name, (_, meaning) in ended.items()}
+    facts = Facts(is_undecoded=options.head is None and bool(graph.of_kind(heads.KINDS, needed)))
+    return Network(given, outputs, meanings, taps, facts=facts)
