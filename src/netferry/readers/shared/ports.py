@@ -17,7 +17,9 @@ def input_meaning(shape: Shape, values: tuple[float, float] | None = None) -> In
     """An image, if the shape is that of one. These frameworks load images as RGB."""
     for layout, axis in (("NCHW", 1), ("NHWC", 3)):
         if len(shape) == 4 and shape[axis] in (1, 3):
-            return InputMeaning(layout, "RGB" if shape[axis] == 3 else "grey", values)
+            return InputMeaning(
+                layout, "RGB" if shape[axis] == 3 else "grey", values, channels_assumed=shape[axis] == 3
+            )
     return InputMeaning(range=values)
 
 

@@ -65,7 +65,9 @@ def _declared(graph: Graph, nodes: Sequence[NodeDef], node: NodeDef, given: Shap
     meaning = InputMeaning(range=(0, 255) if dtype == "uint8" else None)
     if channels in (1, 3):
         colours = "grey" if channels == 1 else "RGB" if dtype == "uint8" else None
-        meaning = replace(meaning, layout="NHWC" if last else "NCHW", channels=colours)
+        meaning = replace(
+            meaning, layout="NHWC" if last else "NCHW", channels=colours, channels_assumed=colours == "RGB"
+        )
     dtype = FLOAT if graph.has_opencv_view or dtype.kind == "f" else dtype
     return Declared(shape, meaning, dtype, channels_last=last), is_turned
 
