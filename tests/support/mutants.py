@@ -1,0 +1,143 @@
+"""Conversions with a fault planted in them: their verdicts, and whether the fault shows on real images."""
+
+import shutil
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from PIL import ImageOps
+
+import netferry
+from netferry.commands import convert
+from netferry.options import ReadOptions, gather
+from netferry.readers import loading
+from netferry.targets.base import RunOptions
+from netferry.verification import inputs
+from netferry.verification.artefact import Artefact
+from netferry.verification.compare import difference
+from netferry.verification.rounding import PRECISIONS
+
+from support import faults
+
+KINDS = ("pass", "lowering", "emitter", "file")
+ESCAPED, HARMLESS = "verified, and wrong on images", "verified, and right on images"
+
+
+def write_views(image, folder, count):
+    """Crops and mirrorings of one image."""
+    random = np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    for index in range(count):
+        view = ImageOps.crop(image, tuple(int(cut) for cut in random.uniform(0, 0.1, 4) * np.tile(image.size, 2)))
+        (ImageOps.mirror(view) if index % 2 else view).save(folder / f"{index:02}.png")
+    return folder
+
+
+@dataclass
+class Subject:
+    """One way to convert one network. Verification is given no image: those in `images` only judge what it let pass."""
+
+    files: list
+    suffix: str
+    folder: Path
+    images: Path
+    options: dict = field(default_factory=dict)
+    normalise: tuple = (0, 1)  # What to subtract from pixels and multiply them by, where the source does not say.
+    opaque: bool = False  # Its inner tensors are hidden, as a TensorRT engine's are.
+
+    def _runtime(self):
+        hidden = mock.patch.object(Artefact, "_exposing", lambda self, sample, names, untouched: untouched)
+        return hidden if self.opaque else nullcontext()
+
+    def _convert(self, name, **more):
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        (self.folder / name).mkdir(parents=True)
+        more |= {"calibrate": self.images} if self.options.get("precision") == "int8" else {}
+        with self._runtime():
+            return netferry.convert(*self.files, output=self.folder / name / f"m{self.suffix}", **self.options, **more)
+
+    @cached_property
+    def verdict(self):
+        """Of the file without a fault."""
+        return self._convert("sound").verification
+
+    @cached_property
+    def _dry_run(self):
+        """The sites of faults, and the network that is written."""
+        sites, prepared, prepare = [], [], convert.prepare
+
+        def noting(*arguments):
+            with faults.in_rules(sites):
+                prepared.append(prepare(*arguments))
+            return prepared[-1]
+
+        with mock.patch.object(convert, "prepare", noting), faults.in_emitters(sites):
+            files = self._convert("clean", verify=False).files
+        return sorted(set(sites)), prepared[-1][1], files
+
+    @cached_property
+    def _samples(self):
+        network = loading.load(*[*self.files, None][:2], gather(ReadOptions, self.options)).network
+        samples = inputs.pictured(network, sorted(self.images.iterdir())[:4])
+        for sample in samples:
+            for array in sample.feeds.values():
+                array[:] = (array - self.normalise[0]) * self.normalise[1]
+        return samples
+
+    def _outputs(self, path):
+        artefact = Artefact(path, self._samples[0].network, RunOptions(self.options.get("for_")), ours=True)
+        results = [artefact.run(sample) for sample in self._samples]
+        artefact.close()
+        return results
+
+    @cached_property
+    def _right(self):
+        return self._outputs(self._dry_run[2][0])
+
+    def _harm(self, path):
+        """The largest change to an output on the images, in tolerances."""
+        meaning = self._samples[0].network.output_meaning
+        pairs = zip(self._outputs(path), self._right, strict=True)
+        worst = max(difference(meaning(name).kind, got[name], want[name]) for got, want in pairs for name in want)
+        return worst / PRECISIONS["fp16" if self.options.get("precision") == "fp16" else "fp32"].output
+
+    def _planted(self, kind, seed):
+        """What the fault is, and a function that gives the verdict. None if there is no site of this kind."""
+        sites, prepared, clean = self._dry_run
+        if kind == "file":
+            shutil.rmtree(self.folder / "mutant", ignore_errors=True)
+            shutil.copytree(self.folder / "clean", self.folder / "mutant")
+            paths = [self.folder / "mutant" / path.name for path in clean]
+            what = faults.in_files(paths, prepared, seed)
+            return what and (what, lambda: netferry.verify(*self.files, converted=paths[0]))
+        random, sites = np.random.default_rng(seed), [site for site in sites if site[0] == kind]
+        if not sites:
+            return None
+        name = faults.pick(random, sorted({site[1] for site in sites}))  # Each rule or op as often as another.
+        site = faults.pick(random, [site for site in sites if site[1] == name])
+
+        def verdict():
+            with (faults.in_emitters if kind == "emitter" else faults.in_rules)([], site, seed):
+                return self._convert("mutant").verification
+
+        return " ".join(site[1:]), verdict
+
+    def mutate(self, kind, seed):
+        """The outcome of one fault and what the fault was, or None if there is no place for one of this kind."""
+        if not (planted := self._planted(kind, seed)):
+            return None
+        what, verdict = planted
+        try:
+            with self._runtime():
+                status = verdict().status
+        except netferry.Mismatch:
+            status = "mismatch"
+        except netferry.Error as error:
+            return "refused", f"{what}: {error}"
+        if status != "verified":
+            return status, what
+        harm = self._harm(self.folder / "mutant" / f"m{self.suffix}")
+        return ESCAPED if harm > 1 else HARMLESS, f"{what}: {harm:.2g} times the tolerance"
