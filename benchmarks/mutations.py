@@ -48,6 +48,7 @@ NETWORKS: dict[str, tuple[dict[str, Any], tuple[str | None, ...], str | None]] =
     "darknet/boxes-yolo": ({}, HEADS, THINGS),
     "darknet/boxes-region": ({}, HEADS, THINGS),
 }
+OWN_HEAD = ("caffe/trained-yufacedetect-v1",)  # Caffe has no layers for the others' heads.
 OUTCOMES = ("mismatch", "refused", "unproven", HARMLESS, ESCAPED)
 
 
@@ -68,7 +69,7 @@ def outputs() -> Iterator[tuple[str, str, bool]]:
 
 def subjects(folder: Path) -> Iterator[tuple[str, Subject]]:
     for index, (name, (options, heads, pictured)) in enumerate(NETWORKS.items()):
-        images = write_views(image_of(pictured), folder / f"images{index}", 20)
+        images = write_views(image_of(pictured), folder / f"images{index}", 40 if "face" in name else 20)
         files = [SHAPES] if name == "shapes" else case(name).files
         stored = case(name).spec["inputs"][0] if name.startswith("caffe") else {"subtract": 0, "scale": 1}
         for (suffix, precision, opaque), head in zip(
@@ -78,7 +79,7 @@ def subjects(folder: Path) -> Iterator[tuple[str, Subject]]:
                 "nms"
                 if opaque and head and index % 2 == 0
                 else "none"
-                if suffix == ".prototxt" and head == "nms"
+                if suffix == ".prototxt" and head and name not in OWN_HEAD
                 else head
             )
             chosen, normalise = {**options, "precision": precision, "head": head}, (stored["subtract"], stored["scale"])

@@ -140,7 +140,7 @@ class Check:
         yield from coverage.further()
 
     def _against_source(self, artefact: Artefact, network: Network) -> Iterator[Finding]:
-        coverage = Coverage(network, first_size=network is self.loaded.network)
+        coverage = Coverage(network, first_size=network is self.loaded.network, thorough=not self._fresh)
         for sample, found in self._referenced(self._given(network), coverage):
             is_first = not self.evidence.findings
             try:
@@ -215,6 +215,6 @@ class Check:
                 f"--tolerance {self._options.tolerance:g} lets an output of zeros pass. Give a smaller one"
             )
         for coverage in self._coverages:
-            evidence.gaps += [gap for gap in coverage.gaps(evidence.loss is not None) if gap not in evidence.gaps]
+            evidence.gaps += [gap for gap in coverage.gaps() if gap not in evidence.gaps]
             self.notes += coverage.notes()
         return evidence

@@ -1,5 +1,7 @@
 """Whether the inputs tried so far could have shown a fault in each output, and further inputs where they could not."""
 
+import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,9 +16,8 @@ from netferry.verification.inputs import TestInput
 from netferry.verification.proof import Finding
 from netferry.verification.reference import Reference, is_flat, reference
 
-_OTHER_RANGES = ((-1, 1), (0, 1), (0, 255), (-0.03, 0.03))
-_FAR = 0.1  # Beside rounding of this size, most faults would go unseen.
-_THROWN_OFF = "thrown far off by rounding alone"
+_STRAY_ROWS = 0.1  # This share of detections may come or go at a threshold.
+_THROWN_OFF = "moved by rounding beyond the tolerance"
 _LACKS = {
     "image": "finds nothing",
     "suppression": "suppresses no box",
@@ -26,25 +27,29 @@ _LACKS = {
 
 
 def _is_thrown_off(finding: Finding, name: str) -> bool:
-    """Whether an output that passed as rounding is far off. A few detections at a threshold may always come or go."""
-    kind = finding.sample.network.output_meaning(name).kind
-    if all(item.error <= max(item.tolerance, _FAR) for item in finding.comparisons if item.name == name):
-        return False
-    return kind != "detections" or bool((deviations(kind, finding.got[name], finding.want[name]) > _FAR).mean() > 0.5)
+    """Whether an output passed only as rounding. A fault of the same size would have passed too."""
+    kind, item = (
+        finding.sample.network.output_meaning(name).kind,
+        next(each for each in finding.comparisons if each.name == name),
+    )
+    if item.error <= item.tolerance or kind != "detections":
+        return item.error > item.tolerance
+    return bool((deviations(kind, finding.got[name], finding.want[name]) > item.tolerance).mean() > _STRAY_ROWS)
 
 
 class Coverage:
     """Of one network at one size. At a second size it is enough that each image and each head finds something."""
 
-    def __init__(self, network: Network, first_size: bool) -> None:
-        self._network, self._first_size = network, first_size
+    def __init__(self, network: Network, first_size: bool, thorough: bool) -> None:
+        """`thorough` is for a file in which anything may have been changed, down to one weight."""
+        self._network, self._first_size, self._thorough = network, first_size, thorough
         self._endings = endings(network)
         self._suppressing = [name for name in self._endings if network.output_meaning(name).kind == "detections"]
         self._met: dict[str, set[Goal]] = {name: set() for name in self._suppressing}
         self._weak = dict.fromkeys(network.outputs, "")  # The outputs that no input has tested yet, and why.
         self._compared: dict[Node, bool] = {}  # The inner tensors that agreed, and whether that was telling.
         self._cramped: dict[str, str] = {}
-        self._walked = False
+        self._walked = self._has_seen_image = False
 
     def reference(self, sample: TestInput, watch: Observer | None = None) -> Reference:
         keep = {node for name in self._suppressing for node in self._endings[name].operands}
@@ -58,6 +63,7 @@ class Coverage:
         """Takes note of a finding that passed."""
         ends = set(self._network.outputs.values())
         self._walked |= bool(finding.steps)
+        self._has_seen_image |= finding.sample.picture is not None
         for step in finding.steps:
             if step.sound and step.found is not None and step.node not in ends and not self._compared.get(step.node):
                 self._compared[step.node] = not is_flat(step.found) and weakness("tensor", step.found) in (
@@ -115,23 +121,37 @@ class Coverage:
 
                 for sample in searched(self._network, name, wanted, required, self._met.get(name, ())):
                     yield sample, self.reference(sample)
-        assumed = any(self._network.input_meaning(name).range is None for name in self._network.inputs)
-        for values in _OTHER_RANGES[: None if assumed else 1]:
-            pending = [name for name, why in self._weak.items() if why not in (FAINT, _THROWN_OFF)]
-            if pending := [name for name in pending if name not in self._suppressing]:
-                sample = inputs.patchwork(self._network, values)
-                found = self.reference(sample)
-                if set(pending) - found.weak.keys() and all(np.isfinite(each).all() for each in found.outputs.values()):
-                    yield sample, found
+        patchworks = inputs.patchworks(self._network)
+        for index in itertools.count():
+            pending = {name for name, why in self._weak.items() if why != FAINT and name not in self._suppressing}
+            is_due = index < self._patchworks_due()
+            if not (is_due or pending) or not (sample := next(patchworks, None)):
+                return
+            found = self.reference(sample)
+            if (is_due or pending - found.weak.keys()) and all(
+                np.isfinite(each).all() for each in found.outputs.values()
+            ):
+                yield sample, found
 
-    def gaps(self, despite_rounding: bool = False) -> list[str]:
+    def _patchworks_due(self) -> float:
+        """Noise leaves channels dead that images wake, the more so where it is of a guessed range."""
+        names = inputs.picture_inputs(self._network)
+        if self._has_seen_image or not self._first_size or not names:
+            return 0
+        if self._thorough and not self._compared:
+            return math.inf
+        return self._thorough or any(self._network.input_meaning(name).range is None for name in names)
+
+    def gaps(self) -> list[str]:
         """What could be wrong unseen, each with its cure."""
         gaps = list(self._cramped.values())
         for name in self._network.outputs:
             reason, kind = self._weak.get(name), self._network.output_meaning(name).kind
             if reason == _THROWN_OFF:
-                cure = "Give typical images with --image, or verify a target that shows its inner tensors"
-                gaps += [] if despite_rounding else [f"the output {name} is {reason}. {cure}"]
+                cure = "Give the error that you accept with --tolerance, or measure the file's accuracy on your images"
+                gaps.append(
+                    f"the output {name} is {reason}, and no inner tensor shows that it is only rounding. {cure}"
+                )
             elif name in self._suppressing and (missing := self._required(name) - self._met[name]):
                 lacks = next(words for key, words in _LACKS.items() if any(key == goal[0] for goal in missing))
                 cure = (

@@ -113,7 +113,8 @@ class Ending:
     def required(self, compared: Collection[Node]) -> set[Goal]:
         """What no verdict can do without, given the inner tensors that were compared."""
         goals = {("image", image) for image in range(self._shape[0])}
-        if self._op and not _is_shown(self._boxes, compared):
+        unseen = reachable([self._boxes], lambda part: part in compared or isinstance(part.op, ops.PriorBox))
+        if self._op and any(part.op.is_product for part in unseen):
             goals |= self.heads(compared)
         if self._op and self.iou < 1 and min(self._rows, self._per_class, self._shape[1]) > 1:
             goals.add(("suppression", 0))

@@ -1,7 +1,7 @@
 """What the network is fed: seeded noise that suits each input, or images."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,9 @@ from netferry.errors import require
 from netferry.ir import Array, Network, Node, shape_text
 
 _UNIT = (-1, 1)
+_PIXELS_LESS_A_MEAN = (-128, 127)
 _PATCHES = 40
+_FAINT = 0.03
 
 
 @dataclass(frozen=True)
@@ -114,10 +116,10 @@ def free_ranges(network: Network, unknown_range: tuple[float, float]) -> dict[st
 def likely_ranges(network: Network) -> list[tuple[float, float]]:
     """What to try for inputs whose range the source does not give: normalised values, and pixels less a mean."""
     unknown = any(network.input_meaning(name).range is None for name in free_ranges(network, _UNIT))
-    return [_UNIT, (-128, 127)] if unknown else [_UNIT]
+    return [_UNIT, _PIXELS_LESS_A_MEAN] if unknown else [_UNIT]
 
 
-def patchwork(network: Network, unknown_range: tuple[float, float]) -> TestInput:
+def patchwork(network: Network, unknown_range: tuple[float, float], faint: bool = False) -> TestInput:
     """Rectangles of every size and of strong colours. Noise averages out in a kernel, and these do not."""
     random, feeds = np.random.default_rng(0), noise(network)
     for name, (low, high) in free_ranges(network, unknown_range).items():
@@ -125,10 +127,18 @@ def patchwork(network: Network, unknown_range: tuple[float, float]) -> TestInput
         if name in picture_inputs(network):
             for image in shares.transpose(0, 3, 1, 2) if network.input_meaning(name).layout == "NHWC" else shares:
                 _paint(image, random)
+        shares = 0.5 + (shares - 0.5) * _FAINT if faint else shares
         feeds[name] = np.asarray(low + shares * (high - low), feeds[name].dtype)
     assumed = any(network.input_meaning(name).range is None for name in feeds)
     values = " from {:g} to {:g}".format(*unknown_range) if assumed else ""
-    return TestInput(network, feeds, f"a patchwork of {shapes_text(feeds)}{values}")
+    return TestInput(network, feeds, f"a {'faint ' if faint else ''}patchwork of {shapes_text(feeds)}{values}")
+
+
+def patchworks(network: Network) -> Iterator[TestInput]:
+    """One for each range that the inputs may have, and a faint one, on which a softmax is not saturated."""
+    for values in (_PIXELS_LESS_A_MEAN, _UNIT, (0, 1)) if _PIXELS_LESS_A_MEAN in likely_ranges(network) else [_UNIT]:
+        yield patchwork(network, values)
+    yield patchwork(network, _UNIT, faint=True)
 
 
 def _paint(image: Array, random: np.random.Generator) -> None:
