@@ -74,7 +74,9 @@ def _is_shown(node: Node, compared: Collection[Node]) -> bool:
 class Ending:
     """The steps from boxes and scores to an output. Without `last`, the suppressing node, there are none."""
 
-    def __init__(self, boxes: Node, scores: Node, last: Node | None = None, background: int | None = None) -> None:
+    def __init__(
+        self, boxes: Node, scores: Node, last: Node | None = None, background: int | None = None, images: int = 1
+    ) -> None:
         self.operands = last.inputs if last else (boxes, scores)
         self.scores, self._op, self._background = scores, last.op if last else None, background
         self.threshold, self.iou, self._rows, self._per_class = _FOUND, 1.0, math.inf, math.inf
@@ -83,7 +85,10 @@ class Ending:
             self._rows, self._background = self._op.rows(*self._shape[1:]), self._op.background
             self._per_class = self._op.top_k if self._op.top_k > 0 else math.inf
         elif isinstance(self._op, ops.Suppress):
-            self._shape, self._rows = (scores.shape[0], scores.shape[2], scores.shape[1]), self._op.limit
+            # Where each class has its own boxes, the first axis counts the classes of each image.
+            images = scores.shape[0] if scores.shape[0] % images else images
+            self._shape = (images, scores.shape[2], scores.shape[0] // images * scores.shape[1])
+            self._rows = self._op.limit
         else:
             self._shape = (scores.shape[0], scores.shape[1], scores.shape[2])
         if isinstance(self._op, _SUPPRESSING):
@@ -142,14 +147,19 @@ class Ending:
         if isinstance(self._op, ops.DetectionOutput):
             with np.errstate(all="ignore"):
                 boxes = self._op.decode.compute(boxes, values[self.operands[2]])
-        scores = scores.swapaxes(1, 2) if isinstance(self._op, ops.Suppress) else scores.reshape(self._shape)
+        if isinstance(self._op, ops.Suppress):
+            images, count, classes = self._shape
+            boxes = boxes.reshape(images, -1, count, 4).swapaxes(1, 2)
+            boxes = boxes.repeat(scores.shape[1], 2) if boxes.shape[2] > 1 else boxes
+            scores = scores.reshape(images, classes, count).swapaxes(1, 2)
+        scores = scores.reshape(self._shape)
         reported = np.isin(np.arange(self._shape[2]), self.labels) & ~np.isnan(scores)
         boxes = np.broadcast_to(boxes.reshape(*self._shape[:2], -1, 4), (*self._shape, 4))
         return Candidates(boxes, np.where(reported, scores, -np.inf))
 
     def as_scores(self, array: Array) -> Array:
         """From [N, K, C] to the shape of the scores' node."""
-        return array.swapaxes(1, 2) if isinstance(self._op, ops.Suppress) else array.reshape(self.scores.shape)
+        return (array.swapaxes(1, 2) if isinstance(self._op, ops.Suppress) else array).reshape(self.scores.shape)
 
     def met(self, found: Candidates) -> set[Goal]:
         goals: set[Goal] = set()
@@ -204,12 +214,13 @@ def combined(*met: Collection[Goal]) -> set[Goal]:
 def endings(network: Network) -> dict[str, Ending]:
     """By the output that each leads to."""
     found, by_kind = {}, {network.output_meaning(name).kind: node for name, node in network.outputs.items()}
+    images = next((node.shape[0] for node in network.inputs.values() if node.rank), 1)
     for name, node in network.outputs.items():
         meaning = network.output_meaning(name)
         if meaning.kind == "detections":
             last = next((part for part in reversed(reachable([node])) if isinstance(part.op, _SUPPRESSING)), None)
             if last:
-                found[name] = Ending(last.inputs[0], last.inputs[1], last)
+                found[name] = Ending(last.inputs[0], last.inputs[1], last, images=images)
         elif meaning.kind == "scores" and "boxes" in by_kind and node.shape[:2] == by_kind["boxes"].shape[:2]:
             found[name] = Ending(by_kind["boxes"], node, background=meaning.background)
     return found
