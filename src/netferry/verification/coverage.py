@@ -109,6 +109,10 @@ class Coverage:
 
     def further(self) -> Iterator[tuple[TestInput, Reference]]:
         """Inputs for what is still untested. Each is to be judged and added before the next is asked for."""
+        yield from self._searched()
+        yield from self._patchworks()
+
+    def _searched(self) -> Iterator[tuple[TestInput, Reference]]:
         for name in self._endings:
             if name in self._suppressing:
                 wanted, required = self._wanted(name) - self._met[name], self._required(name)
@@ -121,6 +125,8 @@ class Coverage:
 
                 for sample in searched(self._network, name, wanted, required, self._met.get(name, ())):
                     yield sample, self.reference(sample)
+
+    def _patchworks(self) -> Iterator[tuple[TestInput, Reference]]:
         patchworks = inputs.patchworks(self._network)
         for index in itertools.count():
             pending = {name for name, why in self._weak.items() if why != FAINT and name not in self._suppressing}

@@ -123,7 +123,7 @@ def patchwork(network: Network, unknown_range: tuple[float, float], faint: bool 
     """Rectangles of every size and of strong colours. Noise averages out in a kernel, and these do not."""
     random, feeds = np.random.default_rng(0), noise(network)
     for name, (low, high) in free_ranges(network, unknown_range).items():
-        shares = random.random(feeds[name].shape, np.float32)
+        shares: Array = random.random(feeds[name].shape, np.float32)
         if name in picture_inputs(network):
             for image in shares.transpose(0, 3, 1, 2) if network.input_meaning(name).layout == "NHWC" else shares:
                 _paint(image, random)
