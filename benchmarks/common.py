@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-os.environ["PYTHONPATH"] = str(ROOT / "tests")
+os.environ["PYTHONPATH"] = os.pathsep.join([str(ROOT / "src"), str(ROOT / "tests")])
 sys.path.insert(0, str(ROOT / "tests"))
 NETFERRY = [sys.executable, "-m", "netferry"]
 # As pip does. Under PYTHONDONTWRITEBYTECODE a checkout would be compiled anew by every timed process.

@@ -1,5 +1,6 @@
 """What OpenCV 4 cannot judge: the original frameworks' numbers, errors, caching, threads and patching."""
 
+import multiprocessing
 import shutil
 import subprocess
 import sys
@@ -161,20 +162,34 @@ def test_new_blobs_count_after_a_forward_too(dnn):
     np.testing.assert_allclose(net.forward(), before * 2, atol=1e-6)
 
 
-def test_a_pyramid_is_built_once(dnn, sessions):
+@pytest.mark.parametrize("name", [YOLO, SSD])
+def test_one_program_takes_every_further_size(dnn, sessions, name):
+    net, channels = dnn.readNet(*case(name).files), case(name).spec["inputs"][0]["shape"][1]
+    blobs = [noise(1, channels, 32, 16 * level) for level in range(1, 9)]
+    results = [run(net, blob) for blob in blobs]
+    assert [session() is not None for session in sessions] == [False, True]
+    for index in (2, 7):
+        np.testing.assert_allclose(results[index], run(dnn.readNet(*case(name).files), blobs[index]), atol=1e-4)
+
+
+def test_a_steady_size_gets_its_own_program(dnn, sessions):
     net = dnn.readNet(*case(YOLO).files)
-    for _ in range(3):
-        for level in range(1, 15):
-            for name in net.getUnconnectedOutLayersNames():
-                run(net, noise(1, 3, 16, 16 * level), name)
-    assert len(sessions) == 14
+    results = [run(net, noise(1, 3, 16, width)) for width in [16, *[32] * 40, 48, 32]]
+    assert len(sessions) == 3
+    np.testing.assert_allclose(results[1], results[-1], atol=1e-5)
+
+
+def test_a_size_that_an_open_program_cannot_take_names_the_layer(dnn, refused):
+    net = dnn.readNet(*case("darknet/trained-yolo-fastest-1.1").files)
+    assert [len(run(net, noise(1, 3, side, side))) for side in (32, 64)] == [12, 48]
+    refused("layer route_.*different sizes", run, net, noise(1, 3, 48, 48))
 
 
 @pytest.mark.parametrize("name", [YOLO, SSD, "caffe/layer-v1", "caffe/layer-batchnorm-batch-statistics"])
 def test_a_batch_that_keeps_changing_is_left_open(dnn, sessions, name):
     net, shape = dnn.readNet(*case(name).files), case(name).spec["inputs"][0]["shape"][1:]
     results = {batch: run(net, noise(batch, *shape)) for batch in (2, 3, 4, 1, 7, 5)}
-    assert len(sessions) == 3
+    assert len(sessions) == 2
     for batch in (1, 7):
         np.testing.assert_allclose(results[batch], run(dnn.readNet(*case(name).files), noise(batch, *shape)), atol=1e-4)
 
@@ -186,12 +201,12 @@ def test_a_batch_that_cannot_stay_open_is_built_for_each_size(dnn, register):
 
 
 @pytest.mark.parametrize(("bound", "value", "kept"), [("MOST_PROGRAMS", 3, 3), ("MOST_BYTES", 1000, 2)])
-def test_the_sizes_that_are_kept_are_bounded(dnn, sessions, monkeypatch, bound, value, kept):
-    monkeypatch.setattr(f"netferry.opencv._program.{bound}", value)
-    net = dnn.readNet(*case(YOLO).files)
-    for level in range(2, 7):
-        run(net, noise(1, 3, 16, 16))
-        run(net, noise(1, 3, 16, 16 * level))
+def test_the_programs_that_are_kept_are_bounded(dnn, sessions, monkeypatch, bound, value, kept):
+    monkeypatch.setattr(f"netferry.opencv._programs.{bound}", value)
+    net = dnn.readNet(*case("darknet/trained-yolo-fastest-1.1").files)
+    for name in net.getLayerNames()[1:6]:
+        run(net, noise(1, 3, 32, 32))
+        net.forward(name)
     assert len(sessions) == 6
     assert sum(session() is not None for session in sessions) == kept
 
@@ -284,7 +299,7 @@ def test_the_module_stands_in_for_all_of_dnn_and_patches_nothing(cv2, dnn):
     assert not hasattr(cv2.dnn, "readNetFromCaffe") and not hasattr(dnn, "cv2")
 
 
-def test_patching_twice_and_both_lowerings(cv2):
+def test_patching_twice_and_both_spellings(cv2):
     code = """if True:
         import cv2, netferry.opencv as ours
         ours.patch(), ours.patch()
@@ -305,3 +320,61 @@ def test_the_launcher_runs_a_script_as_python_would(cv2, tmp_path):
         assert (done.returncode, done.stdout.strip()) == (3, "__main__ ['--help', 'a b'] readNetFromCaffe")
     done = python("-m", "netferry.opencv", "absent.py", cwd=tmp_path)
     assert done.returncode == 2 and "no script 'absent.py'" in done.stderr
+
+
+OLD_SCRIPT = """
+import sys, cv2, numpy as np
+net = cv2.dnn.readNet(*sys.argv[1:])
+heads = [net.getLayerNames()[i[0] - 1] for i in net.getUnconnectedOutLayers()]
+kept = [int(i[0]) for i in cv2.dnn.NMSBoxes([[0, 0, 9, 9], [1, 1, 9, 9], [30, 30, 5, 5]], [0.6, 0.9, 0.7], 0.5, 0.4)]
+model = cv2.dnn_DetectionModel(net)
+model.setInputSize(32, 32)
+labels, scores, boxes = model.detect(np.zeros((40, 40, 3), np.uint8), 0.01, 0.4)
+print(cv2.__version__, heads == net.getUnconnectedOutLayersNames(), kept, labels.shape[1:], scores.shape[1:])
+"""
+
+
+@pytest.mark.parametrize("installed", [4, 5])
+def test_a_script_for_old_shapes_runs_as_that_version(cv2, installed, tmp_path):
+    (tmp_path / "old.py").write_text(OLD_SCRIPT)
+    environment = programs.with_opencv_contrib(installed)
+    done = python("-m", "netferry.opencv", "--as", "4.5.3", tmp_path / "old.py", *case(YOLO).files, env=environment)
+    assert (done.stdout.strip(), done.stderr) == ("4.5.3 True [1, 2] (1,) (1,)", "")
+
+
+def test_a_version_that_is_none_is_refused(dnn, refused):
+    refused("such as 4.14.0", lambda: dnn.patch(version="four"))
+
+
+WORKERS = """
+import multiprocessing, sys
+import cv2, numpy as np
+
+cv2.setNumThreads(2)
+net = cv2.dnn.readNet(*sys.argv[2:])
+
+
+def detect(_):
+    net.setInput(np.zeros((1, 3, 64, 64), np.float32))
+    return cv2.__version__, float(net.forward().sum())
+
+
+if __name__ == "__main__":
+    own = detect(0)
+    with multiprocessing.get_context(sys.argv[1]).Pool(1) as pool:
+        print(own[0], pool.map_async(detect, range(2)).get(60) == [own] * 2)
+"""
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_workers_are_patched_and_can_use_the_net(cv2, method, tmp_path):
+    (tmp_path / "job.py").write_text(WORKERS)
+    done = python("-m", "netferry.opencv", "--as=4.14.0", tmp_path / "job.py", method, *case(YOLO).files)
+    assert done.stdout.strip() == "4.14.0 True", done.stderr
+
+
+def test_a_forward_that_is_fetched_later(dnn, refused):
+    net = dnn.readNet(*case(YOLO).files)
+    expected, later = run(net, noise(1, 3, 16, 16)), net.forwardAsync()
+    assert later.wait_for(0) and np.array_equal(later.get(), expected)
+    refused("fetched already", later.get)

@@ -41,11 +41,13 @@ def compare(tmp_path):
     programs.module("cv2", "opencv-python-headless")
     commands = {"4.14": [programs.opencv4_python()], "5.": [sys.executable, "-m", "netferry.opencv"]}
 
-    def run(script, *arguments, tolerance=TOLERANCE):
+    def run(script, *arguments, tolerance=TOLERANCE, contrib=False):
         sides = []
         for version, command in commands.items():
             path = tmp_path / "record.json"
-            done = subprocess.run([*command, SCRIPTS / script, path, *arguments], capture_output=True, text=True)
+            environment = programs.with_opencv_contrib(version[0]) if contrib else None
+            line = [*command, SCRIPTS / script, path, *arguments]
+            done = subprocess.run(line, capture_output=True, text=True, env=environment)
             assert done.returncode == 0, done.stderr
             saved = json.loads(path.read_text())
             assert saved["version"].startswith(version)
@@ -146,3 +148,23 @@ def test_every_caffe_layer(compare, tmp_path):
 def test_the_names_and_ids_of_the_published_yolos(compare):
     names = ["ab-yolov2", "ab-yolov3", "ab-yolov3-tiny", "ab-yolov4", "ab-yolov4-tiny", "ab-yolov7", "ab-enet-coco"]
     compare("names.py", *(case(f"darknet/{name}").model for name in names))
+
+
+def test_shapes_memory_and_input_names(compare):
+    files = [*case("caffe/trained-lenet-mnist").files, *case("darknet/boxes-yolo").files]
+    assert compare("net_figures.py", *files, tolerance=WITH_BATCH_NORM)["0 work"]
+
+
+def test_the_text_models(compare):
+    records = compare("text.py")
+    assert records["east rectangles"]["values"] and len(records["db"]["items"][0]["items"]) == 2
+    assert records["CTC-greedy"]
+
+
+def test_goturn(compare):
+    assert len({str(box) for box in compare("goturn.py")["boxes"]["items"]}) == 5
+
+
+def test_the_classes_that_took_caffe_files(compare):
+    files = [file for name in ("detect", "sr") for file in case(f"caffe/trained-wechat-qr-{name}").files]
+    assert compare("codes.py", *files, contrib=True)["margin 150"]["items"][0]["items"] == ["ferry"]

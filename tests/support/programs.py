@@ -33,6 +33,13 @@ def opencv4_python():
     return _python("opencv4", "a Python with OpenCV 4.14")
 
 
+def with_opencv_contrib(major):
+    """An environment in which `cv2` is the contrib wheel."""
+    folder = TOOLS / f"contrib{major}"
+    need(folder.exists(), f"OpenCV {major}'s contrib modules", "`.ci/run` installs them")
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 def caffe_python():
     return _python("caffe", "a Python with pycaffe")
 

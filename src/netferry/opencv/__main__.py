@@ -4,15 +4,27 @@ import os
 import runpy
 import sys
 
-from netferry.opencv import patch
+from netferry.errors import Error
+from netferry.opencv._patching import patch_with_workers
 
-_USAGE = """usage: python -m netferry.opencv (SCRIPT | -m MODULE) [ARGUMENT ...]
+_USAGE = """usage: python -m netferry.opencv [--as VERSION] (SCRIPT | -m MODULE) [ARGUMENT ...]
 
-Runs a Python program with the Caffe and Darknet readers put back into cv2.dnn."""
+Runs a Python program with what OpenCV 5 removed from cv2.dnn put back.
+--as VERSION makes cv2.__version__ read so, and gives ids and indices that version's shapes, as in --as 4.5.3."""
 
 
 def _main(arguments: list[str]) -> int:
-    patch()
+    version: str | None = None
+    match arguments:
+        case ["--as", given, *rest]:
+            version, arguments = given, rest
+        case [option, *rest] if option.startswith("--as="):
+            version, arguments = option.removeprefix("--as="), rest
+    try:
+        patch_with_workers(version)
+    except Error as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
     match arguments:
         case ["-h" | "--help", *_]:
             print(_USAGE)

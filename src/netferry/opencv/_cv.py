@@ -9,8 +9,9 @@ from netferry.system import runtimes
 
 cv2 = runtimes.load("cv2")
 MAJOR_VERSION = int(cv2.__version__.partition(".")[0])
-# `cv2.dnn` as it was before any patch. OpenCV's samples list the Halide backend among their choices, and 5 lost it.
-NATIVE: dict[str, Any] = {"DNN_BACKEND_HALIDE": 1, **vars(cv2.dnn)}
+# OpenCV 5 dropped the Halide backend, which its samples list among their choices, and moved the layouts to `cv2`.
+LOST_CONSTANTS = {"DNN_BACKEND_HALIDE": 1} | {key: vars(cv2)[key] for key in vars(cv2) if key.startswith("DNN_LAYOUT_")}
+NATIVE: dict[str, Any] = {**LOST_CONSTANTS, **vars(cv2.dnn)}  # `cv2.dnn` as it was before any patch.
 UNSPECIFIED, BAD_ARGUMENT, NOT_FOUND, NOT_IMPLEMENTED = -2, -5, -204, -213
 
 

@@ -9,7 +9,7 @@ from netferry import ops
 from netferry.errors import Error, Location, at, require
 from netferry.formats import cfg
 from netferry.ir import Array, Network, Node, Shape, constant, reachable, rewrite, shape_text
-from netferry.opencv._cv import cv2
+from netferry.opencv._cv import NATIVE
 from netferry.opencv._origin import Graph, Listed
 from netferry.opencv._scripted import registered
 from netferry.options import ReadOptions
@@ -242,5 +242,5 @@ def _suppress(rows: Array, overlap: float) -> None:
     for scores in rows[:, 5:].T:
         alive = np.flatnonzero(scores)
         if len(alive) > 1:
-            kept = cv2.dnn.NMSBoxes(boxes[alive].tolist(), scores[alive].tolist(), 0, overlap)
+            kept = NATIVE["NMSBoxes"](boxes[alive].tolist(), scores[alive].tolist(), 0, overlap)
             scores[np.delete(alive, np.asarray(kept, int))] = 0

@@ -10,6 +10,7 @@ from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, NOT_IMPLEMENTED, cv2, fail
 from netferry.opencv._darknet import DarknetOrigin
 from netferry.opencv._net import Net
 from netferry.opencv._reading import framework_of, readNet
+from netferry.opencv._versions import vector
 
 _Self = TypeVar("_Self", bound="Model")
 _BAD_SIZE = -201
@@ -17,17 +18,22 @@ _RCNN_SCALE = 1.6  # What OpenCV tells Faster R-CNN that the image was enlarged 
 _FAR = 2**30
 
 
+def _is_ours(model: type) -> bool:
+    """Not a script's subclass."""
+    return model.__module__.startswith(f"{__package__}.")
+
+
 class _Either(type):
     """Makes OpenCV's own model where the network is one that OpenCV reads, and counts that as an instance too."""
 
     def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
         given = [*arguments, *keywords.values()]
-        if cls in MODELS and not any(isinstance(each, Net) for each in given) and not framework_of(*given):
+        if _is_ours(cls) and not any(isinstance(each, Net) for each in given) and not framework_of(*given):
             return NATIVE[cls.__name__](*arguments, **keywords)
         return super().__call__(*arguments, **keywords)
 
     def __instancecheck__(cls, instance: Any) -> bool:
-        return super().__instancecheck__(instance) or (cls in MODELS and isinstance(instance, NATIVE[cls.__name__]))
+        return super().__instancecheck__(instance) or (_is_ours(cls) and isinstance(instance, NATIVE[cls.__name__]))
 
 
 class Model(metaclass=_Either):
@@ -203,9 +209,11 @@ class DetectionModel(Model):
             groups = np.zeros_like(labels) if self._across_classes else labels
             kept = []
             for members in (np.flatnonzero(groups == group) for group in np.unique(groups)):
-                best = cv2.dnn.NMSBoxes(boxes[members].tolist(), scores[members].tolist(), confThreshold, nmsThreshold)
+                best = NATIVE["NMSBoxes"](
+                    boxes[members].tolist(), scores[members].tolist(), confThreshold, nmsThreshold
+                )
                 kept += [members[index] for index in best]
-        return (labels[kept], scores[kept], boxes[kept]) if kept else ((), (), ())
+        return (vector(labels[kept]), vector(scores[kept]), boxes[kept]) if kept else ((), (), ())
 
 
 MODELS: tuple[type, ...] = (Model, ClassificationModel, DetectionModel, KeypointsModel, SegmentationModel)

@@ -3,53 +3,24 @@
 import numbers
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from netferry.errors import collecting_warnings
-from netferry.ir import FLOAT, Array, Shape
+from netferry.ir import Array, Shape
 from netferry.opencv import _backends
-from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, NOT_FOUND, as_cv_errors, cv2, failure
+from netferry.opencv._blobs import AsyncArray, as_blob, as_mat, normalize
+from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, NOT_FOUND, as_cv_errors, failure
+from netferry.opencv._figures import Figures, drawing, figures
 from netferry.opencv._origin import Listed, Origin
-from netferry.opencv._program import Program, Programs
+from netferry.opencv._programs import Programs
+from netferry.opencv._versions import sequence, vector
 from netferry.readers.inputs import unknown_name
 
 _INPUT_LAYER = Listed("_input", "__NetInputLayer__")
 _ABSENT: Any = object()
-_SCALAR_LENGTH = 4
-
-
-def _as_blob(given: Any, what: str) -> Array:
-    """A float32 copy, so that the caller may reuse its array."""
-    array = given.get() if isinstance(given, cv2.UMat) else given
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "buif" or not array.size:
-        raise failure(f"{what} must be a NumPy array of numbers, and not empty", code=BAD_ARGUMENT)
-    return np.array(array, FLOAT, order="C", ndmin=1)
-
-
-def _as_mat(array: Array) -> Array:
-    """OpenCV 4 has no array of fewer than two axes."""
-    return array if array.ndim > 1 else array.reshape(-1, 1)
-
-
-def _normalize(blob: Array, scale: float, mean: Any) -> None:
-    """The mean is OpenCV's Scalar: what it leaves out is 0, so a lone number counts for the first channel only."""
-    try:
-        means, factor = np.zeros(_SCALAR_LENGTH, FLOAT), np.float32(float(scale))
-        given = np.ravel(() if mean is None else mean)
-        means[: len(given)] = given
-    except (TypeError, ValueError):
-        raise failure("`scalefactor` takes a number, and `mean` up to four", code=BAD_ARGUMENT) from None
-    means = means[: blob.shape[1] if blob.ndim > 1 else 1]
-    if (means != means[0]).any():
-        if len(means) != blob.shape[1]:
-            raise failure("a mean for each channel needs a blob of at most four channels", code=BAD_ARGUMENT)
-        blob -= means.reshape(-1, *[1] * (blob.ndim - 2))
-    elif means[0]:
-        blob -= means[0]
-    if factor != 1:
-        blob *= factor
 
 
 class Layer:
@@ -64,31 +35,33 @@ class Layer:
     @property
     def blobs(self) -> tuple[Array, ...]:
         with self._net._working() as origin:
-            return () if self._is_input else tuple(_as_mat(np.array(blob)) for blob in origin.blobs(self.name))
+            return () if self._is_input else tuple(as_mat(np.array(blob)) for blob in origin.blobs(self.name))
 
     @blobs.setter
     def blobs(self, blobs: Sequence[Array]) -> None:
         if self._is_input or not isinstance(blobs, Sequence | np.ndarray):
             raise failure("`blobs` takes a list of arrays, for a layer that has weights", code=BAD_ARGUMENT)
         with self._net._working() as origin:
-            origin.set_blobs(self.name, [_as_blob(blob, "a layer's blob") for blob in blobs])
+            origin.set_blobs(self.name, [as_blob(blob, "a layer's blob") for blob in blobs])
         self._net._programs.clear()
 
     def outputNameToIndex(self, outputName: str) -> int:
         if not self._is_input:
             return 0
-        names = list(self._net._input_shapes())
+        names = list(self._net._names)
         return names.index(outputName) if outputName in names else -1
 
 
 class Net:
-    """A Caffe or Darknet network that behaves as `cv2.dnn.Net` did in OpenCV 4. The `readNet` functions make one."""
+    """A network that behaves as `cv2.dnn.Net` did in OpenCV 4. The `readNet` functions make one."""
 
     def __init__(self, _origin: Origin | None = None) -> None:
         self._origin = _origin
         self._layers = [_INPUT_LAYER, *(_origin.layers if _origin else ())]
         self._ids = {layer.name: number for number, layer in enumerate(self._layers)}
         self._outputs = tuple(layer.name for layer in self._layers if layer.is_output)
+        self._declared = dict(_origin.inputs if _origin else {})
+        self._names = {name: name for name in self._declared}  # The origin's name for each of the script's.
         self._feeds: dict[str, Array] = {}
         self._programs = Programs()
         self._preferred = ("DEFAULT", "CPU", True)  # Backend, target and Winograd.
@@ -104,7 +77,7 @@ class Net:
     def _working(self) -> Iterator[Origin]:
         """Errors become OpenCV's, and a warning is logged once however many sizes are built."""
         if self._origin is None:
-            raise failure("the net is empty", "Make it with readNetFromCaffe or readNetFromDarknet")
+            raise failure("the net is empty", "Make it with one of the readNet functions")
         with as_cv_errors(), collecting_warnings() as seen:
             seen += self._warnings
             self._warnings = seen
@@ -112,24 +85,39 @@ class Net:
 
     def _input_shapes(self) -> dict[str, Shape | None]:
         """As last fed, or else as declared."""
-        declared = self._origin.inputs if self._origin else {}
-        return {**declared, **{name: blob.shape for name, blob in self._feeds.items()}}
+        return {**self._declared, **{name: blob.shape for name, blob in self._feeds.items()}}
+
+    def _input(self, name: str, method: str) -> str:
+        name = name or next(iter(self._names), "")
+        if name not in self._names:
+            raise failure(str(unknown_name(method, str(name), "input", self._names)), code=NOT_FOUND)
+        return self._names[name]
+
+    def setInputsNames(self, inputBlobNames: Sequence[str]) -> None:
+        """Names the inputs, in their order. Names that they have already keep their meaning."""
+        if not {*inputBlobNames} <= self._names.keys():
+            if len(inputBlobNames) != len(self._declared):
+                raise failure(f"the net has {len(self._declared)} inputs, not {len(inputBlobNames)}", code=BAD_ARGUMENT)
+            self._names = dict(zip(inputBlobNames, self._declared, strict=True))
+
+    def setInputShape(self, inputName: str, shape: Sequence[int]) -> None:
+        self._declared[self._input(inputName, "setInputShape")] = tuple(map(int, shape))
 
     def empty(self) -> bool:
         return len(self._layers) == 1
 
-    def getLayerNames(self) -> tuple[str, ...]:
-        return tuple(layer.name for layer in self._layers[1:])
+    def getLayerNames(self) -> Any:
+        return sequence(layer.name for layer in self._layers[1:])
 
     def getLayerId(self, layer: str) -> int:
         return self._ids.get(layer, -1)
 
-    def getUnconnectedOutLayersNames(self) -> tuple[str, ...]:
-        return self._outputs
+    def getUnconnectedOutLayersNames(self) -> Any:
+        return sequence(self._outputs)
 
-    def getUnconnectedOutLayers(self) -> Array:
+    def getUnconnectedOutLayers(self) -> Any:
         """Their ids, which count from 1."""
-        return np.array([self._ids[name] for name in self._outputs], np.int32)
+        return vector(np.array([self._ids[name] for name in self._outputs], np.int32))
 
     def getLayerTypes(self) -> tuple[str, ...]:
         return tuple(sorted({layer.type for layer in self._layers}))
@@ -180,12 +168,10 @@ class Net:
 
     def setInput(self, blob: Array, name: str = "", scalefactor: float = 1.0, mean: Any = None) -> None:
         """Feed `(blob - mean) * scalefactor` to the named input, or to the first."""
-        with self._working() as origin:
-            name = name or next(iter(origin.inputs), "")
-            if name not in origin.inputs:
-                raise failure(str(unknown_name("setInput", str(name), "input", origin.inputs)), code=NOT_FOUND)
-        array = _as_blob(blob, "the input blob")
-        _normalize(array, scalefactor, mean)
+        with self._working():
+            name = self._input(name, "setInput")
+        array = as_blob(blob, "the input blob")
+        normalize(array, scalefactor, mean)
         self._feeds[name] = array
 
     def forward(
@@ -199,7 +185,7 @@ class Net:
         if is_list and len(outputName) and isinstance(outputName[0], str):
             outBlobNames = outputName
         if outBlobNames is not None:
-            return tuple(tops[0] for tops in self.forwardAndRetrieve(outBlobNames))
+            return sequence(tops[0] for tops in self.forwardAndRetrieve(outBlobNames))
         if is_list or isinstance(outputBlobs, str):
             return self.forwardAndRetrieve([outputBlobs if isinstance(outputBlobs, str) else ""])[0]
         (tops,) = self.forwardAndRetrieve(["" if outputName is None else outputName])
@@ -211,16 +197,17 @@ class Net:
             names = [self._layer_to_run(name) for name in outBlobNames]
             if not names:
                 return ()
-            program = self._program(origin, names)
-            start = cv2.getTickCount()
-            results = program.run(self._feeds)
+            results, ticks = self._run(origin, names)
             batch = len(self._feeds[next(iter(origin.inputs))])
             shown = {
-                name: tuple(_as_mat(origin.present(name, top, batch)) for top in results[name]) for name in {*names}
+                name: tuple(as_mat(origin.present(name, top, batch)) for top in results[name]) for name in {*names}
             }
         self._ticks[:] = 0
-        self._ticks[max(map(self._ids.__getitem__, names)) - 1] = cv2.getTickCount() - start
+        self._ticks[max(map(self._ids.__getitem__, names)) - 1] = ticks
         return tuple(shown[name] for name in names)
+
+    def forwardAsync(self, outputName: str = "") -> AsyncArray:
+        return AsyncArray(self.forward(outputName))
 
     def _layer_to_run(self, name: object) -> str:
         if not isinstance(name, str):
@@ -230,15 +217,48 @@ class Net:
             raise unknown_name("forward", name, "layer", self.getLayerNames())
         return name
 
-    def _program(self, origin: Origin, names: Sequence[str]) -> Program:
+    def _run(self, origin: Origin, names: Sequence[str]) -> tuple[dict[str, list[Array]], int]:
         for name in origin.inputs:
             if name not in self._feeds:
                 raise failure(f"the input {name!r} has not been set", "Call setInput before forward")
-        shapes = {name: self._feeds[name].shape for name in origin.inputs}
         # One program serves all the outputs, as scripts often ask for them one at a time.
         wanted = self._outputs if {*names} <= {*self._outputs} else tuple(sorted({*names}))
-        return self._programs.get(origin, shapes, wanted, lambda: _backends.choose(*self._preferred))
+        return self._programs.run(origin, self._feeds, wanted, lambda: _backends.choose(*self._preferred))
 
     def getPerfProfile(self) -> tuple[int, Array]:
         """The ticks of the last `forward`. Layers are fused, so all are booked to the last one that it gave."""
-        return int(self._ticks.sum()), self._ticks.copy()
+        return int(self._ticks.sum()), vector(self._ticks.copy())
+
+    def _figures(self, *arguments: Any, **keywords: Any) -> list[Figures]:
+        """For OpenCV's `([layerId,] netInputShape)`, which may be a list of shapes. With an id, only that layer's."""
+        shapes = keywords.pop("netInputShapes", keywords.pop("netInputShape", None))
+        *layer, shapes = [*arguments, *keywords.values(), *([] if shapes is None else [shapes])]
+        shapes = [shapes] if len(shapes) and np.isscalar(shapes[0]) else shapes
+        given = self._input_shapes() | dict(zip(self._declared, shapes, strict=False))
+        with self._working() as origin:
+            known = {name: tuple(map(int, shape)) for name, shape in given.items() if shape is not None}
+            if len(known) < len(given):
+                raise failure("the shape of an input is not known", "Give a shape for each input, or call setInput")
+            found = figures(origin, known)
+        return [found[self._ids[self.getLayer(layer[0]).name]]] if layer else found
+
+    def getLayersShapes(self, *arguments: Any, **keywords: Any) -> tuple[Any, Any, Any]:
+        """The layers' ids, the shapes that each reads, and those that it gives."""
+        found = self._figures(*arguments, **keywords)
+        inputs = tuple(tuple(np.array(shape, np.int32) for shape in each.inputs) for each in found)
+        outputs = tuple(tuple(np.array(shape, np.int32) for shape in each.outputs) for each in found)
+        return vector(np.arange(len(found), dtype=np.int32)), inputs, outputs
+
+    def getFLOPS(self, *arguments: Any, **keywords: Any) -> int:
+        return sum(each.flops for each in self._figures(*arguments, **keywords))
+
+    def getMemoryConsumption(self, *arguments: Any, **keywords: Any) -> tuple[int, int]:
+        """The bytes of the weights, and of the layers' results."""
+        found = self._figures(*arguments, **keywords)
+        return sum(each.weights_bytes for each in found), sum(each.results_bytes for each in found)
+
+    def dump(self) -> str:
+        return drawing(self._layers, self._figures([]))
+
+    def dumpToFile(self, path: str) -> None:
+        Path(path).write_text(self.dump(), encoding="utf-8")

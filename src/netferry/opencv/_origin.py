@@ -1,10 +1,10 @@
 """What a `Net` needs from the files that it was read from: their layers as OpenCV 4 lists them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from netferry.ir import Array, Node, Shape
+from netferry.ir import Array, Node, Shape, reachable
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,15 @@ class Graph:
 
     def cut(self, layers: Sequence[str]) -> "Graph":
         return Graph(self.inputs, {name: self.tops[name] for name in layers})
+
+    def layers(self) -> Iterator[tuple[str, list[Node], list[Node]]]:
+        """Each layer's name, the results of earlier layers that it reads, and the nodes that it adds."""
+        earlier = set(self.inputs.values())
+        for name, tops in self.tops.items():
+            added = reachable(tops, earlier.__contains__)
+            used = [used for node in added for used in node.inputs] if added else tops
+            yield name, [node for node in dict.fromkeys(used) if node in earlier], added
+            earlier.update(tops)
 
     @property
     def results(self) -> list[Node]:

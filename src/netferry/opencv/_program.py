@@ -1,31 +1,25 @@
-"""A graph made ready to run at one input size, and the bounded cache of those."""
+"""A graph made ready to run."""
 
 import gc
 import math
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
-from netferry.errors import Error, require
-from netferry.ir import Array, Input, Network, Node, Shape, evaluate_nodes, reachable, rewrite
-from netferry.ir.open_sizes import require_same_graph
+from netferry.errors import require
+from netferry.ir import Array, Input, Network, Node, Shape, evaluate_nodes, open_sizes, reachable, rewrite
 from netferry.opencv._backends import Backend
 from netferry.opencv._origin import Graph, Origin
 from netferry.opencv._scripted import ScriptedLayer, ScriptedTop
 from netferry.targets.base import Runner
 
-MOST_PROGRAMS = 64
-FEWEST_PROGRAMS = 2
-_FIXED_BATCHES = 2  # After so many batch sizes, one program takes all further ones.
-MOST_BYTES = 2**30
 _LIVE_TENSORS = 4  # About how many of its largest tensor a runtime holds at once.
 _CONSTANT = -1
 
 _Values = dict[Node, Array]
-_Key = tuple[int | None, object]  # The batch size, or None for any, and all else that a program is built for.
 
 
 @contextmanager
@@ -55,18 +49,34 @@ def _run_scripted(layer: ScriptedLayer, tops: Sequence[Node], values: _Values) -
     values.update({top: results[top.op.index] for top in tops if isinstance(top.op, ScriptedTop)})
 
 
-def _run_stage(runner: Runner, inputs: Mapping[str, Node], outputs: Mapping[str, Node], values: _Values) -> None:
-    results = runner.run({name: values[node] for name, node in inputs.items() if name in runner.inputs})
-    values.update({node: results[name] for name, node in outputs.items()})
+@dataclass
+class _Stage:
+    """The part of a graph that one session computes. `inputs` and `outputs` are the graph's nodes for its ports."""
+
+    prepared: Network
+    inputs: Mapping[str, Node]
+    outputs: Mapping[str, Node]
+    runner: Runner | None = None
+
+    @property
+    def nbytes(self) -> int:
+        nodes = self.prepared.nodes
+        largest = max(math.prod(node.shape) * node.dtype.itemsize for node in nodes if not node.weights)
+        return sum(node.weights.nbytes for node in nodes if node.weights) + _LIVE_TENSORS * largest
+
+    def run(self, values: _Values) -> None:
+        assert self.runner, "the program was not started"
+        results = self.runner.run({name: values[self.inputs[name]] for name in self.runner.inputs})
+        values.update({node: results[name] for name, node in self.outputs.items()})
 
 
 class Program:
     """Computes the wanted nodes: in one session of the runtime, or in several with scripted layers between them."""
 
     def __init__(self, graph: Graph, backend: Backend) -> None:
-        self._inputs, self._tops = graph.inputs, graph.tops
+        self._inputs, self._tops, self._backend = graph.inputs, graph.tops, backend
         self._steps: list[Callable[[_Values], None]] = []
-        self.nbytes = 0
+        self.stages: list[_Stage] = []
         stage = _stages(reachable(graph.results))
         handed_on = {*graph.results}
         for node, number in stage.items():
@@ -81,7 +91,16 @@ class Program:
         for number, nodes in sorted(members.items()):
             self._add_scripted(nodes)
             if outputs := [node for node in nodes if not isinstance(node.op, ScriptedTop)]:
-                self._add_stage(outputs, partial(_is_given, stage, number), backend)
+                self._add_stage(outputs, partial(_is_given, stage, number))
+
+    @cached_property
+    def nbytes(self) -> int:
+        return sum(stage.nbytes for stage in self.stages)
+
+    def start(self) -> None:
+        """Loads the sessions, which is where the memory goes."""
+        for stage in self.stages:
+            stage.runner = self._backend.open(stage.prepared, stage.nbytes)
 
     def _add_scripted(self, nodes: Sequence[Node]) -> None:
         tops: dict[ScriptedLayer, list[Node]] = {}
@@ -90,19 +109,17 @@ class Program:
                 tops.setdefault(node.op.layer, []).append(node)
         self._steps += [partial(_run_scripted, *item) for item in tops.items()]
 
-    def _add_stage(self, results: Sequence[Node], is_given: Callable[[Node], bool], backend: Backend) -> None:
+    def _add_stage(self, results: Sequence[Node], is_given: Callable[[Node], bool]) -> None:
         given = dict.fromkeys(used for node in reachable(results, is_given) for used in node.inputs if is_given(used))
         # An open size is spelt with its input's name, so that stays.
         inputs = {node.op.label if isinstance(node.op, Input) else f"<in {node.serial}>": node for node in given}
         outputs = {f"<out {index}>": node for index, node in enumerate(results)}
-        ports = {name: Input(name, node.shape, node.dtype)() for name, node in inputs.items()}
-        network = rewrite(Network(ports, outputs), given={node: ports[name] for name, node in inputs.items()})
-        prepared = backend.prepare(network)
-        weights = sum(node.weights.nbytes for node in prepared.nodes if node.weights)
-        largest = max(math.prod(node.shape) * node.dtype.itemsize for node in prepared.nodes if not node.weights)
-        nbytes = weights + _LIVE_TENSORS * largest
-        self._steps.append(partial(_run_stage, backend.open(prepared, nbytes), inputs, outputs))
-        self.nbytes += nbytes
+        network = Network(inputs, outputs)
+        if not all(isinstance(node.op, Input) for node in given):
+            ports = {name: Input(name, node.shape, node.dtype)() for name, node in inputs.items()}
+            network = rewrite(Network(ports, outputs), given={node: ports[name] for name, node in inputs.items()})
+        self.stages.append(_Stage(self._backend.prepare(network), inputs, outputs))
+        self._steps.append(self.stages[-1].run)
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, list[Array]]:
         """Each layer's results, in arrays that nothing else holds."""
@@ -123,45 +140,20 @@ def _is_given(stage: Mapping[Node, int], number: int, node: Node) -> bool:
     return isinstance(node.op, Input | ScriptedTop) or _CONSTANT < stage[node] < number
 
 
-def _for_any_batch(origin: Origin, shapes: Mapping[str, Shape], layers: Sequence[str], backend: Backend) -> Program:
-    """Proven as `--dynamic batch` is: at a second size the graph must be the same. Raises `Error` if it is not."""
-    larger = {name: (shape[0] + 1, *shape[1:]) for name, shape in shapes.items()}
-    graphs = [origin.graph(each, "batch").cut(layers) for each in (shapes, larger)]
-    stage = _stages(reachable(graphs[0].results))
-    require(all(stage[node] == 0 for node in graphs[0].results), "not all of it is computed by the runtime")
-    networks = (Network(each.inputs, {f"<out {i}>": node for i, node in enumerate(each.results)}) for each in graphs)
-    require_same_graph(*map(backend.prepare, networks))
-    return Program(graphs[0], backend)
+def open_program(
+    origin: Origin, shapes: Mapping[str, Shape], layers: Sequence[str], axes: str, backend: Backend
+) -> Program:
+    """For any "batch", or any "size" too. As with `--dynamic`, the graph must be the same at a second size."""
 
+    def build() -> Program:
+        graph = origin.graph(shapes, axes).cut(layers)
+        stage = _stages(reachable(graph.results))
+        computed = all(stage[node] == 0 and node.inputs for node in graph.results)
+        require(computed, "not all of it is computed by the runtime")
+        return Program(graph, backend)
 
-class Programs:
-    """The most recently used programs: dozens of a small network's, and a few of a large one's."""
-
-    def __init__(self) -> None:
-        self._kept: OrderedDict[_Key, Program] = OrderedDict()
-
-    def get(
-        self, origin: Origin, shapes: Mapping[str, Shape], layers: tuple[str, ...], backend: Callable[[], Backend]
-    ) -> Program:
-        first, *others = shapes.values()
-        family = (first[1:], *others, layers)
-        fixed, opened = (first[0], family), (None, family)
-        if fixed not in self._kept and opened not in self._kept:
-            with collector_paused():
-                # MTCNN's later stages get another number of faces with every frame.
-                if not others and sum(key[1] == family for key in self._kept) == _FIXED_BATCHES:
-                    with suppress(Error):
-                        self._kept[opened] = _for_any_batch(origin, shapes, layers, backend())
-                if opened not in self._kept:
-                    self._kept[fixed] = Program(origin.graph(shapes).cut(layers), backend())
-            while len(self._kept) > FEWEST_PROGRAMS and self._is_full():
-                self._kept.popitem(last=False)
-        key: _Key = fixed if fixed in self._kept else opened
-        self._kept.move_to_end(key)
-        return self._kept[key]
-
-    def _is_full(self) -> bool:
-        return len(self._kept) > MOST_PROGRAMS or sum(each.nbytes for each in self._kept.values()) > MOST_BYTES
-
-    def clear(self) -> None:
-        self._kept.clear()
+    program = build()
+    prepared = program.stages[0].prepared
+    if second := open_sizes.at_second_size(prepared, lambda: build().stages[0].prepared):
+        open_sizes.require_same_graph(prepared, second)
+    return program

@@ -97,3 +97,6 @@ def readNet(*arguments: Any, **keywords: Any) -> Any:
     framework = str(given.get("framework") or "").lower()
     framework = framework if framework in _ORIGINS else framework_of(*files)
     return _read(framework, *files) if framework else NATIVE["readNet"](*arguments, **keywords)
+
+
+FUNCTIONS = (readNet, readNetFromCaffe, readNetFromDarknet)

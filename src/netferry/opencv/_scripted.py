@@ -12,7 +12,7 @@ import numpy as np
 
 from netferry.errors import Error, at, here, require
 from netferry.ir import FLOAT, Array, Node, Op, Shape, shape_text
-from netferry.opencv._cv import MAJOR_VERSION, NATIVE, cv2
+from netferry.opencv._cv import NATIVE, cv2
 
 
 def registered(kinds: Iterable[str]) -> dict[str, type]:
@@ -23,6 +23,8 @@ def registered(kinds: Iterable[str]) -> dict[str, type]:
     gets a thread of its own to leave the caller's profiler or debugger alone.
     """
     entered: dict[str, object] = {}
+    if not hasattr(NATIVE["Net"], "addLayer"):  # Older bindings cannot make a layer.
+        return {}
 
     def look() -> None:
         for kind in kinds:
@@ -36,7 +38,7 @@ def registered(kinds: Iterable[str]) -> dict[str, type]:
 
             with contextlib.suppress(cv2.error, SystemError, ValueError):
                 net = NATIVE["Net"]()
-                layer = net.addLayer("probe", kind, *([cv2.CV_32F] if MAJOR_VERSION >= 5 else []), {})
+                layer = net.addLayer("probe", kind, cv2.CV_32F, {})
                 sys.setprofile(stop_at_call)
                 try:
                     net.getLayer(layer)

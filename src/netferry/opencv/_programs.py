@@ -1,0 +1,113 @@
+"""Which program runs an input: one built for its shape, or one with open sizes."""
+
+import ctypes
+import os
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from netferry.errors import Error
+from netferry.ir import Array, Shape
+from netferry.opencv._backends import Backend
+from netferry.opencv._cv import cv2
+from netferry.opencv._origin import Origin
+from netferry.opencv._program import Program, collector_paused, open_program
+
+MOST_PROGRAMS = 64
+FEWEST_PROGRAMS = 2
+MOST_BYTES = 2**30
+STEADY_RUNS = 30  # After so many runs in a row, a shape gets a program of its own, which is faster.
+
+# The layers that a program gives, and each input's shape with None on the open axes.
+_Key = tuple[tuple[str, ...], tuple[tuple[int | None, ...], ...]]
+
+
+_IN_USE: "weakref.WeakSet[Programs]" = weakref.WeakSet()
+
+
+def _open_keys(layers: tuple[str, ...], shapes: Mapping[str, Shape]) -> dict[str, _Key]:
+    """By the choice of `--dynamic`, the narrowest first."""
+    shape, *others = shapes.values()
+    sizes: dict[str, _Key] = {"size": (layers, ((None, shape[1], None, None),))} if len(shape) == 4 else {}
+    return {} if others else {"batch": (layers, ((None, *shape[1:]),)), **sizes}
+
+
+class Programs:
+    """The first shape gets its own program. From the second on, one program takes them all, if the network allows."""
+
+    def __init__(self) -> None:
+        self.clear()
+        _IN_USE.add(self)
+
+    def clear(self) -> None:
+        self._kept: OrderedDict[_Key, Program] = OrderedDict()  # The most recently used last.
+        self._refused: set[_Key] = set()
+        self._latest: _Key = ((), ())
+        self._runs_in_a_row = 0
+
+    def run(
+        self, origin: Origin, feeds: Mapping[str, Array], layers: tuple[str, ...], backend: Callable[[], Backend]
+    ) -> tuple[dict[str, list[Array]], int]:
+        """Each layer's results, and the ticks that they took, without building."""
+        shapes = {name: feeds[name].shape for name in origin.inputs}
+        fixed: _Key = (layers, tuple(shapes.values()))
+        self._runs_in_a_row = self._runs_in_a_row + 1 if fixed == self._latest else 1
+        self._latest = fixed
+        is_steady = self._runs_in_a_row > STEADY_RUNS
+        if fixed not in self._kept and not is_steady and (key := self._opened(origin, shapes, layers, backend)):
+            with suppress(Error):  # Building for this shape says which layer cannot take it.
+                return self._timed(key, feeds)
+        if fixed not in self._kept:
+            with collector_paused():
+                self._keep(fixed, Program(origin.graph(shapes).cut(layers), backend()))
+        return self._timed(fixed, feeds)
+
+    def _timed(self, key: _Key, feeds: Mapping[str, Array]) -> tuple[dict[str, list[Array]], int]:
+        self._kept.move_to_end(key)
+        start = cv2.getTickCount()
+        return self._kept[key].run(feeds), cv2.getTickCount() - start
+
+    def _opened(
+        self, origin: Origin, shapes: Mapping[str, Shape], layers: tuple[str, ...], backend: Callable[[], Backend]
+    ) -> _Key | None:
+        keys = _open_keys(layers, shapes)
+        if kept := [key for key in keys.values() if key in self._kept]:
+            return kept[0]
+        for axes, key in keys.items():
+            if key not in self._refused and any(_covers(key, each) for each in self._kept):
+                with suppress(Error), collector_paused():
+                    self._keep(key, open_program(origin, shapes, layers, axes, backend()))
+                    return key
+                self._refused.add(key)
+        return None
+
+    def _keep(self, key: _Key, program: Program) -> None:
+        """Makes room first: older programs go if an open one covers them, or if there are too many."""
+        for other in list(self._kept):
+            if any(each != other and _covers(each, other) for each in [*self._kept, key]):
+                del self._kept[other]
+        while len(self._kept) >= FEWEST_PROGRAMS and self._has_no_room_for(program):
+            self._kept.popitem(last=False)
+        program.start()  # Last, so that the old sessions are gone by then.
+        self._kept[key] = program
+
+    def _has_no_room_for(self, program: Program) -> bool:
+        nbytes = sum(each.nbytes for each in [*self._kept.values(), program])
+        return len(self._kept) >= MOST_PROGRAMS or nbytes > MOST_BYTES
+
+
+def _covers(wide: _Key, narrow: _Key) -> bool:
+    a, b = ([size for shape in shapes for size in shape] for _, shapes in (wide, narrow))
+    return wide[0] == narrow[0] and len(a) == len(b) and all(x in (None, y) for x, y in zip(a, b, strict=True))
+
+
+def _after_fork() -> None:
+    """A forked process has none of its sessions' threads. It cannot run them, and freeing one would wait for ever."""
+    for programs in _IN_USE:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(programs._kept))
+        programs.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
