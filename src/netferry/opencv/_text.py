@@ -1,56 +1,61 @@
-"""The text models. Our net computes the maps, and OpenCV's own model decodes them through a net that passes them on."""
+"""The text models. Our net computes the maps, and OpenCV's own model decodes them from a net that only holds them."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from netferry.ir import Array, Input, Network, open_axis
+from netferry import ops
+from netferry.ir import FLOAT, Array, Input, Network, constant
 from netferry.opencv._cv import NATIVE
 from netferry.opencv._models import Model
-from netferry.ops import Identity
 from netferry.options import WriteOptions
 from netferry.targets import onnx
 
 
-def _relay(ranks: Sequence[int]) -> Any:
-    """A net of OpenCV's that ignores its first input, and gives the others."""
-    inputs = {}
-    for index, rank in enumerate((4, *ranks)):
-        name = f"in{index}"
-        inputs[name] = Input(name, tuple(open_axis(f"{name}_{axis}", 1, name, axis) for axis in range(rank)))()
-    outputs = {f"out{index}": Identity()(node) for index, node in enumerate(list(inputs.values())[1:])}
-    model = onnx.serialize(Network(inputs, outputs), WriteOptions())
+def _giving(results: Sequence[Array]) -> Any:
+    """A net of OpenCV's that gives these, whatever it is fed."""
+    image = Input("image", (1, 3, 1, 1))()
+    zero = ops.reshape(ops.ReduceMax((0, 1, 2, 3))(image), 1) * 0
+    outputs = {f"result{index}": zero + constant(result) for index, result in enumerate(results)}
+    model = onnx.serialize(Network({"image": image}, outputs), WriteOptions())
     return NATIVE["readNetFromONNX"](np.frombuffer(model, np.uint8))
 
 
 class _TextModel(Model):
     _DECODER: str
-    _RANKS: tuple[int, ...]
 
     def __init__(self, model: Any = None, config: Any = "", *, network: Any = None) -> None:
         super().__init__(model, config, network=network)
-        self._relay = _relay(self._RANKS)
-        self._decoder = NATIVE[self._DECODER](self._relay)
+        self._settings: dict[str, Callable[[Any], Any]] = {}
+
+    def _decoder(self, results: Sequence[Array] = (np.zeros(1, FLOAT),)) -> Any:
+        decoder = NATIVE[self._DECODER](_giving(results))
+        for setting in self._settings.values():
+            setting(decoder)
+        return decoder
 
     def __getattr__(self, name: str) -> Any:
-        """The decoder's settings."""
-        if not name.startswith(("set", "get")):
+        """The decoder's own settings."""
+        if not (name.startswith(("set", "get")) and hasattr(NATIVE[self._DECODER], name)):
             raise AttributeError(name)
-        method = getattr(self._decoder, name)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
-            result = method(*arguments, **keywords)
-            return self if name.startswith("set") else result
+            method = operator.methodcaller(name, *arguments, **keywords)
+            result = method(self._decoder())
+            if name.startswith("get"):
+                return result
+            self._settings[name] = method
+            return self
 
         return call
 
     def _decode(self, method: str, frame: Array) -> Any:
         # EAST's geometry, with its five channels, comes before its scores.
-        for index, result in enumerate(sorted(self.predict(frame), key=np.size, reverse=True), 1):
-            self._relay.setInput(result, f"in{index}")
-        self._decoder.setInputSize(self._params.size)
-        return getattr(self._decoder, method)(frame)
+        decoder = self._decoder(sorted(self.predict(frame), key=np.size, reverse=True))
+        decoder.setInputSize(self._params.size)
+        return getattr(decoder, method)(frame)
 
 
 class _TextDetectionModel(_TextModel):
@@ -62,15 +67,15 @@ class _TextDetectionModel(_TextModel):
 
 
 class TextDetectionModel_EAST(_TextDetectionModel):
-    _DECODER, _RANKS = "TextDetectionModel_EAST", (4, 4)
+    _DECODER = "TextDetectionModel_EAST"
 
 
 class TextDetectionModel_DB(_TextDetectionModel):
-    _DECODER, _RANKS = "TextDetectionModel_DB", (2,)
+    _DECODER = "TextDetectionModel_DB"
 
 
 class TextRecognitionModel(_TextModel):
-    _DECODER, _RANKS = "TextRecognitionModel", (3,)
+    _DECODER = "TextRecognitionModel"
 
     def recognize(self, frame: Array, roiRects: Any = None) -> Any:
         """The frame's text or, given boxes of (left, top, width, height), a tuple with the text in each."""

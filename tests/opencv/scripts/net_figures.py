@@ -6,8 +6,8 @@ from recording import arguments, outcome, record
 
 for index, (model, weights) in enumerate(zip(arguments[::2], arguments[1::2], strict=True)):
     net, shape = cv2.dnn.readNet(model, weights), [(1, 1, 28, 28), (1, 3, 32, 32)][index]
-    record(f"{index} shapes", net.getLayersShapes(shape))
-    record(f"{index} memory", (net.getMemoryConsumption(shape), net.getMemoryConsumption(1, shape)))
+    record(f"{index} shapes", net.getLayersShapes(shape)[:: index + 1])  # OpenCV feeds [yolo] the image as well.
+    record(f"{index} memory", (net.getMemoryConsumption(shape)[index:], net.getMemoryConsumption(1, shape)))
     record(f"{index} work", net.getFLOPS([shape]) > net.getFLOPS(1, shape) > 0)
     net.setInputsNames(["image"])
     net.setInputShape("image", shape)
