@@ -57,7 +57,9 @@ def test_the_drop_ins_names():
     from netferry import opencv
 
     models = [f"{kind}Model" for kind in ("", "Classification", "Detection", "Keypoints", "Segmentation")]
-    assert set(opencv.__all__) == {*models, "Net", "patch", "readNet", "readNetFromCaffe", "readNetFromDarknet"}
+    models += ["TextDetectionModel_DB", "TextDetectionModel_EAST", "TextRecognitionModel"]
+    readers = [f"readNetFrom{name}" for name in ("Caffe", "Darknet", "Tensorflow", "Torch")]
+    assert set(opencv.__all__) == {*models, *readers, "Net", "patch", "readNet", "readTorchBlob"}
 
 
 @pytest.mark.parametrize(

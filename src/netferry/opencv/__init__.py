@@ -1,4 +1,4 @@
-"""`cv2.dnn` with the Caffe and Darknet readers that OpenCV 5 removed.
+"""`cv2.dnn` with the Caffe, Darknet, TensorFlow and Torch readers that OpenCV 5 removed.
 
 Call `patch()` to put them back into `cv2`, or use this module in place of `cv2.dnn`: a name that is not listed in
 `__all__` is OpenCV's own.
@@ -10,11 +10,13 @@ from netferry.opencv import _cv
 from netferry.opencv._models import ClassificationModel, DetectionModel, KeypointsModel, Model, SegmentationModel
 from netferry.opencv._net import Net
 from netferry.opencv._patching import patch
-from netferry.opencv._reading import readNet, readNetFromCaffe, readNetFromDarknet
+from netferry.opencv._reading import readNet, readNetFromCaffe, readNetFromDarknet, readNetFromTensorflow, readNetFromTorch, readTorchBlob
+from netferry.opencv._text import TextDetectionModel_DB, TextDetectionModel_EAST, TextRecognitionModel
 
 __all__ = [
-    "ClassificationModel", "DetectionModel", "KeypointsModel", "Model", "Net", "SegmentationModel", "patch", "readNet",
-    "readNetFromCaffe", "readNetFromDarknet",
+    "ClassificationModel", "DetectionModel", "KeypointsModel", "Model", "Net", "SegmentationModel",
+    "TextDetectionModel_DB", "TextDetectionModel_EAST", "TextRecognitionModel", "patch", "readNet", "readNetFromCaffe",
+    "readNetFromDarknet", "readNetFromTensorflow", "readNetFromTorch", "readTorchBlob",
 ]  # fmt: skip
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from netferry.errors import Error, Location, at
 from netferry.formats.prototxt import Message, Scalar
 from netferry.ir import FLOAT, Array, Node, Shape
-from netferry.opencv._origin import Graph, Listed
+from netferry.opencv._origin import Graph, Listed, detections
 from netferry.opencv._scripted import ScriptedLayer, registered
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
@@ -132,14 +132,8 @@ class CaffeOrigin:
         entry = self._parts[layer].entry
         if entry.type != "DetectionOutput" or entry.location in self._instances:
             return result
-        # By image, best first and without gaps. OpenVINO's own layer goes by label, and ends its list with a -1.
-        rows = result.reshape(-1, 7)
-        found = rows[rows.any(1) & np.logical_and.accumulate(rows[:, 0] >= 0)]
-        found = found[np.lexsort((-found[:, 2], found[:, 0]))]
         is_limited = entry.params.child("detection_output_param").integer("keep_top_k", -1) > 0
-        padded = np.zeros((1, 1, len(rows) if is_limited else max(len(found), 1), 7), FLOAT)
-        padded[0, 0, : len(found)] = found
-        return padded
+        return detections(result, padded=is_limited)
 
     def _blobs(self, entry: Entry) -> Sequence[Array]:
         if entry in self._supplied:

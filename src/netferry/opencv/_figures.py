@@ -30,7 +30,12 @@ def figures(origin: Origin, shapes: Mapping[str, Shape]) -> list[Figures]:
     graph, batch = origin.graph(shapes), next(iter(shapes.values()))[0]
     found = [Figures(list(shapes.values()), list(shapes.values()))]
     makers = {node: (0, shapes[name]) for name, node in graph.inputs.items()}
-    for name, bottoms, added in graph.layers():
+    built = {name: (bottoms, added) for name, bottoms, added in graph.layers()}
+    for name in (layer.name for layer in origin.layers):
+        if name not in built:  # It only computes sizes, or is on a branch that is not taken.
+            found.append(Figures((), ()))
+            continue
+        bottoms, added = built[name]
         outputs = [origin.present(name, np.zeros(top.shape, FLOAT), batch).shape for top in graph.tops[name]]
         feeders, inputs = [makers[node][0] for node in bottoms], [makers[node][1] for node in bottoms]
         stored = sum(blob.size * FLOAT.itemsize for blob in origin.blobs(name))

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from netferry.ir import Array, Node, Shape, reachable
+import numpy as np
+
+from netferry.errors import Error, require
+from netferry.ir import FLOAT, Array, Node, Shape, reachable
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Graph:
     tops: Mapping[str, Sequence[Node]]
 
     def cut(self, layers: Sequence[str]) -> "Graph":
+        for name in layers:
+            require(name in self.tops, f"the layer {name!r} has no result of its own", "Ask for a later one")
         return Graph(self.inputs, {name: self.tops[name] for name in layers})
 
     def layers(self) -> Iterator[tuple[str, list[Node], list[Node]]]:
@@ -54,3 +59,28 @@ class Origin(Protocol):
     def blobs(self, layer: str) -> Sequence[Array]: ...
 
     def set_blobs(self, layer: str, blobs: Sequence[Array]) -> None: ...
+
+
+class ReadOnlyBlobs:
+    """For an origin whose layers' weights are known only from its graph, once that has been built."""
+
+    _latest: Graph | None = None
+
+    def blobs(self, layer: str) -> Sequence[Array]:
+        require(self._latest, "this net's blobs are not known before its first forward", "Call forward first")
+        assert self._latest
+        added = next((added for name, _, added in self._latest.layers() if name == layer), [])
+        return [node.weights.read() for node in added if node.weights and node.weights.trained]
+
+    def set_blobs(self, layer: str, blobs: Sequence[Array]) -> None:
+        raise Error("blobs can be replaced in Caffe and Darknet networks only")
+
+
+def detections(result: Array, *, padded: bool) -> Array:
+    """By image, best first and without gaps. OpenVINO's own layer goes by label, and ends its list with a -1."""
+    rows = result.reshape(-1, 7)
+    found = rows[rows.any(1) & np.logical_and.accumulate(rows[:, 0] >= 0)]
+    found = found[np.lexsort((-found[:, 2], found[:, 0]))]
+    ordered = np.zeros((1, 1, len(rows) if padded else max(len(found), 1), 7), FLOAT)
+    ordered[0, 0, : len(found)] = found
+    return ordered

@@ -14,12 +14,26 @@ from netferry.opencv._darknet import DarknetOrigin
 from netferry.opencv._net import Net
 from netferry.opencv._origin import Origin
 from netferry.opencv._program import collector_paused
+from netferry.formats import t7
+from netferry.opencv._blobs import as_mat
+from netferry.opencv._tensorflow import TensorFlowOrigin
+from netferry.opencv._torch import TorchOrigin
 from netferry.readers.base import ModelFiles
 from netferry.readers.detect import identify
 from netferry.system.files import File
 
-_ORIGINS: dict[str, Callable[[ModelFiles], Origin]] = {"caffe": CaffeOrigin, "darknet": DarknetOrigin}
-_SUFFIXES = {".caffemodel": "caffe", ".prototxt": "caffe", ".weights": "darknet", ".cfg": "darknet"}
+_ORIGINS: dict[str, Callable[[ModelFiles], Origin]] = {
+    "caffe": CaffeOrigin,
+    "darknet": DarknetOrigin,
+    "tensorflow": TensorFlowOrigin,
+    "torch7": TorchOrigin,
+}
+_SUFFIXES = {
+    "caffe": {".caffemodel", ".prototxt"},
+    "tensorflow": {".pb", ".pbtxt"},
+    "torch7": {".t7", ".net"},
+    "darknet": {".weights", ".cfg"},
+}
 _LONGEST_PATH = 4096
 
 
@@ -77,16 +91,40 @@ def readNetFromCaffe(
     return _read("caffe", _either(prototxt, bufferProto), _either(caffeModel, bufferModel))
 
 
+def readNetFromTensorflow(
+    model: Any = None, config: Any = None, *, bufferModel: Any = None, bufferConfig: Any = None
+) -> Net:
+    """A network from a frozen graph, with or without OpenCV's text graph: paths or buffers, in either order."""
+    return _read("tensorflow", _either(model, bufferModel), _either(config, bufferConfig))
+
+
+def readNetFromTorch(model: Any, isBinary: bool = True, evaluate: bool = True) -> Net:
+    """A network from a Torch7 file. Whether that is binary is told from its content."""
+    if not evaluate:
+        raise failure("netferry runs a Torch7 network only as it is after evaluate()", "Leave out `evaluate`")
+    return _read("torch7", model)
+
+
+def readTorchBlob(filename: Any, isBinary: bool = True) -> Any:
+    """The one tensor in a Torch7 file, as float32."""
+    with as_cv_errors():
+        file = _file(filename)
+        stored = t7.read(file) if file else None
+        if not isinstance(stored, t7.Tensor):
+            raise failure("the file does not hold a lone tensor", "Read a network with readNetFromTorch", BAD_ARGUMENT)
+        return as_mat(stored.weights().read().astype(np.float32))
+
+
 def framework_of(*files: Any) -> str:
-    """ "caffe" or "darknet" if a path's suffix says so, and otherwise nothing."""
+    """The format that a path's suffix names, if it is one of those that OpenCV 5 dropped."""
     suffixes = {os.path.splitext(os.fsdecode(file))[1].lower() for file in files if _is_path(file)}
-    return next((framework for suffix, framework in _SUFFIXES.items() if suffix in suffixes), "")
+    return next((framework for framework, own in _SUFFIXES.items() if own & suffixes), "")
 
 
 def readNet(*arguments: Any, **keywords: Any) -> Any:
     """`readNet(model[, config[, framework]])` or `readNet(framework, bufferModel[, bufferConfig])`.
 
-    What is neither Caffe nor Darknet goes on to OpenCV.
+    The formats that OpenCV still reads go on to it.
     """
     in_memory = "bufferModel" in keywords or (
         len(arguments) > 1 and isinstance(arguments[0], str) and not (arguments[1] is None or _is_path(arguments[1]))
@@ -95,8 +133,9 @@ def readNet(*arguments: Any, **keywords: Any) -> Any:
     given = dict(zip(names, arguments, strict=False)) | keywords
     files = [given.get(name) for name in names if name != "framework"]
     framework = str(given.get("framework") or "").lower()
+    framework = {"torch": "torch7"}.get(framework, framework)
     framework = framework if framework in _ORIGINS else framework_of(*files)
     return _read(framework, *files) if framework else NATIVE["readNet"](*arguments, **keywords)
 
 
-FUNCTIONS = (readNet, readNetFromCaffe, readNetFromDarknet)
+FUNCTIONS = (readNet, readNetFromCaffe, readNetFromDarknet, readNetFromTensorflow, readNetFromTorch, readTorchBlob)

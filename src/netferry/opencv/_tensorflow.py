@@ -1,0 +1,59 @@
+"""A TensorFlow graph as OpenCV 4 shows it: layers under their nodes' names, and maps in NCHW."""
+
+from collections.abc import Mapping
+
+from netferry.ir import Array, Node, Shape
+from netferry.opencv._origin import Graph, Listed, ReadOnlyBlobs, detections
+from netferry.options import ReadOptions
+from netferry.passes.port_layouts import restored
+from netferry.readers.base import ModelFiles
+from netferry.readers.tensorflow import opencv_view
+from netferry.readers.tensorflow.network import build, outline
+
+_OPS = {
+    "Convolution": "Conv2D DepthwiseConv2dNative Conv3D FusedResizeAndPadConv2D",
+    "Deconvolution": "Conv2DBackpropInput",
+    "InnerProduct": "MatMul BatchMatMul",
+    "Eltwise": "Add AddV2 AddN Sub Mul RealDiv Maximum Minimum Square",
+    "Shift": "BiasAdd",
+    "BatchNorm": "FusedBatchNorm FusedBatchNormV3",
+    "Pooling": "MaxPool MaxPool3D AvgPool AvgPool3D Mean Sum Max",
+    "Padding": "Pad MirrorPad",
+    "Concat": "ConcatV2 Pack",
+    "Slice": "Split StridedSlice",
+    "Flatten": "Squeeze",
+    "Reshape": "ExpandDims",
+    "Permute": "Transpose",
+    "Resize": "ResizeNearestNeighbor ResizeBilinear",
+    "Normalize": "L2Normalize",
+    "ReLU": "Relu LeakyRelu",
+    "ReLU6": "Relu6 ClipByValue",
+    "TanH": "Tanh",
+    "AbsVal": "Abs",
+    "ELU": "Elu",
+    "Arg": "ArgMax ArgMin",
+}
+# OpenCV's type for each op. Any other keeps its name.
+_TYPES = {op: kind for kind, names in _OPS.items() for op in names.split()}
+
+
+class TensorFlowOrigin(ReadOnlyBlobs):
+    def __init__(self, files: ModelFiles) -> None:
+        self._graph = outline(files, opencv_view=True)
+        nodes, ends = opencv_view.layers(self._graph), set(self._graph.ends)
+        self.layers = [Listed(node.name, _TYPES.get(node.op, node.op), node.name in ends) for node in nodes]
+        self._heads = {node.name for node in nodes if node.op == "DetectionOutput"}
+        self.inputs: Mapping[str, Shape | None] = dict.fromkeys(opencv_view.input_names(self._graph))
+
+    def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:
+        network = build(self._graph, ReadOptions(shapes, dynamic))
+        layouts = network.facts.tap_layouts
+        results = {name: restored(tap, layouts[name]) if name in layouts else tap for name, tap in network.taps.items()}
+        tops: dict[str, list[Node]] = {}
+        for name, node in {**results, **network.outputs}.items():
+            tops.setdefault(opencv_view.port(name)[0], []).append(node)
+        self._latest = Graph(network.inputs, {each.name: tops[each.name] for each in self.layers if each.name in tops})
+        return self._latest
+
+    def present(self, layer: str, result: Array, batch: int) -> Array:
+        return detections(result, padded=True) if layer in self._heads else result
