@@ -57,7 +57,7 @@ class MaxPool(Pool):
     """Padding never wins. A window that holds nothing else gives the lowest float32."""
 
     def compute(self, x: Array) -> Array:
-        return self._reduced(np.maximum, x, _lowest(x.dtype.itemsize))
+        return self._reduced(np.maximum, x, float(np.finfo(np.float16 if x.itemsize == 2 else np.float32).min))
 
     def lower(self, x: Node) -> Node | None:
         if not self.window.is_padded:
