@@ -168,3 +168,28 @@ def test_goturn(compare):
 def test_the_classes_that_took_caffe_files(compare):
     files = [file for name in ("detect", "sr") for file in case(f"caffe/trained-wechat-qr-{name}").files]
     assert compare("codes.py", *files, contrib=True)["margin 150"]["items"][0]["items"] == ["ferry"]
+
+
+def test_tensorflow_and_torch_networks(compare):
+    shapes = {
+        "tensorflow/net-east": "1x3x64x96",
+        "tensorflow/net-openpose-thin": "1x3x64x48",
+        "tensorflow/op-conv-same": "2x3x9x13",
+        "tensorflow/trained-opencv-face": "1x3x300x300",
+        "torch7/openface-small2": "1x3x96x96",
+        "torch7/fast-neural-style-instance": "1x3x64x96",
+    }
+    arguments = [part for name, shape in shapes.items() for part in (shape, *[*case(name).files, ""][:2])]
+    assert compare("any_model.py", *arguments, tolerance=1e-3)["4 last"]["shape"] == [1, 32]
+
+
+def test_tensorflow_models(compare):
+    names = ("pbtxt-mask-rcnn", "trained-opencv-face", "net-east")
+    records = compare("tensorflow_models.py", *(file for name in names for file in case(f"tensorflow/{name}").files))
+    assert any(records["masks at 112"]["items"][0]["values"]) and records["text"]["values"]
+
+
+def test_super_resolution(compare):
+    files = [case(f"tensorflow/trained-{name}").model for name in ("espcn-x2", "fsrcnn-x3")]
+    records = compare("super_resolution.py", *files, contrib=True, tolerance=1.5 / 255)  # It rounds to whole levels.
+    assert records["fsrcnn (17, 25)"]["shape"] == [75, 51, 3]

@@ -10,7 +10,14 @@ from netferry.opencv import _cv
 from netferry.opencv._models import ClassificationModel, DetectionModel, KeypointsModel, Model, SegmentationModel
 from netferry.opencv._net import Net
 from netferry.opencv._patching import patch
-from netferry.opencv._reading import readNet, readNetFromCaffe, readNetFromDarknet, readNetFromTensorflow, readNetFromTorch, readTorchBlob
+from netferry.opencv._reading import (
+    readNet,
+    readNetFromCaffe,
+    readNetFromDarknet,
+    readNetFromTensorflow,
+    readNetFromTorch,
+    readTorchBlob,
+)
 from netferry.opencv._text import TextDetectionModel_DB, TextDetectionModel_EAST, TextRecognitionModel
 
 __all__ = [

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from netferry.errors import collecting_warnings
+from netferry.formats import t7
+from netferry.opencv._blobs import as_mat
 from netferry.opencv._caffe import CaffeOrigin
 from netferry.opencv._cv import BAD_ARGUMENT, NATIVE, as_cv_errors, failure
 from netferry.opencv._darknet import DarknetOrigin
 from netferry.opencv._net import Net
 from netferry.opencv._origin import Origin
 from netferry.opencv._program import collector_paused
-from netferry.formats import t7
-from netferry.opencv._blobs import as_mat
 from netferry.opencv._tensorflow import TensorFlowOrigin
 from netferry.opencv._torch import TorchOrigin
 from netferry.readers.base import ModelFiles

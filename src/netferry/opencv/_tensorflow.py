@@ -7,7 +7,9 @@ from netferry.opencv._origin import Graph, Listed, ReadOnlyBlobs, detections
 from netferry.options import ReadOptions
 from netferry.passes.port_layouts import restored
 from netferry.readers.base import ModelFiles
-from netferry.readers.tensorflow import opencv_view
+from netferry.readers.tensorflow import opencv_view, placeholders
+from netferry.readers.tensorflow.graph import Graph as Outline
+from netferry.readers.tensorflow.graph import data_inputs, port
 from netferry.readers.tensorflow.network import build, outline
 
 _OPS = {
@@ -35,15 +37,38 @@ _OPS = {
 }
 # OpenCV's type for each op. Any other keeps its name.
 _TYPES = {op: kind for kind, names in _OPS.items() for op in names.split()}
+_UNLISTED = ("Switch", "Merge", "Shape")
+
+
+def _places(graph: Outline) -> dict[str, int]:
+    """OpenCV's order, which decides what a bare `forward()` gives: of the nodes that can run, the last one found."""
+    nodes = [node for node in graph.nodes.values() if graph.origin(node.name) == node.name]
+    waiting = {node.name: {graph.origin(name) for name, _ in data_inputs(node)} & graph.nodes.keys() for node in nodes}
+    readers: dict[str, list[str]] = {}
+    for name, inputs in waiting.items():
+        for used in inputs:
+            readers.setdefault(used, []).append(name)
+    ready = [name for name, inputs in waiting.items() if not inputs]
+    places: dict[str, int] = {}
+    while ready:
+        name = ready.pop()
+        places[name] = len(places)
+        for reader in readers.get(name, ()):
+            waiting[reader].remove(name)
+            if not waiting[reader]:
+                ready.append(reader)
+    return places
 
 
 class TensorFlowOrigin(ReadOnlyBlobs):
     def __init__(self, files: ModelFiles) -> None:
         self._graph = outline(files, opencv_view=True)
-        nodes, ends = opencv_view.layers(self._graph), set(self._graph.ends)
+        places, ends = _places(self._graph), set(self._graph.ends)
+        nodes = [node for node in opencv_view.layers(self._graph) if node.op not in _UNLISTED or node.name in ends]
+        nodes.sort(key=lambda node: places.get(node.name, len(places)))
         self.layers = [Listed(node.name, _TYPES.get(node.op, node.op), node.name in ends) for node in nodes]
         self._heads = {node.name for node in nodes if node.op == "DetectionOutput"}
-        self.inputs: Mapping[str, Shape | None] = dict.fromkeys(opencv_view.input_names(self._graph))
+        self.inputs: Mapping[str, Shape | None] = dict.fromkeys(placeholders.input_names(self._graph))
 
     def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:
         network = build(self._graph, ReadOptions(shapes, dynamic))
@@ -51,7 +76,7 @@ class TensorFlowOrigin(ReadOnlyBlobs):
         results = {name: restored(tap, layouts[name]) if name in layouts else tap for name, tap in network.taps.items()}
         tops: dict[str, list[Node]] = {}
         for name, node in {**results, **network.outputs}.items():
-            tops.setdefault(opencv_view.port(name)[0], []).append(node)
+            tops.setdefault(port(name)[0], []).append(node)
         self._latest = Graph(network.inputs, {each.name: tops[each.name] for each in self.layers if each.name in tops})
         return self._latest
 

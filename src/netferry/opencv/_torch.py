@@ -1,7 +1,7 @@
 """A Torch7 network under OpenCV 4's layer names, which count the layers in running order: `l3_ReLU`."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from dataclasses import replace
 
 from netferry import ops
 from netferry.errors import require
@@ -61,38 +61,42 @@ def _standardized(node: Node) -> Node:
 
 
 class TorchOrigin(ReadOnlyBlobs):
-    inputs: ClassVar[Mapping[str, Shape | None]] = {"input": None}
-
     def __init__(self, files: ModelFiles) -> None:
         self._file, self._root = files.model, top_module(files.model)
+        self.inputs: Mapping[str, Shape | None] = {"input": None}
         self._taps: dict[Listed, str] = {}
-        self._count = 0
-        self._list(self._root, ())
-        require(self._taps, "the network has no layers")
-        *inner, self._last = self._taps
-        self.layers = [*inner, Listed(self._last.name, self._last.type, is_output=True)]
+        self._count = self._visits = 0
+        self._ends = self._list(self._root, ())
+        require(self._ends, "the network has no layers")
+        self.layers = [replace(layer, is_output=layer in self._ends) for layer in self._taps]
 
-    def _add(self, label: str, kind: str, tap: str) -> None:
+    def _add(self, label: str, kind: str, tap: str) -> Listed:
         self._count += 1
         require(self._count <= limits.LAYERS, f"it has more layers than the limit of {limits.LAYERS:,}")
-        self._taps[Listed(f"l{self._count}_{label}", kind)] = tap
+        layer = Listed(f"l{self._count}_{label}", kind)
+        self._taps[layer] = tap
+        return layer
 
-    def _list(self, module: object, path: tuple[int, ...]) -> None:
+    def _list(self, module: object, path: tuple[int, ...]) -> list[Listed]:
+        """Adds a module's layers, and gives those that hold its results."""
         if not isinstance(module, t7.Instance):
-            return
-        require(len(path) <= limits.NESTING_DEPTH, "its containers are nested too deeply, or one holds itself")
-        name, children = module.kind.rpartition(".")[2], module.fields.get("modules")
+            return []
+        self._visits += 1
+        is_sane = len(path) <= limits.NESTING_DEPTH and self._visits <= 2 * limits.LAYERS
+        require(is_sane, "its containers are too many or too deeply nested, or one holds itself")
+        name, modules = module.kind.rpartition(".")[2], module.fields.get("modules")
+        children = modules.items() if isinstance(modules, t7.Table) and name in (*_PASSING_ON, *_LABELLED) else []
         before, after = _SKIPPED_NUMBERS.get(name, (0, 0))
         self._count += before
-        if isinstance(children, t7.Table) and name in (*_PASSING_ON, *_LABELLED):
-            for number, child in enumerate(children.items(), 1):
-                self._list(child, (*path, number))
+        results = [self._list(child, (*path, number)) for number, child in enumerate(children, 1)]
         self._count += after
+        if name in _PASSING_ON:
+            return [layer for each in (results if name == "ConcatTable" else results[-1:]) for layer in each]
         tap = "_".join(filter(None, [name, ".".join(map(str, path))]))
         if name == "InstanceNormalization":
             self._add("MVN", "MVN", tap)
-        if name not in _PASSING_ON:
-            self._add(*_LABELLED.get(name, (_type(name, module.fields),) * 2), tap)
+        label, kind = _LABELLED.get(name) or (_type(name, module.fields),) * 2
+        return [self._add(label, kind, tap)]
 
     def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:
         network = build(self._root, self._file.name, ReadOptions({"": shapes["input"]}, dynamic))
@@ -101,8 +105,14 @@ class TorchOrigin(ReadOnlyBlobs):
             for layer, tap in self._taps.items()
             if tap in network.taps
         }
-        self._latest = Graph(network.inputs, tops | {self._last.name: list(network.outputs.values())[-1:]})
+        outputs = list(network.outputs.values())
+        if len(outputs) == len(self._ends):  # A later layer may have changed a result in place.
+            tops |= {layer.name: [node] for layer, node in zip(self._ends, outputs, strict=True)}
+        else:
+            tops[self._ends[-1].name] = outputs
+        self._latest = Graph(network.inputs, tops)
         return self._latest
 
     def present(self, layer: str, result: Array, batch: int) -> Array:
-        return result
+        """Torch's View drops a batch of one, and OpenCV keeps it."""
+        return result[None] if result.ndim == 1 else result

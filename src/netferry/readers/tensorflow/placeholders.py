@@ -75,6 +75,12 @@ def _is_phase(graph: Graph, node: NodeDef) -> bool:
     return node.attributes.get("dtype") == "bool" and not stated_shape(graph, node)
 
 
+def input_names(graph: Graph) -> list[str]:
+    """Of the placeholders that the graph's ends depend on."""
+    used = {node.name for node in graph.ordered(graph.ends, controls=False) if node.op == "Placeholder"}
+    return [name for name, node in graph.nodes.items() if name in used and not _is_phase(graph, node)]
+
+
 def declare(
     graph: Graph, nodes: Sequence[NodeDef], options: ReadOptions
 ) -> tuple[dict[str, Node], dict[str, Tensor | Failed]]:
