@@ -1,10 +1,10 @@
 """Which format a model is in, and which of two files is the model and which its weights."""
 
 import importlib
-import re
 
 from netferry import catalog
 from netferry.errors import Error, either
+from netferry.formats import signatures
 from netferry.readers.base import ModelFiles, Opening, Reader
 from netferry.system.files import CONTROL, File
 
@@ -43,8 +43,8 @@ def identify(first: File, second: File | None = None) -> ModelFiles:
             _refuse_damaged_text(file)
         cause = f"this is not {either(row.model for row in catalog.SOURCES.values())}"
         culprit = next((file for file in files if file.is_text()), first)
-        if re.match(rb"PK\x03\x04|\x80[\x02-\x05]", culprit.head()):  # Many projects name theirs .t7.
-            cause += ": it starts as a PyTorch checkpoint does"
+        if kind := signatures.kind_of(culprit):
+            cause = f"{cause}: it is {kind.title}"
         raise culprit.error(cause, "Give the model's description as well as its weights")
     if len(models) > 1 and models[0][0] == models[1][0] and catalog.SOURCES[models[0][0]].weights:
         # Of two files of one format, the text is the model, and the binary one holds its weights.

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from netferry import ops
 from netferry.errors import at
-from netferry.formats.caffe_schema import SSD, STOCK
+from netferry.formats.caffe_schema import NOT_IN_PLACE, SSD, STOCK
 from netferry.ir import Network, Node, Original, Rebuild
 from netferry.options import WriteOptions
 from netferry.targets.caffe.forms import Top, Whole
@@ -30,6 +31,9 @@ def _settings(layer: Original, options: WriteOptions) -> dict[str, Any] | None:
     fields = {key: value for key, value in layer.settings.get(message, {}).items() if not key.endswith(_DROPPED)}
     if not fields.keys() <= set(allowed.split()) or (options.for_ == "legacy" and "global_pooling" in fields):
         return None
+    head = layer.tops[0][1] if layer.tops else None
+    if head and isinstance(head.op, ops.DetectionOutput):  # `--classes` may have changed the count.
+        fields["num_classes"] = [head.op.counts(*head.inputs)[2]]
     return {message: fields} if fields else {}
 
 
@@ -44,6 +48,7 @@ def handed_through(network: Network, options: WriteOptions) -> Network:
         if (settings := _settings(layer, options)) is not None:
             names = tuple(name for name, _ in layer.tops)
             in_place = len(names) == 1 and names == tuple(name for name, _ in layer.bottoms[:1])
+            in_place = in_place and layer.location.kind not in NOT_IN_PLACE
             bottoms = [new[node] for _, node in layer.bottoms]
             with at(layer.location):
                 whole = Whole(layer.location.kind, names, in_place, settings, layer.weights)(*bottoms)
