@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from netferry.errors import Error, Obstacles, at, require, warn
 from netferry.formats.mxnet_symbol import Link
-from netferry.ir import Network, Node, OutputMeaning, Shape
+from netferry.ir import Facts, Network, Node, OutputMeaning, Shape
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
 from netferry.readers.heads import Outputs, boxes_ending, nms_ending
 from netferry.readers.inputs import Declared, declare_inputs, own, require_known
-from netferry.readers.mxnet import detection, heads, inputs, mathematics
+from netferry.readers.mxnet import detection, heads, inputs
 from netferry.readers.mxnet.graph import Graph
 from netferry.readers.mxnet.operators import OPERATORS, WEIGHTED, apply
 from netferry.readers.mxnet.store import Store, require_shape
@@ -148,9 +148,8 @@ def _ending(
 
 
 def _meaning(graph: Graph, index: int, node: Node) -> OutputMeaning:
-    while graph.nodes[index].op in (*mathematics.COPIES, "MakeLoss"):
-        index = graph.nodes[index].inputs[0][0]
-    return heads.MULTIBOX_ROWS if graph.nodes[index].op in detection.MULTIBOX else ports.output_meaning(node)
+    is_multibox = graph.nodes[graph.uncopied(index)].op in detection.MULTIBOX
+    return heads.MULTIBOX_ROWS if is_multibox else ports.output_meaning(node)
 
 
 def _build(graph: Graph, store: Store, options: ReadOptions) -> Network:
@@ -172,4 +171,6 @@ def _build(graph: Graph, store: Store, options: ReadOptions) -> Network:
     taps = {name: node for name, node in walk.taps.items() if name not in outputs} | outputs
     outputs |= {name: walk.value(link) for name, link in wanted.items()}
     meanings = {name: _meaning(graph, index, outputs[name]) for name, (index, _) in wanted.items()}
-    return Network(given, outputs, meanings | {name: meaning for name, (_, meaning) in ended.items()}, taps)
+    meanings |= {name: meaning for name, (_, meaning) in ended.items()}
+    facts = Facts(is_undecoded=options.head is None and bool(graph.of_kind(heads.KINDS, needed)))
+    return Network(given, outputs, meanings, taps, facts=facts)
