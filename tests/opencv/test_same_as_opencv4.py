@@ -1,6 +1,7 @@
 """Each script runs unchanged under real OpenCV 4.14, and under OpenCV 5 with the patch."""
 
 import json
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -145,6 +146,10 @@ def test_every_caffe_layer(compare, tmp_path):
     compare("every_layer.py", listing(tmp_path, [f"caffe/layer-{name}" for name in layers]))
 
 
+def test_what_only_opencv_reads(compare):
+    assert compare("own_layers.py")["odd groups"]["shape"] == [1, 2, 4, 4]
+
+
 def test_the_names_and_ids_of_the_published_yolos(compare):
     names = ["ab-yolov2", "ab-yolov3", "ab-yolov3-tiny", "ab-yolov4", "ab-yolov4-tiny", "ab-yolov7", "ab-enet-coco"]
     compare("names.py", *(case(f"darknet/{name}").model for name in names))
@@ -193,3 +198,17 @@ def test_super_resolution(compare):
     files = [case(f"tensorflow/trained-{name}").model for name in ("espcn-x2", "fsrcnn-x3")]
     records = compare("super_resolution.py", *files, contrib=True, tolerance=1.5 / 255)  # It rounds to whole levels.
     assert records["fsrcnn (17, 25)"]["shape"] == [75, 51, 3]
+
+
+@pytest.mark.parametrize("shape", [(5,), (2, 3), (2, 3, 4, 5)])
+def test_a_torch_blob(compare, tmp_path, shape):
+    def header(index, name):
+        return struct.pack("<3i3si", 4, index, 3, b"V 1", len(name)) + name
+
+    values = np.arange(np.prod(shape), dtype="<f8").reshape(shape) / 4
+    layout = struct.pack(f"<i{2 * len(shape) + 1}q", len(shape), *shape, *(step // 8 for step in values.strides), 1)
+    storage = header(2, b"torch.DoubleStorage") + struct.pack("<q", values.size) + values.tobytes()
+    (tmp_path / "blob.t7").write_bytes(header(1, b"torch.DoubleTensor") + layout + storage)
+    assert (
+        np.ravel(compare("torch_blob.py", tmp_path / "blob.t7")["blob"]["values"]).tolist() == values.ravel().tolist()
+    )

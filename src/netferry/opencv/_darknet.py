@@ -165,14 +165,13 @@ class DarknetOrigin:
         self.suppresses = True  # A DetectionModel does its own suppression instead.
         net = parsed[0] if parsed else cfg.Section("net", 1)
         shape = (1, *(cfg.atoi(_text(net, key)) or default for key, default in _DECLARED_DEFAULTS.items()))
-        self._dialect: str | None = None
         self._image, self._declared = self._first_reading(shape)
         self.layers = [layer.listed for layer in self._declared.values()]
 
     def _first_reading(self, shape: Shape) -> tuple[Node, dict[str, _Layer]]:
-        """OpenCV ignores the declared size and has no way to name a dialect, so neither is a reason to refuse."""
+        """OpenCV ignores the declared size, so that is no reason to refuse."""
         errors = []
-        for size, self._dialect in ((shape[2:], None), (_FITS_ANY_STRIDE, None), (shape[2:], "pjreddie")):
+        for size in (shape[2:], _FITS_ANY_STRIDE):
             try:
                 return self._read((*shape[:2], *size))
             except Error as error:
@@ -181,7 +180,7 @@ class DarknetOrigin:
 
     def _read(self, shape: Shape, dynamic: str | None = None) -> tuple[Node, dict[str, _Layer]]:
         with at(Location(self._files.model.name)):
-            network = darknet.read(self._files, ReadOptions({"": shape}, dynamic, dialect=self._dialect), darknet.rows)
+            network = darknet.read(self._files, ReadOptions({"": shape}, dynamic), darknet.rows)
         return network.inputs["input"], {layer.listed.name: layer for layer in _Lister(network).layers(self._sections)}
 
     def graph(self, shapes: Mapping[str, Shape], dynamic: str | None = None) -> Graph:

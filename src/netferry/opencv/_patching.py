@@ -3,7 +3,7 @@
 from multiprocessing import spawn
 from typing import Any
 
-from netferry.opencv import _converting, _goturn, _models, _reading, _text, _versions
+from netferry.opencv import _converting, _goturn, _models, _reading, _superres, _text, _versions
 from netferry.opencv._cv import LOST_CONSTANTS, MAJOR_VERSION, cv2
 
 _PREPARATION = spawn.get_preparation_data
@@ -27,6 +27,7 @@ def patch(*, version: str | None = None) -> None:
         vars(cv2.dnn).update(LOST_CONSTANTS)
         vars(cv2).update(_goturn.NAMES)
         _converting.install()
+        _superres.install()
 
 
 def patch_with_workers(version: str | None) -> None:

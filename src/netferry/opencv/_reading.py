@@ -68,7 +68,8 @@ def _read(framework: str, *given: Any) -> Net:
             raise found.model.error(f"this model's format is {found.format}, not {framework}", "Check the paths")
         # As in OpenCV, weights that were not named are not looked for.
         weights = found.weights if files[1:] else None
-        net = Net(_ORIGINS[framework](replace(found, weights=weights, needs_weights=framework != "darknet")))
+        found = replace(found, weights=weights, needs_weights=framework != "darknet", in_opencv=True)
+        net = Net(_ORIGINS[framework](found))
     net._warnings = warnings
     return net
 

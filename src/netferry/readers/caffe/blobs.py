@@ -10,6 +10,7 @@ from netferry.formats.caffe_schema import NOT_IN_PLACE
 from netferry.ir import Node, Original
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.fields import Fields
+from netferry.readers.caffe.forks.opencv import PRIOR_FIELDS
 from netferry.readers.caffe.layer import Layer, Scope
 from netferry.readers.caffe.structure import Entry
 from netferry.readers.caffe.table import BLOCKS, Builder, row_of
@@ -27,9 +28,9 @@ def warn_of_unread(fields: Fields, harmless: frozenset[str]) -> None:
         warn(f"`{name}` is ignored, as Caffe does not read it here", "Check what its fork does with it", source)
 
 
-def _refuse_fork_fields(params: Fields, block: str) -> None:
+def _refuse_fork_fields(params: Fields, block: str, but: Sequence[str]) -> None:
     for name in schema.UNSUPPORTED.get(block, ()):
-        if params.has(name) and not params.is_off(name):
+        if name not in but and params.has(name) and not params.is_off(name):
             cause = f"`{name}` comes from a fork of Caffe, changes the results, and is not supported"
             raise params.error(name, cause, "Cut the network before this layer with --outputs")
 
@@ -109,7 +110,8 @@ class Blobs:
             if key is None:
                 cause = f"no layer before it writes its bottom {bottom!r}"
                 obstacles.append(entry.params.error("bottom", cause, "Check the spelling, and the phase rules"))
-        row = None if entry.type in self._custom else row_of(entry)
+        in_opencv = self.scope.net.files.in_opencv
+        row = None if entry.type in self._custom else row_of(entry, in_opencv=in_opencv)
         bottoms = [self.value(key) for key in entry.reads if key and self.has(key)]
         if len(bottoms) < len(entry.reads):
             self.scope.store.check_present(entry)
@@ -119,7 +121,7 @@ class Blobs:
             return
         builder, block = row
         layer = Layer(entry, entry.params.child(block), self.scope, obstacles)
-        _refuse_fork_fields(layer.params, block)
+        _refuse_fork_fields(layer.params, block, PRIOR_FIELDS if in_opencv else ())
         tops = self._keep(entry, _tops(builder, layer, bottoms))
         if not layer.taken:
             self.scope.store.check_unweighted(entry)

@@ -18,13 +18,11 @@ def _pair(params: Fields, both: str, stem: str) -> tuple[float, float] | None:
     return params.positive(f"{stem}_h"), params.positive(f"{stem}_w")
 
 
-def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
-    params = layer.params
+def prior_box_of(params: Fields) -> ops.PriorBox:
     size, variances = _pair(params, "img_size", "img"), params.positives("variance") or [0.1]
-    require(image or size, "it needs the image as its second bottom")
     # The fork keeps these in integers.
     least, most = (tuple(float(int(size)) for size in params.positives(name)) for name in ("min_size", "max_size"))
-    op = ops.PriorBox(
+    return ops.PriorBox(
         min_sizes=least,
         max_sizes=most,
         ratios=ops.aspect_ratios(params.positives("aspect_ratio"), params.flag("flip", True)),
@@ -34,14 +32,24 @@ def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
         clip=params.flag("clip"),
         variances=tuple(variances * 4 if len(variances) == 1 else variances),
     )
+
+
+def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
+    op = prior_box_of(layer.params)
+    require(image or op.image_size, "it needs the image as its second bottom")
     return op(features, image or features)
 
 
 def detection_output(layer: Layer, locations: Node, scores: Node, priors: Node, image: Node | None = None) -> Node:
     """The image, if given, is only for the fork's own display."""
-    params, suppression = layer.params, layer.params.child("nms_param")
-    if not params.flag("normalized_bbox", True):
-        raise params.error("normalized_bbox", "boxes in pixels, as OpenCV's `normalized_bbox` asks, are not supported")
+    if not layer.params.flag("normalized_bbox", True):
+        cause = "`normalized_bbox: false` is OpenCV's own, and only netferry.opencv runs it"
+        raise layer.params.error("normalized_bbox", cause, "Use the prototxt that the network was published with")
+    return detection_of(layer.params, locations, scores, priors)(locations, scores, priors)
+
+
+def detection_of(params: Fields, locations: Node, scores: Node, priors: Node) -> ops.DetectionOutput:
+    suppression = params.child("nms_param")
     coding: Any = params.choice("code_type", ("CORNER", "CENTER_SIZE", "CORNER_SIZE"), "CORNER", first=1)
     op = ops.DetectionOutput(
         coding=coding,
@@ -60,4 +68,4 @@ def detection_output(layer: Layer, locations: Node, scores: Node, priors: Node, 
     if classes != declared:
         cause = f"{count} prior boxes of {declared} classes do not fit {math.prod(scores.shape[1:])} scores"
         raise params.error("num_classes", cause, "Check `num_classes`, and the prior boxes' sizes and ratios")
-    return op(locations, scores, priors)
+    return op

@@ -5,6 +5,7 @@ Where forks give a type another meaning, its row names the function that tells w
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from netferry import ops
 from netferry.errors import Error
@@ -14,7 +15,9 @@ from netferry.readers.caffe.forks import (
     cascade,
     crops,
     detection,
+    flow,
     normalization,
+    opencv,
     proposals,
     python,
     sequences,
@@ -109,6 +112,19 @@ LAYERS: dict[str, tuple[Builder, str]] = {
     "YoloDetectionOutput": (yolo.yolov2_detection, "yolo_detection_output_param"),
     "Yolov3DetectionOutput": (yolo.yolov3_detection, "yolov3_detection_output_param"),
 }
+# In `netferry.opencv`, these rows come first.
+OPENCV_LAYERS: dict[str, tuple[Builder, str]] = {
+    "Accum": (flow.accum, "accum_param"),
+    "Correlation": (flow.correlation, "correlation_param"),
+    "DataAugmentation": (opencv.data_augmentation, "augmentation_param"),
+    "DetectionOutput": (opencv.detection_output, "detection_output_param"),
+    "Eltwise": (opencv.eltwise, "eltwise_param"),
+    "FlowWarp": (flow.flow_warp, "flow_warp_param"),
+    "Normalize": (opencv.normalize, "norm_param"),
+    "PriorBox": (opencv.prior_box, "prior_box_param"),
+    "Proposal": (partial(proposals.proposal, drops_small=False), "proposal_param"),
+    "Resample": (flow.resample, "resample_param"),
+}
 # Python layers, by module and class. Their code is never looked for.
 PYTHON_LAYERS: dict[tuple[str, str], Builder] = {
     ("rpn.proposal_layer", "ProposalLayer"): proposals.faster_rcnn,
@@ -116,10 +132,12 @@ PYTHON_LAYERS: dict[tuple[str, str], Builder] = {
     ("layers.text_proposal_layer", "ProposalLayer"): proposals.ctpn,
     ("spatial_dropout", "SpatialDropoutLayer"): python.spatial_dropout,
 }
-BLOCKS = frozenset(("python_param", *(block for _, block in LAYERS.values())))
+BLOCKS = frozenset(("python_param", *(block for _, block in (LAYERS | OPENCV_LAYERS).values())))
 
 
-def row_of(entry: Entry) -> tuple[Builder, str]:
+def row_of(entry: Entry, *, in_opencv: bool = False) -> tuple[Builder, str]:
+    if in_opencv and entry.type in OPENCV_LAYERS:
+        return OPENCV_LAYERS[entry.type]
     if entry.type == "Python":
         params = entry.params.child("python_param")
         module, name = params.text("module", ""), params.text("layer", "")

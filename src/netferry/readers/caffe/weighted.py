@@ -134,9 +134,13 @@ def prelu(layer: Layer, x: Node) -> Node:
     return ops.PRelu()(x, *layer.blobs((channels_of(x), "filler")))
 
 
+def unit_length(layer: Layer, x: Node) -> Node:
+    axes = tuple(range(1, x.rank)) if layer.params.flag("across_spatial", True) else (1,)
+    return ops.L2Normalize(axes, layer.params.number("eps", 1e-10))(x)
+
+
 def normalize(layer: Layer, x: Node) -> Node:
-    shape, axes = channels_of(x), tuple(range(1, x.rank)) if layer.params.flag("across_spatial", True) else (1,)
-    y = ops.L2Normalize(axes, layer.params.number("eps", 1e-10))(x)
+    shape, y = channels_of(x), unit_length(layer, x)
     if layer.params.flag("channel_shared", True):
         return y * layer.blobs(((), "scale_filler"))[0]
     return ops.Affine()(y, *layer.blobs((shape, "scale_filler")), ops.full(shape, 0, x))

@@ -17,6 +17,9 @@ class Dialect:
     samples: bool = False  # Its [shortcut] adds maps of different sizes.
     activations: tuple[str, ...] = ()  # For a project in PyTorch: the ones that it computes.
     has_long_counter: bool = False  # Whatever the weights' header says.
+    in_opencv: bool = (
+        False  # It drops the channels that a [route]'s groups leave over, and weights that no layer takes.
+    )
     sign: str = ""
 
     @property

@@ -52,7 +52,8 @@ def require_one_size(layer: Layer, key: str, maps: list[Node], cure: str = _SIZE
 def route(layer: Layer) -> Node:
     parts, groups, group = sources_of(layer, "layers"), layer.alexeyab("groups", 1), layer.alexeyab("group_id")
     require_one_size(layer, "layers", parts)
-    if not 0 <= group < groups or any(x.shape[1] % groups for x in parts):
+    is_uneven = groups > 0 and any(x.shape[1] % groups for x in parts)
+    if not 0 <= group < groups or (is_uneven and not layer.dialect.in_opencv):
         raise layer.error("groups", f"its inputs' channels have no group {group} of {groups} equal ones")
     return ops.concat([x[:, x.shape[1] // groups * group : x.shape[1] // groups * (group + 1)] for x in parts], 1)
 

@@ -1,6 +1,7 @@
 """A cfg and its weights to a network."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from netferry.errors import Error, Location, Obstacles, at, require, warn
 from netferry.formats import cfg, checkpoints, signatures
@@ -24,7 +25,8 @@ def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) 
     dialect = dialects.chosen(parsed, list(map(_long_name, parsed)), options.dialect, list(tensors))
     while True:
         try:
-            return _build(files, parsed, Store(weights, dialect, tensors), options, ending)
+            store = Store(weights, replace(dialect, in_opencv=files.in_opencv), tensors)
+            return _build(files, parsed, store, options, ending)
         except joins.Sampled:
             dialect = dialects.sampling(parsed, may_be_pjreddie=options.dialect is None)
         except dialects.Reread as again:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from netferry.errors import Location, here
+from netferry.errors import Location, here, warn
 from netferry.formats.darknet_weights import Header, may_have_long_counter, read_header
 from netferry.ir import Weights
 from netferry.readers.darknet.checkpoint import Checkpoint
@@ -70,10 +70,11 @@ class Store:
         else:
             cause = f"the file is too long: {cause}, which leaves {surplus:,} unused"
             cure = "Use the cfg that it was trained with, and check --dialect"
-        if values_per_class and surplus % (4 * values_per_class) == 0:
-            fitting = classes + surplus // (4 * values_per_class)
-            if fitting > 0:
-                cure = (
-                    f"It would fit classes={fitting}, not {classes}: set that, and `filters` before each head to match"
-                )
+        more, rest = divmod(surplus, 4 * values_per_class) if values_per_class else (0, surplus)
+        if not rest and classes + more > 0:
+            fitting = f"It would fit classes={classes + more}, not {classes}"
+            cure = f"{fitting}: set that, and `filters` before each head to match"
+        elif surplus > 0 and self.dialect.in_opencv:
+            warn(cause, "That is harmless if the cfg was cut short on purpose", Location(self._file.name))
+            return
         raise self._file.error(cause, cure)

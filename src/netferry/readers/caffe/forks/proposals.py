@@ -124,7 +124,7 @@ def _propose(
     return regions[: len(layer.entry.tops)]
 
 
-def proposal(layer: Layer, scores: Node, deltas: Node, info: Node) -> list[Node]:
+def proposal(layer: Layer, scores: Node, deltas: Node, info: Node, *, drops_small: bool = True) -> list[Node]:
     params, usual = layer.params, Settings()
     base, stride = params.count("base_size", 16), params.count("feat_stride", 16)
     sizes = _anchor_sizes(base, params.positives("ratio"), params.positives("scale"), lambda size: int(size + 0.5))
@@ -132,7 +132,7 @@ def proposal(layer: Layer, scores: Node, deltas: Node, info: Node) -> list[Node]
         params.count("pre_nms_topn", usual.pre_nms_topn),
         params.count("post_nms_topn", usual.post_nms_topn),
         params.number("nms_thresh", usual.nms_thresh),
-        params.number("min_size", usual.min_size),
+        params.number("min_size", usual.min_size) * drops_small,
     )
     return _propose(layer, (scores, deltas, info), base, stride, sizes, settings.chosen(layer))
 

@@ -1,5 +1,7 @@
 """Forks' layers that are a few lines each."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from netferry import ops
@@ -42,6 +44,12 @@ def deephi_resize(layer: Layer, x: Node) -> Node:
         layer.scope.say(cause, "Write `resize_type: BILINEAR` if it was trained so")
     if params.choice("resize_type", ("BILINEAR", "NEAREST"), "NEAREST") == "BILINEAR":
         return ops.Bilinear((new[0], new[1]), "half_pixel")(x)
+    return nearest(x, new)
+
+
+def nearest(x: Node, new: Sequence[int]) -> Node:
+    """As OpenCV's INTER_NEAREST."""
+    old = x.shape[2:]
     if not (new[0] % old[0] or new[1] % old[1]):
         return ops.Upsample((new[0] // old[0], new[1] // old[1]))(x)
     require_fixed(old, "the size of its map")
