@@ -9,6 +9,7 @@ from netferry.opencv._cv import BAD_ARGUMENT, NOT_IMPLEMENTED, cv2, failure
 from netferry.opencv._net import Net
 from netferry.opencv._reading import readNet
 
+_LEVEL = np.float32(1 / 255)
 _DIV2K_MEAN = np.array([103.1545782, 111.561547, 114.35629928], FLOAT)  # Of EDSR's training set, in BGR.
 
 
@@ -58,12 +59,14 @@ class DnnSuperResImpl:
             cure = "Call setModel with edsr, espcn, fsrcnn or lapsrn"
             raise failure(f"there is no algorithm {self._algorithm!r}", cure, NOT_IMPLEMENTED)
         if np.atleast_3d(img).shape[2] == 1:
-            return _levels(self._run(img.astype(FLOAT) / 255) * 255)[..., 0]
+            return _levels(self._run(img * _LEVEL) * 255)[..., 0]
         if img.dtype == FLOAT:
-            planes = cv2.cvtColor(img / 255, cv2.COLOR_BGR2YCrCb)
+            planes = cv2.cvtColor(img * _LEVEL, cv2.COLOR_BGR2YCrCb)
         else:
-            planes = cv2.cvtColor(img, cv2.COLOR_BGR2YCrCb).astype(FLOAT) / 255
-        colours = cv2.resize(planes, None, fx=self._scale, fy=self._scale)[..., 1:]
+            planes = cv2.cvtColor(img, cv2.COLOR_BGR2YCrCb) * _LEVEL
+        colours = np.dstack(
+            [cv2.resize(plane, None, fx=self._scale, fy=self._scale) for plane in cv2.split(planes)[1:]]
+        )
         brightness = self._run(planes[..., 0])
         if brightness.shape[:2] != colours.shape[:2]:
             raise failure(f"the model does not enlarge {self._scale} times", "Give setModel its scale", BAD_ARGUMENT)
