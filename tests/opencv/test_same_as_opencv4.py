@@ -1,6 +1,7 @@
 """Each script runs unchanged under real OpenCV 4.14, and under OpenCV 5 with the patch."""
 
 import json
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -41,11 +42,13 @@ def compare(tmp_path):
     programs.module("cv2", "opencv-python-headless")
     commands = {"4.14": [programs.opencv4_python()], "5.": [sys.executable, "-m", "netferry.opencv"]}
 
-    def run(script, *arguments, tolerance=TOLERANCE):
+    def run(script, *arguments, tolerance=TOLERANCE, contrib=False):
         sides = []
         for version, command in commands.items():
             path = tmp_path / "record.json"
-            done = subprocess.run([*command, SCRIPTS / script, path, *arguments], capture_output=True, text=True)
+            environment = programs.with_opencv_contrib(version[0]) if contrib else None
+            line = [*command, SCRIPTS / script, path, *arguments]
+            done = subprocess.run(line, capture_output=True, text=True, env=environment)
             assert done.returncode == 0, done.stderr
             saved = json.loads(path.read_text())
             assert saved["version"].startswith(version)
@@ -143,6 +146,69 @@ def test_every_caffe_layer(compare, tmp_path):
     compare("every_layer.py", listing(tmp_path, [f"caffe/layer-{name}" for name in layers]))
 
 
+def test_what_only_opencv_reads(compare):
+    assert compare("own_layers.py")["odd groups"]["shape"] == [1, 2, 4, 4]
+
+
 def test_the_names_and_ids_of_the_published_yolos(compare):
     names = ["ab-yolov2", "ab-yolov3", "ab-yolov3-tiny", "ab-yolov4", "ab-yolov4-tiny", "ab-yolov7", "ab-enet-coco"]
     compare("names.py", *(case(f"darknet/{name}").model for name in names))
+
+
+def test_shapes_memory_and_input_names(compare):
+    files = [*case("caffe/trained-lenet-mnist").files, *case("darknet/boxes-yolo").files]
+    assert compare("net_figures.py", *files, tolerance=WITH_BATCH_NORM)["0 work"]
+
+
+def test_the_text_models(compare):
+    records = compare("text.py")
+    assert records["east rectangles"]["values"] and len(records["db"]["items"][0]["items"]) == 2
+    assert records["CTC-greedy"]
+
+
+def test_goturn(compare):
+    assert len({str(box) for box in compare("goturn.py")["boxes"]["items"]}) == 5
+
+
+def test_the_classes_that_took_caffe_files(compare):
+    files = [file for name in ("detect", "sr") for file in case(f"caffe/trained-wechat-qr-{name}").files]
+    assert compare("codes.py", *files, contrib=True)["margin 150"]["items"][0]["items"] == ["ferry"]
+
+
+def test_tensorflow_and_torch_networks(compare):
+    shapes = {
+        "tensorflow/net-east": "1x3x64x96",
+        "tensorflow/net-openpose-thin": "1x3x64x48",
+        "tensorflow/op-conv-same": "2x3x9x13",
+        "tensorflow/trained-opencv-face": "1x3x300x300",
+        "torch7/openface-small2": "1x3x96x96",
+        "torch7/fast-neural-style-instance": "1x3x64x96",
+    }
+    arguments = [part for name, shape in shapes.items() for part in (shape, *[*case(name).files, ""][:2])]
+    assert compare("any_model.py", *arguments, tolerance=1e-3)["4 last"]["shape"] == [1, 32]
+
+
+def test_tensorflow_models(compare):
+    names = ("pbtxt-mask-rcnn", "trained-opencv-face", "net-east")
+    records = compare("tensorflow_models.py", *(file for name in names for file in case(f"tensorflow/{name}").files))
+    assert any(records["masks at 112"]["items"][0]["values"]) and records["text"]["values"]
+
+
+def test_super_resolution(compare):
+    files = [case(f"tensorflow/trained-{name}").model for name in ("espcn-x2", "fsrcnn-x3")]
+    records = compare("super_resolution.py", *files, contrib=True, tolerance=1.5 / 255)  # It rounds to whole levels.
+    assert records["fsrcnn (17, 25)"]["shape"] == [75, 51, 3]
+
+
+@pytest.mark.parametrize("shape", [(5,), (2, 3), (2, 3, 4, 5)])
+def test_a_torch_blob(compare, tmp_path, shape):
+    def header(index, name):
+        return struct.pack("<3i3si", 4, index, 3, b"V 1", len(name)) + name
+
+    values = np.arange(np.prod(shape), dtype="<f8").reshape(shape) / 4
+    layout = struct.pack(f"<i{2 * len(shape) + 1}q", len(shape), *shape, *(step // 8 for step in values.strides), 1)
+    storage = header(2, b"torch.DoubleStorage") + struct.pack("<q", values.size) + values.tobytes()
+    (tmp_path / "blob.t7").write_bytes(header(1, b"torch.DoubleTensor") + layout + storage)
+    assert (
+        np.ravel(compare("torch_blob.py", tmp_path / "blob.t7")["blob"]["values"]).tolist() == values.ravel().tolist()
+    )
