@@ -66,6 +66,8 @@ class Check:
         self.notes = self.evidence.notes
         has_quantisers = writing.precision == "int8" and any(isinstance(node.op, QUANTISERS) for node in nodes)
         self._precision = "fp32" if has_quantisers else writing.precision
+        body = target.runtime(writing.for_).int8_style.body
+        self._roughness = body.roughness if quantized and body else 0.0
         self._artefact: Artefact | None = None
         self._coverages: list[Coverage] = []
         try:
@@ -117,6 +119,7 @@ class Check:
 
     def _criteria(self, first: bool) -> Criteria:
         precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
+        precision = replace(precision, nudge=max(precision.nudge, self._roughness))
         # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
         thorough = first and (not self._fresh or self._options.report is not None)
         criteria = Criteria(precision, thorough=thorough)
@@ -140,7 +143,7 @@ class Check:
         yield from coverage.further()
 
     def _against_source(self, artefact: Artefact, network: Network) -> Iterator[Finding]:
-        coverage = Coverage(network, first_size=network is self.loaded.network)
+        coverage = Coverage(network, first_size=network is self.loaded.network, thorough=not self._fresh)
         for sample, found in self._referenced(self._given(network), coverage):
             is_first = not self.evidence.findings
             try:
@@ -215,6 +218,6 @@ class Check:
                 f"--tolerance {self._options.tolerance:g} lets an output of zeros pass. Give a smaller one"
             )
         for coverage in self._coverages:
-            evidence.gaps += [gap for gap in coverage.gaps(evidence.loss is not None) if gap not in evidence.gaps]
+            evidence.gaps += [gap for gap in coverage.gaps() if gap not in evidence.gaps]
             self.notes += coverage.notes()
         return evidence
