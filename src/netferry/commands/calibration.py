@@ -114,6 +114,12 @@ class Calibration:
         return self.floats.none if self._style.body else self.floats.usual(self._last)
 
 
+def calibrate(source: Network, paths: Sequence[Path], style: Int8Style) -> Quantizers:
+    """With the usual float layers."""
+    calibration = Calibration(source, paths, style)
+    return calibration.quantizers(calibration.usual().floats)
+
+
 def _require_own(fits: bool) -> None:
     require(fits, "the file's quantisers belong to another network", "Give its own source")
 

@@ -40,7 +40,9 @@ def _is_recorded(name: str) -> bool:
 
 
 def _int8_entries(quantizers: Quantizers) -> dict[str, object]:
-    entries: dict[str, object] = {"quantizers": quantizers.steps} if quantizers else {}
+    if not quantizers:
+        return {}
+    entries: dict[str, object] = {"quantizers": quantizers.steps}
     if quantizers.refinements:
         entries |= {"int8_version": INT8_VERSION, "int8": quantizers.refinements.as_entry()}
     return entries

@@ -15,7 +15,7 @@ _MOST_WEIGHTS = 0.08  # The share of the weights that may go back to float by de
 _WEIGHTLESS = 1e-3  # A layer with a smaller share does not count towards that.
 _HARMLESS = 2e-3  # Errors of this size cost about 0.5% of AP.
 _WORTH_IT = 0.01  # Of the error that is left. Each float layer also costs two conversions.
-_CLEARLY_LESS = 0.9
+_CLEARLY_LESS, _LITTLE_MORE = 0.9, 1.5
 _FEWEST = 0.1  # With less of the multiply-adds in int8, a file does not deserve the name.
 
 
@@ -75,10 +75,11 @@ class Floats:
         return now
 
     def usual(self, last: frozenset[Node]) -> Choice:
-        """The last layers stay in float, unless their arithmetic is better spent on others."""
+        """The last layers stay in float, unless their arithmetic is too much, or is better spent on others."""
         plain, free = self._improved(last), self._improved(frozenset())
-        is_better = plain.error > _HARMLESS and free.error < _CLEARLY_LESS * plain.error
-        return free if is_better or (plain.work < _LEAST_WORK and free.error <= _HARMLESS) else plain
+        if plain.work < _LEAST_WORK <= free.work:
+            return free if free.error <= max(_HARMLESS, _LITTLE_MORE * plain.error) else plain
+        return free if plain.error > _HARMLESS and free.error < _CLEARLY_LESS * plain.error else plain
 
     def after(self, now: Choice) -> Iterator[Choice]:
         """Ever more float layers."""

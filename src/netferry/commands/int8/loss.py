@@ -15,6 +15,7 @@ from netferry.errors import Error, counted
 from netferry.inference import classes, feeds, images, session
 from netferry.inference.accuracy import estimate
 from netferry.inference.accuracy.base import NoLabels
+from netferry.inference.metrics import FEWEST_IMAGES
 from netferry.ir import Network, metadata
 from netferry.ir.quantizers import Quantizers
 from netferry.options import ReadOptions, WriteOptions
@@ -71,8 +72,8 @@ class Judge:
             picture = images.load(path)
             runs = [side.run(picture) for side in (self._exact, rounded)]
             guess.add([self._exact.interpret(ran, picture, options) for ran in runs], [ran[1] for ran in runs])
-        if (share := guess.loss) is None:
-            return Loss(None, f"In {count} the float model finds nothing that int8 could lose")
+        if (share := guess.loss) is None or len(self._paths) < FEWEST_IMAGES:
+            return Loss(None, f"There is too little in {count} to estimate the accuracy that int8 loses")
         return Loss(
             share, f"Estimated without labels from {count}, int8 loses {share:.1%} of the float model's {guess.measure}"
         )
