@@ -47,7 +47,7 @@ def test_too_few_images_leave_int8_unproven(tmp_path):
 
 
 def test_int8_that_loses_half_is_a_mismatch_and_the_report_shows_the_float_source(tmp_path):
-    to_int8(tmp_path, 4, darken=64, verify=False)
+    to_int8(tmp_path, 4, darken=255, verify=False)
     verdict = netferry.verify(SHAPES, converted=tmp_path / "m.onnx", image=PICTURE, report=tmp_path / "r.html")
     assert (verdict.status, verdict.loss >= 0.5) == ("mismatch", True)
     assert "The float source: 6 boxes" in (tmp_path / "r.html").read_text(encoding="utf-8")
