@@ -20,6 +20,7 @@ from support.onnx_models import read
 from support.programs import caffe_python, module
 
 SEEDS = [*range(100), *(pytest.param(seed, marks=pytest.mark.large) for seed in range(100, 1500))]
+UNFIT_FOR_FLOAT16 = "Threshold|Power"  # Rounding would cross the one, and the other overflows.
 REFUSAL = r"cannot express|--dynamic|stay open"
 SIZE, OTHER_SIZES = (1, 3, 16, 24), {None: (1, 3, 24, 20), "batch": (3, 3, 16, 24), "size": (1, 3, 32, 20)}
 # Without its program, a consumer's file would run in ONNX Runtime and prove less.
@@ -50,18 +51,20 @@ def _convolution(pick, window):
     return f"convolution_param {{ num_output: 4 {window} bias_term: {pick(['true', 'false'])} }}"
 
 
-CAFFE_LAYERS = [
+CAFFE_WINDOWS = [
     lambda pick: ("Convolution", _convolution(pick, _window(pick))),
     lambda pick: ("Convolution", _convolution(pick, f"kernel_size: 3 pad: 2 dilation: {pick([1, 2])}")),
     lambda pick: ("Convolution", _convolution(pick, f"kernel_size: 1 stride: 2 pad: {pick([0, 0, 0, 1])}")),
     lambda pick: ("Convolution", _convolution(pick, "kernel_size: 1 stride: 2")),
     lambda pick: ("Deconvolution", _convolution(pick, "kernel_size: 4 stride: 2 pad: 1")),
     lambda pick: ("Pooling", f"pooling_param {{ pool: {pick(['MAX', 'AVE'])} {_window(pick, [2, 3])} }}"),
-    lambda pick: ("LRN", f"lrn_param {{ local_size: 3 alpha: 0.5 k: {pick([1, 1.5, 2])} }}"),
+]
+CAFFE_FUNCTIONS = [
+    lambda pick: ("LRN", f"lrn_param {{ local_size: 3 alpha: 0.02 k: {pick([1, 1.5, 2])} }}"),
     lambda pick: ("ReLU", f"relu_param {{ negative_slope: {pick([0, 0.1])} }}"),
     lambda pick: (pick(["Sigmoid", "TanH", "AbsVal", "ELU", "BNLL", "PReLU", "Softmax"]), ""),
     lambda pick: (pick(["BatchNorm", "Scale", "Bias"]), ""),
-    lambda pick: ("Threshold", "threshold_param { threshold: 0.3 }"),
+    *[lambda pick: ("Threshold", "threshold_param { threshold: 0.3 }")] * 2,  # The one that passes through booleans.
     lambda pick: ("Power", "power_param { power: 2 scale: 0.5 shift: 0.25 }"),
 ]
 DARKNET_LAYERS = [
@@ -76,11 +79,14 @@ DARKNET_LAYERS = [
 
 def caffe_source(pick, folder):
     text, top = caffe_nets.inputs(x=SIZE), "x"
-    for index in range(pick([3, 4, 5, 6])):
-        bottom, top = top, f"layer{index}"
-        kind, settings = pick(CAFFE_LAYERS)(pick)
+    for index in range(12):
+        # A new branch leaves the last one as an output.
+        bottom, top = top if index % 4 else "x", f"layer{index}"
+        usual, other = (CAFFE_WINDOWS, CAFFE_FUNCTIONS) if index % 2 else (CAFFE_FUNCTIONS, CAFFE_WINDOWS)
+        layers = pick([usual] * 5 + [other])
+        kind, settings = pick(layers)(pick)
         text += caffe_nets.layer(kind, bottom, top, settings)
-        if not kind.lower().endswith(("convolution", "pooling")) and pick([False, False, True]):
+        if layers is CAFFE_FUNCTIONS and pick([False, False, False, True]):
             text += caffe_nets.layer(pick(["Eltwise", "Concat"]), f"{bottom} {top}", top := f"joined{index}")
     return caffe_nets.with_random_weights(folder, text)
 
@@ -108,7 +114,7 @@ def drawn(seed, folder):
     row, writing = catalog.TARGETS[name], {"for_": consumer, "optimize": optimize}
     if "opset" in row.options:
         writing["opset"] = opset
-    if half and "fp16" in row.precisions and "Threshold" not in source.read_text():  # Rounding would cross it.
+    if half and "fp16" in row.precisions and not re.search(UNFIT_FOR_FLOAT16, source.read_text()):
         writing["precision"] = "fp16"
     for program in {PROGRAMS.get(name), PROGRAMS.get(consumer)} - {None}:
         module(program)
