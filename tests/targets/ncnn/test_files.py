@@ -75,6 +75,11 @@ def test_the_ports_have_the_sources_names_and_no_batch(path):
     assert ports == [("input", (3, 160, 160)), ("boxes", (200, 4)), ("scores", (200, 3))]
 
 
+def test_a_batch_is_said_to_be_lost(path):
+    result = netferry.convert(SHAPES, output=path, dynamic="batch", verify=False)
+    assert result.inputs[0].shape == (3, 160, 160) and "once for each image" in result.notes[0]
+
+
 def test_no_blob_is_read_twice_and_activations_are_fused(path):
     netferry.convert(SHAPES, output=path, head="nms", dynamic="size", verify=False)
     bottoms = [bottom for line in param.read(File.at(path)) for bottom in line.bottoms]

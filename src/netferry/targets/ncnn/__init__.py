@@ -2,7 +2,7 @@
 
 from netferry import ops
 from netferry.errors import Error
-from netferry.ir import Context, Network, Node, rewrite
+from netferry.ir import Context, Network, Node, rewrite, same
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.fold_constants import fold_constants
@@ -39,6 +39,12 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     return rewrite(network, fusion.fuse_activation) if options.optimize else network
 
 
+def advice(source: Network, options: WriteOptions) -> list[str]:
+    if all(same(node.shape[:1], (1,)) for node in source.inputs.values()):
+        return []
+    return ["ncnn has no batch axis: run the file once for each image"]
+
+
 _USAGE = (
     "import ncnn, numpy",
     "net = ncnn.Net()",
@@ -53,4 +59,6 @@ _USAGE = (
 _RUNTIME = Runtime(
     _USAGE, Int8Style(symmetric=True, layer_outputs=False, own_inputs=True, takes=fusion.has_int8_kernel)
 )
-TARGET = Target(prepare, writer.write, runner.Ncnn, runner.recorded, lambda consumer: _RUNTIME, runner.inner_tensors)
+TARGET = Target(
+    prepare, writer.write, runner.Ncnn, runner.recorded, lambda consumer: _RUNTIME, runner.inner_tensors, advice
+)

@@ -42,6 +42,9 @@ FUSED: dict[type[Op], Callable[[Any], Mapping[int, Value]]] = {
 _NEAREST, _BILINEAR = 1, 2
 _ALL = 2**31 - 1
 
+TABLE.rejects(ops.TopK, ops.Gather, ops.GatherAlong, needs="fewer values, as ncnn must compare all with all")
+TABLE.rejects(ops.Suppress, needs="one IoU threshold, fixed sizes, and few boxes and classes")
+
 
 def _stored(*nodes: Node) -> list[Weights]:
     return [node.weights.astype(FLOAT) for node in nodes if node.weights]
