@@ -26,6 +26,7 @@ from netferry.readers import loading
 from netferry.readers.detect import identify
 from netferry.system.files import File
 from netferry.targets import onnx
+from netferry.targets.ncnn import param
 
 from support.cases import OWN, select
 
@@ -130,6 +131,15 @@ def _bare(data, partner):
     checkpoint(data)
 
 
+def _params():
+    lines = [param.Line("Input", "x", [], ["x"], {0: 4, 1: 4, 2: 3}), param.Line("Clip", "y", ["x"], ["y"], {0: 0.5})]
+    return [(param.text(lines, {"netferry.metadata_version": "1"}).encode(), None)]
+
+
+def _layer_lines(data, partner):
+    param.read(File.holding(data, "model.param"))
+
+
 # Each seed is the bytes to damage, and the model that goes with them.
 PARSERS = {
     "cfg": (partial(_models, "darknet"), _described),
@@ -142,6 +152,7 @@ PARSERS = {
     "mxnet-symbol": (partial(_sized, "mxnet", 0), _with_shapes),
     "mxnet-params": (partial(_sized, "mxnet", 1), _with_shapes),
     "t7": (partial(_sized, "torch7", 0), _with_shapes),
+    "param": (_params, _layer_lines),
     "onnx": (partial(_models, "nncf"), _described),
 }
 
