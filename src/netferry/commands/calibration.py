@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from netferry import ops
 from netferry.commands.int8 import observing
 from netferry.commands.int8.floats import Choice, Floats
-from netferry.commands.int8.noise import Noise
+from netferry.commands.int8.noise import Noise, is_coarse
 from netferry.errors import Error, Location, require, warn
 from netferry.inference import feeds, images
 from netferry.ir import Array, Network, Node, metadata, rewrite
@@ -21,6 +22,7 @@ from netferry.passes.quantize import Int8Style, Plan
 _HELD_OUT = 4  # One image in this many.
 _MOST_PICTURES = 400
 _COVERED = 0.9  # The share of images whose values a range holds whole. The rest would coarsen every step.
+_HEADROOM = 1.15  # Over the highest value seen, in a coarse map.
 # Four digits keep the metadata short. A step that was rounded up would pass a ReLU6, which runtimes then cannot fuse.
 _DIGITS = Context(4, ROUND_DOWN)
 
@@ -76,8 +78,13 @@ class Calibration:
 
     def _step(self, tensor: Node, gains: Array) -> tuple[float, int]:
         seen, own = self._seen[tensor], gains[self._noise.groups(tensor)]
-        covered = 1 if tensor in self._channels.ends else _COVERED  # Cutting these would cut the answers.
-        low, high = (float(np.quantile(np.abs(side * own).max(1), covered)) for side in (seen.lows, seen.highs))
+        peaks = [np.abs(side * own).max(1) for side in (seen.lows, seen.highs)]
+        if not is_coarse(tensor):
+            low, high = (float(np.quantile(each, _COVERED)) for each in peaks)
+        else:
+            low, high = (float(each.max()) * _HEADROOM for each in peaks)
+        if isinstance(tensor.op, ops.Clip):
+            low, high = min(low, max(-tensor.op.low, 0)), min(high, max(tensor.op.high, 0))
         step = max(low, high) / 127 if self._style.symmetric else (low + high) / 255
         step = float(_DIGITS.create_decimal(step)) if step > 1e-20 else 1.0
         return step, 0 if self._style.symmetric else min(round(low / step), 255)

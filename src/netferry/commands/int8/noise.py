@@ -27,6 +27,8 @@ _LARGEST_GAIN = 32
 _EVENNESS = 0.05  # A few images do not excite every channel, so each gets this share of its tensor's mean sensitivity.
 _UNFELT = 1e-6  # The sensitivity of a tensor that no slope reached.
 _HEADROOM = 1.1  # Under a ReLU6, for images that calibration did not see.
+_COARSE = 1000
+_UNSEEN = 0.7  # In a coarse map, any channel is taken to reach this share of what the loud ones did.
 _TINY = 1e-200
 
 
@@ -37,6 +39,11 @@ class _Term:
     error: float
     falls: tuple[Array, Array]  # Groups, and amounts.
     rises: tuple[Array, Array]
+
+
+def is_coarse(node: Node) -> bool:
+    """In a map of few cells one value stands for an object, and an unseen class may pass any peak that was seen."""
+    return bool(node.inputs) and math.prod(node.shape[2:]) <= _COARSE
 
 
 def _only_copies(node: Node, plan: Plan) -> bool:
@@ -55,6 +62,8 @@ class Noise:
             self._felt[node] = felt[node] + _EVENNESS * felt[node].mean() + np.full(len(each.mean), _UNFELT / energy)
             sides = [np.maximum(-each.lows, each.highs)] * 2 if style.symmetric else [each.lows, each.highs]
             self._powers[node] = np.stack([(side.astype(float) ** _NORM).mean(0) + _TINY for side in sides])
+            if is_coarse(node):
+                self._powers[node] += _UNSEEN**_NORM * np.quantile(self._powers[node], 0.95, 1, keepdims=True)
         self._kernels: dict[Node, tuple[Array, Array]] = {}
 
     def groups(self, node: Node) -> Array:

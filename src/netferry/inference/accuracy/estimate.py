@@ -12,11 +12,12 @@ from netferry.inference.predictions import Detection, Prediction
 from netferry.ir import Array
 from netferry.ops.suppression import overlaps
 
-LOW_SCORE = 0.02
+LOW_SCORE = 0.05
 _SAME_OBJECT = 0.45
 _OWN_MISS = (
     0.25  # A right box overlaps its label by about 0.75, and rounding adds an error that is independent of that.
 )
+_LARGEST_MISS = 0.05  # A box that differs by more is another candidate for the object, and as good on average.
 
 
 def _credits(exact: Sequence[Detection], rounded: Sequence[Detection]) -> list[tuple[float, float]]:
@@ -30,7 +31,8 @@ def _credits(exact: Sequence[Detection], rounded: Sequence[Detection]) -> list[t
         best, credit = int(same.argmax()), 0.0
         if best < len(exact):
             is_free[best] = False
-            credit = exact[best].score * max(0.5 - float(np.hypot(_OWN_MISS, 1 - same[best])), 0) / (0.5 - _OWN_MISS)
+            miss = float(np.hypot(_OWN_MISS, min(1 - same[best], _LARGEST_MISS)))
+            credit = exact[best].score * (0.5 - miss) / (0.5 - _OWN_MISS)
         found.append((each.score, credit))
     return found
 
@@ -73,5 +75,9 @@ class Estimate:
     @property
     def loss(self) -> float | None:
         """None if the float model gave nothing to lose."""
-        exact, rounded = map(_expected_precision, self._detections) if self.measure == "AP" else self._sums
+        if self.measure == "AP":
+            # Scores are not true probabilities, and labels showed half of this loss. A root halves a small one.
+            exact, rounded = np.sqrt([_expected_precision(side) for side in self._detections])
+        else:
+            exact, rounded = self._sums
         return float(np.clip(1 - rounded / exact, 0, 1)) if exact > 0 else None
