@@ -39,6 +39,8 @@ RECIPES = {
     "age_deploy.prototxt": "caffe/age-net",
     "pose_deploy_linevec.prototxt": "caffe/openpose-coco",
     "colorization_deploy_v2.prototxt": "caffe/colorization",
+    "faster_rcnn_test.pt": "caffe/wild-python-proposal",
+    "segnet_model_driving_webdemo.prototxt": "caffe/wild-unpool",
     "hed.prototxt": "caffe/hed",
     "det1.prototxt": "caffe/trained-mtcnn-pnet",
     "detect.prototxt": "caffe/trained-wechat-qr-detect",
