@@ -27,6 +27,7 @@ from netferry.readers.detect import identify
 from netferry.system.files import File
 from netferry.targets import onnx
 
+from support import caffe_nets, programs
 from support.cases import OWN, select
 
 _SMALL = 2**20
@@ -101,6 +102,29 @@ def _checkpoints():
     return [(data, None) for data in [*_torch_files(), safetensors.numpy.save(arrays)]]
 
 
+def _hdf5():
+    h5py, stream = programs.module("h5py"), io.BytesIO()
+    with h5py.File(stream, "w") as file:
+        file["data/y/0"], file["data/y/1"] = np.ones((2, 2), np.float32)
+    model = caffe_nets.inputs(x=(1, 2)) + caffe_nets.layer("Scale", params="scale_param { bias_term: true }")
+    return [(stream.getvalue(), model.encode())]
+
+
+def _cfg_checkpoints():
+    return [
+        (case.weights.read_bytes(), case.model.read_bytes())
+        for case in _own("darknet")
+        if case.weights and case.weights.suffix == ".pt"
+    ]
+
+
+_V0 = b"""input: "x" input_dim: 1 input_dim: 2 input_dim: 6 input_dim: 6
+layers { layer { name: "p" type: "padding" pad: 1 } bottom: "x" top: "p" }
+layers { layer { name: "c" type: "conv" num_output: 2 kernelsize: 3 biasterm: false } bottom: "p" top: "c" }
+layers { layer { name: "m" type: "pool" pool: MAX kernelsize: 2 stride: 2 } bottom: "c" top: "m" }
+"""
+
+
 def _described(data, partner):
     convert(data, None, **[{}, {"head": "nms"}, {"dynamic": "size"}, {"head": "native"}][len(data) % 4])
 
@@ -136,6 +160,9 @@ PARSERS = {
     "darknet-weights": (partial(_weights, "darknet"), _weighted),
     "prototxt": (partial(_models, "caffe"), _described),
     "caffemodel": (partial(_weights, "caffe"), _weighted),
+    "prototxt-v0": (lambda: [(_V0, None)], _described),
+    "caffemodel-h5": (_hdf5, _weighted),
+    "cfg-checkpoint": (_cfg_checkpoints, _weighted),
     "yaml": (partial(_models, "fastreid"), _described),
     "checkpoint": (_checkpoints, _bare),
     "wts": (lambda: [(b"2\nconv.weight 3 3f800000 bf000000 00000000\nbn.bias 1  40490fdb\n", None)], _bare),
