@@ -37,14 +37,29 @@ _BACKBONES = {
 }  # fmt: skip
 _IMAGE = caffe_nets.inputs(x=(1, 4, 8, 8))
 _PROPOSAL = "proposal_param { ratio: 1 scale: 8 pre_nms_topn: 20 post_nms_topn: 5 }"
+_BOX_GROUP = "box_group_output_param { box_group_param { field_w: 8 field_h: 8 stride: 4 } max_nms_num: 5 }"
+_OF_FORKS = {
+    "CropCenter": "crop_center_param { crop_size: [0, 0, 1, 1] }",
+    "DeephiResize": "deephi_resize_param { scale_h: 2 scale_w: 2 }",
+    "DenseBlock": "denseblock_param { numTransition: 2 }",
+    "SeLu": "",
+    "SeLuDropout": "",
+}
 # Layers that no small case has. Their weights are not needed.
 _MORE = {
-    "darknet": [NET + conv() + "[contrastive]\n"],
+    "darknet": [NET + conv() + "[contrastive]\n", NET + conv() + "[route_lhalf]\nlayers=-1\n"],
     "caffe": [
         _IMAGE + caffe_nets.layer("Upsample", params="upsample_param { scale: 2 }"),
         _IMAGE + caffe_nets.layer("DepthwiseConvolution", params="convolution_param { num_output: 4 kernel_size: 3 }"),
         caffe_nets.inputs(s=(1, 2, 8, 8), d=(1, 4, 8, 8), i=(1, 3))
         + caffe_nets.layer("Proposal", "s d i", "y", _PROPOSAL),
+        *(_IMAGE + caffe_nets.layer(kind, params=params) for kind, params in _OF_FORKS.items()),
+        caffe_nets.inputs(p=(1, 2, 8, 8), x=(1, 4, 8, 8), d=(5, 8))
+        + caffe_nets.layer("BoxGroupOutput", "p x", "found", _BOX_GROUP)
+        + caffe_nets.layer("DecodeBBox", "d found", "moved")
+        + caffe_nets.layer("ScaleRoute", "moved", "small", "scale_route_param { high_scale: 9 }")
+        + caffe_nets.layer("ROIAlign", "x small", "y", "roi_pooling_param { pooled_h: 2 pooled_w: 2 }"),
+        caffe_nets.inputs(x=(1, 7, 8, 8)) + caffe_nets.layer("Region", params="region_param { num: 1 classes: 2 }"),
     ],
 }
 
