@@ -46,8 +46,8 @@ def refusal(path, **options):
 
 def test_strings_and_lines():
     message = prototxt.parse(File.holding(b"# {\na: 'caf\\303' \"\\251\\n\"\nb < c: [- 1, 2] >; d: []"))
-    assert message.fields["a"] == [("caf\xe9\n", True, 2)]
-    assert message.fields["b"][0].fields["c"] == [("-1", False, 3), ("2", False, 3)]
+    assert message.fields["a"] == [("caf\xe9\n", True, 2, b"caf\xc3\xa9\n")]
+    assert message.fields["b"][0].fields["c"] == [("-1", False, 3, None), ("2", False, 3, None)]
     assert message.fields["d"] == []
 
 
