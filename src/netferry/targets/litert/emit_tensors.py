@@ -174,16 +174,16 @@ def _has_grid(op: ops.Dequantize | ops.QuantizeDequantize, node: Node, options: 
     if not (node.dtype == FLOAT and scale.weights and zero.weights and (scale.weights.read() > 0).all()):
         return False
     if isinstance(op, ops.QuantizeDequantize):
-        return op.axis is None and zero.dtype in (INT8, UINT8)
+        # Between float layers, arithmetic is faster than QUANTIZE, and rounds halves alike in every release.
+        return options.precision == "int8" and op.axis is None and zero.dtype in (INT8, UINT8)
     centred = zero.dtype in (INT8, INT32) and not zero.weights.read().any()
     return bool(x.weights) and (centred or (op.axis is None and zero.dtype in (INT8, UINT8)))
 
 
 @emits(ops.QuantizeDequantize, when=_has_grid)
 def quantize(g: Graph, op: Op, x: Tensor, *parameters: Tensor) -> Tensor:
-    """The integers stay, until an operator wants real numbers. From grid to grid LiteRT rounds only roughly."""
-    grid = grid_of(g.node)
-    return g.on_grid(x if x.grid == grid or g.calibrated else g.real(x), grid)
+    """The integers stay, until an operator wants real numbers."""
+    return g.on_grid(x, grid_of(g.node))
 
 
 @emits(ops.Dequantize, when=_has_grid)

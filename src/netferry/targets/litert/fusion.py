@@ -50,8 +50,7 @@ def stays_on_grid(op: Op) -> bool:
     return isinstance(op, ops.MaxPool) or (op.moves_values and not isinstance(op, ops.Select))
 
 
-def step(node: Node, inputs: Sequence[Tensor], readers: Mapping[Node, Node], calibrated: bool) -> Step:
-    """Only a network that was `calibrated` here computes in integers, as LiteRT's kernels round in their own way."""
+def step(node: Node, inputs: Sequence[Tensor], readers: Mapping[Node, Node]) -> Step:
     op, last, activation = before_layout(node).op, node, 0
     if node.dtype != FLOAT:
         return Step(node)
@@ -65,7 +64,7 @@ def step(node: Node, inputs: Sequence[Tensor], readers: Mapping[Node, Node], cal
     if stays_on_grid(op) and len(set(grids)) == 1:
         return Step(last, grid=first)
     rounding = readers.get(last)
-    if calibrated and first.dtype == np.int8 and rounding and isinstance(rounding.op, ops.QuantizeDequantize):
+    if first.dtype == np.int8 and rounding and isinstance(rounding.op, ops.QuantizeDequantize):
         grid = grid_of(rounding)
         rescales = isinstance(op, RESCALING | ops.Concat) or is_activation(op)
         has_bias = len(inputs) == 3 or not op.is_product

@@ -33,7 +33,6 @@ class Graph:
 
     def __init__(self, table: Table, options: WriteOptions, names: Names, subgraphs: list[Subgraph]) -> None:
         self._table, self._options, self._names, self._subgraphs = table, options, names, subgraphs
-        self.calibrated = options.precision == "int8"
         self.index, self.subgraph = len(subgraphs), Subgraph()
         subgraphs.append(self.subgraph)
         self.values: dict[Node, Tensor] = {}
@@ -52,7 +51,7 @@ class Graph:
                 self.values[self.node] = self.stored(self.node.weights)
             elif self.node not in self.values:
                 inputs = [self.values[used] for used in self.node.inputs]
-                step = fusion.step(self.node, inputs, readers, self.calibrated)
+                step = fusion.step(self.node, inputs, readers)
                 self.activation, self.grid = step.activation, step.grid
                 original = before_layout(self.node)
                 if not (step.grid or isinstance(original.op, ops.QuantizeDequantize)):
