@@ -7,7 +7,8 @@ from netferry.errors import Error
 from netferry.ir import evaluate
 
 import casefile
-from support.cases import case
+from support.cases import case, netferry
+from support.programs import ROOT
 
 
 def run(found, *flags):
@@ -36,6 +37,20 @@ def test_boxes_holds_every_multibox_detection_under_its_own_class():
         for label, score, *box in kept:
             [anchor] = np.flatnonzero(scores[:, int(label)] == score)
             np.testing.assert_allclose(boxes[anchor], box)
+
+
+def test_run_shows_boxes_without_being_asked(capsys):
+    assert (
+        netferry(
+            "run",
+            *case("mxnet/gluoncv-yolo3-mobilenet").arguments,
+            "--image",
+            ROOT / "examples" / "shapes.png",
+            "--json",
+        )
+        == 0
+    )
+    assert '"box"' in capsys.readouterr().out
 
 
 def test_none_ends_before_the_layer():

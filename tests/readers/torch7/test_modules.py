@@ -88,6 +88,13 @@ def test_taps_are_named_by_path_and_can_cut_off_an_unknown_class():
         read(model, input_shape="1x4")
 
 
+def test_a_batch_of_one_stays_fixed_where_view_changes_the_axes():
+    model = nn.Sequential(nn.View(size=[4, 4]), nn.Sum(dimension=2))
+    assert read(model, input_shape="2x16", dynamic="batch").outputs["output"].shape == (2, 4)
+    with pytest.raises(Error, match="Sum_2: the batch cannot stay open"):
+        read(model, input_shape="1x16", dynamic="batch")
+
+
 def test_the_suggested_shape_does_not_spill_into_the_batch():
     convolution = nn.SpatialConvolution(nInputPlane=1, weight=np.ones((2, 1, 4, 4)), **window((4, 4), (4, 4)))
     model = nn.Sequential(convolution, nn.View(size=[98]), nn.Linear(weight=np.ones((5, 98))))
@@ -111,9 +118,10 @@ def test_opencv_agrees(name, tmp_path, capsys):
     assert "OpenCV 4" in capsys.readouterr().out
 
 
-def test_opencv_is_seen_to_ignore_an_old_dropout(tmp_path, capsys):
+def test_opencv_is_seen_to_ignore_writing_in_place(tmp_path, capsys):
     path = tmp_path / "model.t7"
-    path.write_bytes(dumps(nn.Sequential(nn.Tanh(), nn.Dropout(p=0.5))))
+    branches = nn.ConcatTable(nn.ReLU(inplace=True), nn.Identity())
+    path.write_bytes(dumps(nn.Sequential(nn.Tanh(), branches, nn.CAddTable())))
     flags = "--input-shape", "1x3x4x4", "--against", "opencv", "--oracle-path", programs.opencv4_python()
     assert netferry("convert", path, "-o", tmp_path / "model.onnx", *flags) == 1
     assert "OpenCV departs from Torch" in "".join(capsys.readouterr())

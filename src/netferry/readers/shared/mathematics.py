@@ -12,6 +12,8 @@ def log_softmax(x: Node, axis: int) -> Node:
 
 
 def softmax(x: Node, axis: int) -> Node:
+    if x.rank == 1:  # TensorRT takes no softmax of a vector.
+        return ops.reshape(ops.Softmax(1)(ops.reshape(x, 1, -1)), *x.shape)
     return ops.Softmax(axis)(x)
 
 

@@ -26,6 +26,19 @@ def view(module: Module, x: Node) -> Node:
     return ops.reshape(x, *size) if same(batch, 1) and own_axes == x.rank else ops.reshape(x, batch, *size)
 
 
+def keeps_lone_batch(module: Module, x: Node, viewed: Node) -> bool:
+    """Whether a View kept an open batch axis that Torch drops at the size being read."""
+    has_batch = viewed.rank > len(_size(module, -1)) and module.whole("numInputDims", x.rank) == x.rank
+    return has_batch and viewed.shape[0] == 1
+
+
+def counts_axes(module: Module, rank: int) -> bool:
+    """Whether the module would act on another axis if its input of this rank lost the batch axis."""
+    if any(map(module.has, ("dimension", "inputDimension", "dim", "pos", "permutations"))):
+        return not any(map(module.has, ("nInputDims", "nInputDim", "numInputDims", "ndim")))
+    return rank == 3 and module.saved.kind.endswith(("SoftMax", "SoftMin", "PReLU"))
+
+
 def reshape(module: Module, x: Node) -> Node:
     size = _size(module, -1)
     is_one_item = same(math.prod(x.shape), math.prod(size)) and x.shape[0] != 1

@@ -7,6 +7,7 @@ from netferry.errors import Error, Location, at, here, require
 from netferry.formats import t7
 from netferry.ir import Node, Shape, reachable
 from netferry.readers.inputs import own
+from netferry.readers.torch7 import shapes
 from netferry.readers.torch7.containers import CONTAINERS, ROUTES, Container, graph_nodes
 from netferry.readers.torch7.module import Module
 from netferry.readers.torch7.table import ALWAYS_IN_PLACE, JOINS, LAYERS, RANDOM, VIEWS, name_of
@@ -56,6 +57,7 @@ class Walk:
         self._constants: dict[tuple[t7.Tensor, Shape], Node] = {}
         self._outputs: dict[t7.Instance, Tensor] = {}
         self._steps = 0
+        self._has_extra_axis = False  # Some tensor has a batch axis that it would lack in Torch.
 
     def run(self, saved: object, path: tuple[int, ...], value: Value) -> Value:
         if not isinstance(saved, t7.Instance):
@@ -86,6 +88,11 @@ class Walk:
 
     def _forward(self, module: Module, path: tuple[int, ...], value: Value) -> Value:
         kind = name_of(module.saved.kind)
+        if self._has_extra_axis and shapes.counts_axes(module, value.node.rank if isinstance(value, Tensor) else 0):
+            cause = (
+                "the batch cannot stay open: Torch's View drops a batch of one, and this module then counts other axes"
+            )
+            raise Error(cause, "Convert with that size fixed, or give --input-shape a batch of two")
         if kind in CONTAINERS:
 
             def run(child: object, number: int, value: Value, *, clone: bool = False) -> Value:
@@ -102,7 +109,10 @@ class Walk:
             result = ROUTES[kind](module, value)
             return result.viewed(self._tap(module, result.read())) if isinstance(result, Tensor) else result
         if kind in VIEWS:
-            return tensor(value).viewed(self._tap(module, VIEWS[kind](module, tensor(value).read())))
+            x = tensor(value).read()
+            node = VIEWS[kind](module, x)
+            self._has_extra_axis |= kind == "View" and shapes.keeps_lone_batch(module, x, node)
+            return tensor(value).viewed(self._tap(module, node))
         given = [tensor(item) for item in items(value)] if kind in JOINS else [tensor(value)]
         nodes = [each.read() for each in given]
         node = JOINS[kind](module, nodes) if kind in JOINS else LAYERS[kind](module, nodes[0])

@@ -7,7 +7,7 @@ from netferry.formats.t7_stream import is_text
 from netferry.ir import Array
 from netferry.readers.loading import Loaded
 
-ADVICE = "OpenCV departs from Torch in some modules, such as Dropout and those that work in place"
+ADVICE = "OpenCV departs from Torch in some modules, such as those that work in place"
 # It numbers its layers its own way, adds some and leaves some out. These it has one for one, in running order.
 _NAMESAKES = {
     "Convolution": r"Spatial(Dilated)?Convolution(MM)?",
