@@ -71,6 +71,12 @@ def test_an_error_names_the_node_and_its_line(symbol, tmp_path):
         read(path)
 
 
+def test_a_vector_out_of_a_batch_norm_is_an_embedding(symbol, tmp_path):
+    assert read(symbol.save(tmp_path)).output_meaning("fc1").kind == "tensor"
+    symbol.add("BatchNorm", len(symbol.nodes) - 1, *np.ones((4, 5)), name="features")
+    assert read(symbol.save(tmp_path)).output_meaning("features").kind == "embedding"
+
+
 def test_a_head_keeps_a_repeated_name(tmp_path):
     symbol = Symbol()
     symbol.add("tanh", symbol.add("relu", "data", name="same"), name="same")

@@ -95,6 +95,12 @@ def test_a_batch_of_one_stays_fixed_where_view_changes_the_axes():
         read(model, input_shape="1x16", dynamic="batch")
 
 
+def test_the_ports_say_what_they_hold():
+    assert case("torch7/fast-neural-style-instance").network().input_meaning("input").channels == "BGR"
+    face = case("torch7/openface-small2").network()
+    assert (face.input_meaning("input").channels, face.output_meaning("output").kind) == ("RGB", "embedding")
+
+
 def test_the_suggested_shape_does_not_spill_into_the_batch():
     convolution = nn.SpatialConvolution(nInputPlane=1, weight=np.ones((2, 1, 4, 4)), **window((4, 4), (4, 4)))
     model = nn.Sequential(convolution, nn.View(size=[98]), nn.Linear(weight=np.ones((5, 98))))

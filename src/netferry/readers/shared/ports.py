@@ -14,7 +14,7 @@ _SIDES = (
     16, 20, 36, 40, 56, 60, 72, 80, 144, 240, 331, 416,
 )  # fmt: skip
 _SUGGESTIONS = 3
-_EMBEDDING = OutputMeaning("embedding", "[image, feature], L2-normalised")
+_EMBEDDINGS: dict[type, str] = {ops.L2Normalize: ", L2-normalised", ops.BatchNorm: ", not L2-normalised"}
 
 
 def input_meaning(shape: Shape, values: tuple[float, float] | None = None) -> InputMeaning:
@@ -28,9 +28,14 @@ def input_meaning(shape: Shape, values: tuple[float, float] | None = None) -> In
 
 
 def output_meaning(node: Node) -> OutputMeaning:
-    while isinstance(node.op, ops.Identity):
-        node = node.inputs[0]
-    return _EMBEDDING if isinstance(node.op, ops.L2Normalize) and node.rank == 2 else meaning_of(node)
+    """A vector that ends in a normalisation is an embedding, as in OpenFace and ArcFace."""
+    maker = node
+    while isinstance(maker.op, ops.Identity | ops.Reshape) and maker.inputs[0].shape[-1:] == node.shape[-1:]:
+        maker = maker.inputs[0]
+    if maker.rank == 2 and node.rank <= 2 and type(maker.op) in _EMBEDDINGS:
+        axes = "[image, feature]" if node.rank == 2 else "[feature]"
+        return OutputMeaning("embedding", axes + _EMBEDDINGS[type(maker.op)])
+    return meaning_of(maker if maker.shape == node.shape else node)
 
 
 def image_shapes(channels: int, *, channels_last: bool = False) -> list[Shape]:

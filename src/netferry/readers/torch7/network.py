@@ -1,6 +1,7 @@
 """A Torch7 file to a network."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from netferry.errors import Location, at, warn
 from netferry.formats import t7
@@ -39,7 +40,7 @@ def build(root: t7.Instance, file_name: str, options: ReadOptions) -> Network:
             )
         is_list = not options.input_shape.keys() & {"", "input"}
         names = [f"input_{index}" for index in range(len(options.input_shape))] if is_list else ["input"]
-        inputs = declare_inputs({name: Declared(None, _meaning(name, options)) for name in names}, options)
+        inputs = declare_inputs({name: Declared(None, _meaning(root, name, options)) for name in names}, options)
         given: list[Value] = [Tensor.new(node) for node in inputs.values()]
         walk, outputs = Walk(root, options.outputs), {}
         with suppress(Reached):
@@ -50,8 +51,10 @@ def build(root: t7.Instance, file_name: str, options: ReadOptions) -> Network:
         return Network(inputs, outputs, meanings, walk.taps)
 
 
-def _meaning(name: str, options: ReadOptions) -> InputMeaning:
+def _meaning(root: t7.Instance, name: str, options: ReadOptions) -> InputMeaning:
     meaning = ports.input_meaning(options.input_shape.get(name) or options.input_shape.get("", ()))
+    if meaning.channels == "RGB" and any(module.kind == "nn.TotalVariation" for module in modules(root)):
+        meaning = replace(meaning, channels="BGR")  # It is fast-neural-style's, which prepares images as VGG does.
     return meaning if meaning.layout == "NCHW" else InputMeaning()
 
 
