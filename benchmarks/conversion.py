@@ -15,6 +15,7 @@ CASES = {
     "caffe/vgg-16": ["--input-shape", "1x3x224x224"],
     "caffe/resnet-50": [],
     "fastreid/sbs-r50-ibn": [],
+    "mxnet/insightface-r50": ["--input-shape", "1x3x112x112"],
 }
 ROUNDS = 7
 

@@ -44,6 +44,11 @@ RECIPES = {
     "detect.prototxt": "caffe/trained-wechat-qr-detect",
     "sr.prototxt": "caffe/trained-wechat-qr-sr",
     "sbs_R50-ibn.yml": "fastreid/sbs-r50-ibn",
+    "model-symbol.json": "mxnet/insightface-mobilefacenet",
+    "mnet.25-symbol.json": "mxnet/retinaface-mnet25",
+    "model_algo_1-symbol.json": "mxnet/ssd-resnet50-training",
+    "nn4.small2.v1.t7": "torch7/openface-small2",
+    "candy.t7": "torch7/fast-neural-style-instance",
 }
 
 
