@@ -9,6 +9,7 @@ from netferry.errors import require
 from netferry.ir import FLOAT, Node, Op, is_open, shape_text
 from netferry.readers.onnx import tensors
 from netferry.readers.onnx.call import Call, lift_only, lifts
+from netferry.readers.shared.mathematics import log_softmax
 
 _UNBOUNDED = 3.4e38  # Clip's defaults before opset 11 are float32's ends.
 
@@ -173,8 +174,7 @@ def softmax(call: Call, x: Node) -> Node:
         rows = ops.reshape(x, *x.shape[:axis], math.prod(x.shape[axis:]))
     if call.operator == "Softmax":
         return ops.reshape(ops.Softmax(axis)(rows), *x.shape)
-    rows = rows - ops.ReduceMax((axis,))(rows)
-    return ops.reshape(rows - ops.Log()(ops.ReduceSum((axis,))(ops.Exp()(rows))), *x.shape)
+    return ops.reshape(log_softmax(rows, axis), *x.shape)
 
 
 _REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {

@@ -2,15 +2,14 @@
 
 import math
 from dataclasses import replace
-from functools import reduce
 
 from netferry import ops
 from netferry.errors import require
 from netferry.ir import Node, Shape, constant, is_open, larger, same, shape_text
 from netferry.readers.onnx.call import Call, lift_only, lifts
 from netferry.readers.onnx.elementwise import floats_only
+from netferry.readers.shared import windows
 
-_MOST_TAPS = 121  # A dilated maximum is spelt as one slice for each.
 _TINY = 1e-30  # ONNX Runtime leaves a zero vector zero.
 
 
@@ -65,27 +64,8 @@ def transposed_convolution(call: Call, x: Node, kernel: Node, bias: Node | None 
         totals = [(size - 1) * stride + span + more - result for size, stride, span, more, result in axes]
         lift_only(min(totals) >= 0)
         before, after = _halves(totals, call["auto_pad"] == "SAME_UPPER")
-    # Output padding gives back what the padding cut off. Beyond that it adds places that only the bias reaches.
-    beyond = tuple(max(more - cut, 0) for more, cut in zip(extra, after, strict=True))
-    after = tuple(max(cut - more, 0) for more, cut in zip(extra, after, strict=True))
     op = ops.Deconv(replace(window, before=before, after=after), call["group"])
-    kernel, *biases = call.scope.learnt(kernel, bias)
-    if not any(beyond):
-        return op(x, kernel, *biases)
-    op.infer(x, kernel, *biases)
-    y = ops.Pad((0,) * x.rank, (0, 0, *beyond))(op(x, kernel))
-    return y + ops.along_channels(biases[0], y) if biases else y
-
-
-def _rounded_up(x: Node, window: ops.Window) -> Shape:
-    """The padding after the map that ceil_mode amounts to. No window starts beyond the map."""
-    padding = []
-    for size, before, after, span, stride in zip(
-        x.shape[2:], window.before, window.after, window.spans, window.strides, strict=True
-    ):
-        most = max(after, min(after + stride - 1, span - 1))
-        padding.append(most if is_open(size) else max(after, most - (size + before + most - span) % stride))
-    return tuple(padding)
+    return windows.deconvolve(x, op, extra, *call.scope.learnt(kernel, bias))
 
 
 @lifts("MaxPool", "AveragePool")
@@ -94,19 +74,12 @@ def pool(call: Call, x: Node) -> Node:
     is_max = call.operator == "MaxPool"
     x, stated = _padded(call, x, _window(call, x, call["kernel_shape"]), -math.inf if is_max else None)
     rounds_up = call["ceil_mode"] and not call["auto_pad"].startswith("SAME")
-    window = replace(stated, after=_rounded_up(x, stated)) if rounds_up else stated
+    window = windows.rounded_up(x, stated, must_meet_map=True) if rounds_up else stated
     if set(window.dilations) != {1}:
-        lift_only(is_max and math.prod(window.kernel) <= _MOST_TAPS)
-        padded = window.pad(x, -math.inf)
-        return reduce(ops.maximum, (padded[tap] for tap in window.taps(window.positions(x.shape))))
+        lift_only(is_max and math.prod(window.kernel) <= windows.MOST_TAPS)
     if is_max:
-        return ops.MaxPool(window)(x)
-    counts_padding = bool(call["count_include_pad"]) and stated.is_padded
-    if not counts_padding or window == stated:
-        return ops.AveragePool(window, counts_padding)(x)
-    # What rounding up adds is never counted.
-    added = tuple(total - own for total, own in zip(window.after, stated.after, strict=True))
-    return ops.AveragePool(replace(stated.unpadded(), after=added))(stated.pad(x))
+        return windows.max_pool(x, window)
+    return windows.average_pool(x, stated, window, count_padding=bool(call["count_include_pad"]))
 
 
 @lifts("GlobalAveragePool", "GlobalMaxPool")

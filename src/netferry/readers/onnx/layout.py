@@ -11,7 +11,7 @@ from netferry.errors import require, warn
 from netferry.ir import FLOAT, INDEX, DType, Node, constant, is_open, same, shape_text
 from netferry.readers.onnx.call import Call, lift_only, lifts
 from netferry.readers.shared.indexing import clamped_slice, size_vector
-from netferry.readers.shared.layout import tiled
+from netferry.readers.shared.layout import pixel_shuffle, tiled
 from netferry.system import limits
 
 _LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
@@ -210,5 +210,4 @@ def blocks(call: Call, x: Node) -> Node:
     if call.operator == "SpaceToDepth":
         y = ops.SpaceToDepth(block)(x)
         return ops.ChannelShuffle(block * block)(y) if by_channel else y
-    channels = ops.DepthToSpace(block).infer(x)[1]
-    return ops.DepthToSpace(block)(ops.ChannelShuffle(channels)(x) if by_channel and channels > 1 else x)
+    return pixel_shuffle(x, block) if by_channel else ops.DepthToSpace(block)(x)
