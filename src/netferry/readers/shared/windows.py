@@ -28,18 +28,13 @@ def rounded_up(x: Node, window: ops.Window, *, must_meet_map: bool) -> ops.Windo
     return replace(window, after=tuple(padding))
 
 
-def window_views(x: Node, window: ops.Window) -> list[Node]:
-    """What each element of the window sees, row by row. The padding is lower than any value."""
-    require(math.prod(window.kernel) <= MOST_TAPS, f"a window of {shape_text(window.kernel)} is too large")
-    padded = window.pad(x, -math.inf)
-    return [padded[tap] for tap in window.taps(window.positions(x.shape))]
-
-
 def max_pool(x: Node, window: ops.Window) -> Node:
     """The window may be dilated."""
     if set(window.dilations) == {1}:
         return ops.MaxPool(window)(x)
-    return reduce(ops.maximum, window_views(x, window))
+    require(math.prod(window.kernel) <= MOST_TAPS, f"a window of {shape_text(window.kernel)} is too large")
+    padded = window.pad(x, -math.inf)
+    return reduce(ops.maximum, (padded[tap] for tap in window.taps(window.positions(x.shape))))
 
 
 def average_pool(x: Node, stated: ops.Window, window: ops.Window, *, count_padding: bool) -> Node:

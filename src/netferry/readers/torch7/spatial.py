@@ -1,13 +1,12 @@
 """Pooling, padding and resizing."""
 
 import math
-from functools import reduce
 
 from netferry import ops
 from netferry.errors import Error, require
 from netferry.formats import t7
-from netferry.ir import Node, is_open, shape_text
-from netferry.readers.shared import layout, windows
+from netferry.ir import Node, shape_text
+from netferry.readers.shared import layout, unpooling, windows
 from netferry.readers.torch7.module import Layer, Module, batched
 
 
@@ -47,30 +46,9 @@ def max_unpooling(module: Module, x: Node) -> Node:
     pooled = module.ran[pooling]
     window = _pooling_window(Module(pooling, module.ran, module.constants), pooled)
     require(window.kernel == window.strides == window.spans, "its pooling's windows overlap or leave gaps")
-    views = windows.window_views(pooled, window)
-    require(x.shape == views[0].shape, f"it is given {shape_text(x.shape)} to put back into {shape_text(pooled.shape)}")
-    best, parts = reduce(ops.maximum, views), []
-    for view in views[:-1]:
-        missed = best > view
-        parts.append(ops.select(missed, 0, x))
-        x = ops.select(missed, x, 0)
-    y = _interleaved([*parts, x], window)
-    # Rounding down leaves out the map's last rows and columns, and padding adds some.
-    ends = zip(pooled.shape[2:], window.before, y.shape[2:], window.strides, strict=True)
-    short = [stride - 1 if is_open(size) else max(size + pad - made, 0) for size, pad, made, stride in ends]
-    y = ops.Pad((0, 0, 0, 0), (0, 0, *short))(y) if any(short) else y
-    (top, left), (height, width) = window.before, pooled.shape[2:]
-    return y[:, :, top : top + height, left : left + width]
-
-
-def _interleaved(parts: list[Node], window: ops.Window) -> Node:
-    """One map in which each window holds a pixel of each part."""
-    (n, c, h, w), (down, across) = parts[0].shape, window.kernel
-    if down == across:
-        return ops.DepthToSpace(down)(ops.concat(parts, 1))
-    columns = [ops.reshape(part, n, c * h, w, 1) for part in parts]
-    rows = [ops.concat(columns[row * across : (row + 1) * across], 3) for row in range(down)]
-    return ops.reshape(ops.concat(rows, 2), n, c, h * down, w * across)
+    winners = unpooling.winning_elements(pooled, window)
+    require(x.shape == winners.shape, f"it is given {shape_text(x.shape)} to put back into {shape_text(pooled.shape)}")
+    return unpooling.resized(unpooling.scattered(x, winners, window), pooled.shape[2:])
 
 
 def _cropped(x: Node, top: int, bottom: int, left: int, right: int) -> Node:
