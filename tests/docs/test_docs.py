@@ -91,7 +91,9 @@ def test_a_recipe(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("pts_in_hull.npy", np.ones((313, 2)))
     np.save("rebalance.npy", np.full(313, 2.606))
-    assert netferry("convert", *case(RECIPES[arguments[1]]).files, *arguments[3:], "--no-verify") == 0
+    assert (
+        netferry("convert", *case(RECIPES[arguments[1]]).files, *arguments[arguments.index("-o") :], "--no-verify") == 0
+    )
 
 
 @pytest.mark.parametrize("name", PAGES)
