@@ -22,7 +22,8 @@ def opencv_settings(loaded: Loaded) -> list[object]:
 
 
 def opencv_layers(loaded: Loaded, results: Mapping[str, Array]) -> dict[str, Array]:
-    network, tensors = loaded.network, {}
+    network = loaded.network
+    tensors: dict[str, Array] = {}
     for kind, pattern in _NAMESAKES.items():
         theirs = [array for name, array in results.items() if name.partition("_")[2] == kind]
         ours = [name for name, node in network.taps.items() if re.fullmatch(rf"\w+\.{pattern}", node.location.kind)]
