@@ -47,6 +47,11 @@ RECIPES = {
     "detect.prototxt": "caffe/trained-wechat-qr-detect",
     "sr.prototxt": "caffe/trained-wechat-qr-sr",
     "sbs_R50-ibn.yml": "fastreid/sbs-r50-ibn",
+    "model-symbol.json": "mxnet/insightface-mobilefacenet",
+    "mnet.25-symbol.json": "mxnet/retinaface-mnet25",
+    "model_algo_1-symbol.json": "mxnet/ssd-resnet50-training",
+    "nn4.small2.v1.t7": "torch7/openface-small2",
+    "candy.t7": "torch7/fast-neural-style-instance",
 }
 
 
@@ -89,7 +94,9 @@ def test_a_recipe(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("pts_in_hull.npy", np.ones((313, 2)))
     np.save("rebalance.npy", np.full(313, 2.606))
-    assert netferry("convert", *case(RECIPES[arguments[1]]).files, *arguments[3:], "--no-verify") == 0
+    assert (
+        netferry("convert", *case(RECIPES[arguments[1]]).files, *arguments[arguments.index("-o") :], "--no-verify") == 0
+    )
 
 
 @pytest.mark.parametrize("name", PAGES)
