@@ -24,6 +24,7 @@ from support.programs import ROOT
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 NEEDS = {
+    "litert.md": "ai_edge_litert",
     "ncnn.md": "ncnn",
     "opencv.md": "cv2",
     "README.md": "cv2",
