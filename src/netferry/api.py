@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from netferry import catalog
 from netferry.commands import convert as conversion
+from netferry.commands.source import load_source
 from netferry.errors import Error, collecting_warnings, either, require
 from netferry.ir import Array, DType, ports, shape_text
 from netferry.ir import evaluate as evaluate_in_numpy
@@ -98,6 +99,8 @@ def load(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
@@ -110,7 +113,7 @@ def load(
     options = gather(ReadOptions, locals())
     with collecting_warnings() as warnings:
         warn_of_idle_limits(options)
-        return Model(loading.load(model, weights, options), warnings)
+        return Model(load_source(model, weights, options), warnings)
 
 
 def convert(
@@ -128,6 +131,8 @@ def convert(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,
@@ -195,6 +200,8 @@ def verify(
     dialect: str | None = None,
     blob: Blobs | None = None,
     l2_normalize: bool = False,
+    classes: int | None = None,
+    tuned: PathLike | None = None,
     mean: Numbers | PathLike | None = None,
     std: Numbers | None = None,
     scale: Numbers | None = None,

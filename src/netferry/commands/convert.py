@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from netferry import catalog, targets
+from netferry.commands.source import load_source
 from netferry.errors import Error, collecting_warnings, warn
 from netferry.inference import classes
 from netferry.inference.names import stored_names
@@ -75,7 +76,7 @@ def convert(
     target, tuned, verdict = targets.named(name), None, None
     quantizers: metadata.Quantizers = ()
     with collecting_warnings() as warnings, files_read() as read:
-        source = loading.load(model, weights, reading)
+        source = load_source(model, weights, reading)
         warn_of_idle_limits(reading)
         origin = _origin(source.files, read)
         head, names = classes.of_head(source.network), stored_names(source.network, writing)
