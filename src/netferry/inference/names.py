@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from netferry.errors import Location, counted, warn
+from netferry.formats import label_map
 from netferry.inference import classes
 from netferry.ir import Network
 from netferry.ir.metadata import Classes
@@ -17,6 +18,8 @@ def read_names(path: PathLike) -> list[str]:
     file.refuse_impostor()
     if not file.is_text():
         raise file.error("this is not a text file of names", "Give one name a line")
+    if label_map.is_label_map(file):
+        return label_map.read_label_map(file)
     return [line.strip() for line in file.text().rstrip().split("\n")]
 
 
@@ -28,6 +31,10 @@ def fitted_names(given: PathLike | Sequence[str], model: Classes | None) -> list
         return names
     if model.background is not None and len(names) == model.count - 1:
         return [*names[: model.background], "background", *names[model.background :]]
+    if model.background is None and names[:1] == [""]:
+        names = names[1:]  # A label map keeps id 0 for the background, which this model has no label for.
+        if len(names) == model.count:
+            return names
     cause = f"it has {counted(len(names), 'name')}, and the model has {counted(model.count, 'class', 'classes')}"
     warn(
         cause,
