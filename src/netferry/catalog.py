@@ -15,6 +15,7 @@ class SourceFormat:
     dialects: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     oracles: tuple[str, ...] = ()  # What `--against` can run it in.
+    in_folder: tuple[str, ...] = ()  # The files that stand for a folder, where a model is saved as one.
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,13 @@ class TargetFormat:
 
 # The first reader that recognises a file gets it, so the loosest signs come last.
 SOURCES = {
-    "tensorflow": SourceFormat("TensorFlow", "a TensorFlow graph", (".pb",), oracles=("tensorflow", "opencv")),
+    "tensorflow": SourceFormat(
+        "TensorFlow",
+        "a TensorFlow graph",
+        (".pb",),
+        oracles=("tensorflow", "opencv"),
+        in_folder=("saved_model.pb", "saved_model.pbtxt", "checkpoint"),
+    ),
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
     "torch7": SourceFormat("Torch7", "a Torch7 model"),
     "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",)),

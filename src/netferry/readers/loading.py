@@ -1,5 +1,6 @@
 """A source model, read and ready: cut and extended as the options ask and, where an axis is open, at a second size."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -44,7 +45,9 @@ class Loaded:
 
 
 def locate(model: PathLike, weights: PathLike | None) -> ModelFiles:
-    first = File.at(checked_path(model, "the model"))
+    path = checked_path(model, "the model")
+    inside = (os.path.join(path, name) for name in catalog.listed("in_folder"))
+    first = File.at(next(filter(os.path.isfile, inside), path))
     return detect.identify(first, None if weights is None else File.at(checked_path(weights, "the weights")))
 
 
