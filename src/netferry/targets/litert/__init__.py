@@ -57,7 +57,8 @@ def _with_half_weights(network: Network) -> Network:
 def _with_nhwc_ports(network: Network) -> Network:
     """A source that takes NHWC images has its own maps in that order already."""
     maps = {name: network.input_meaning(name).layout for name, node in network.inputs.items() if node.rank == 4}
-    as_it_is = network.facts.layout == "source" or (network.facts.layout != "nhwc" and "NHWC" in maps.values())
+    takes_nhwc = network.facts.nhwc_ports or (network.facts.layout != "nhwc" and "NHWC" in maps.values())
+    as_it_is = network.facts.layout == "source" or takes_nhwc
     if not as_it_is:
         network = with_port_layouts(network, {name: Layout(NHWC) for name in maps if maps[name] != "NHWC"})
 
