@@ -23,6 +23,7 @@ class Declared:
     meaning: InputMeaning = InputMeaning()
     dtype: DType = FLOAT
     channels_last: bool = False  # It is a map that the source's own layers take as NHWC.
+    is_one_image: bool = False  # The source cannot take a batch, so `--dynamic size` leaves that axis fixed.
 
 
 def unknown_name(flag: str, name: str, kind: str, known: Collection[str]) -> Error:
@@ -51,7 +52,7 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
     inputs: dict[str, Node] = {}
     for name, shape in shapes.items():
         # Inputs whose leading size differs from the first input's are not batches of it.
-        batched = shape and shape[:1] == first[:1]
+        batched = shape and shape[:1] == first[:1] and not (declared[name].is_one_image and options.dynamic == "size")
         labels = {0: "batch"} if (batched and options.dynamic) or (shape and isinstance(shape[0], str)) else {}
         if options.dynamic == "size" and len(shape) == 4:
             height = 1 if declared[name].channels_last else 2
