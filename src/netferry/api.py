@@ -106,7 +106,7 @@ def load(
     scale: Numbers | None = None,
     channels: str | None = None,
     swap_rb: bool = False,
-    layout: str = "nchw",
+    layout: str | None = None,
     input_type: str = "float32",
 ) -> Model:
     """Read a model, without converting it."""
@@ -138,7 +138,7 @@ def convert(
     scale: Numbers | None = None,
     channels: str | None = None,
     swap_rb: bool = False,
-    layout: str = "nchw",
+    layout: str | None = None,
     input_type: str = "float32",
     for_: str | None = None,
     opset: int = 17,
@@ -207,7 +207,7 @@ def verify(
     scale: Numbers | None = None,
     channels: str | None = None,
     swap_rb: bool = False,
-    layout: str = "nchw",
+    layout: str | None = None,
     input_type: str = "float32",
     for_: str | None = None,
     precision: str = "fp32",

@@ -206,8 +206,8 @@ class ReadOptions:
         None, _choice("rgb", "bgr"), "the order that the network takes, if its files do not say"
     )
     swap_rb: bool = _preprocessing(False, SWITCH, "take the channels in the opposite order")
-    layout: str = _preprocessing(
-        "nchw", _choice("nchw", "nhwc", "source"), "the input's layout; source keeps the axes of every input and output"
+    layout: str | None = _preprocessing(
+        None, _choice("nchw", "nhwc", "source"), "the input's layout; source keeps the axes of every input and output"
     )
     input_type: str = _preprocessing("float32", _choice("float32", "uint8"), "the input's type")
 

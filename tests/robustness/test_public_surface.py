@@ -19,7 +19,7 @@ from support.darknet import NET, PICTURE, SHAPES, conv, write_model
 READING = {
     "input_shape": None, "dynamic": None, "head": None, "score_threshold": 0.25, "iou_threshold": 0.45,
     "max_detections": 300, "outputs": None, "dialect": None, "blob": None, "l2_normalize": False, "mean": None,
-    "std": None, "scale": None, "swap_rb": False, "layout": "nchw", "input_type": "float32", "channels": None,
+    "std": None, "scale": None, "swap_rb": False, "layout": None, "input_type": "float32", "channels": None,
     "classes": None, "tuned": None,
 }  # fmt: skip
 CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None, "strict": False}

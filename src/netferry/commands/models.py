@@ -45,7 +45,11 @@ def _shape_to_run(name: str, spec: TensorSpec, options: ReadOptions, recorded: M
     require_known("--input-shape", filter(None, options.input_shape), "input", [name])
     declared = spec.shape
     if given := next(iter(options.input_shape.values()), None):
-        if len(given) == 4 and metadata.completed(ReadOptions(), recorded).layout == "nhwc":
+        if (
+            len(given) == 4
+            and metadata.completed(ReadOptions(), recorded).layout == "nhwc"
+            and given[3] != declared[-1]
+        ):
             given = (given[0], *given[2:], given[1])
         fits = len(given) == len(declared) and all(a in (None, b) for a, b in zip(declared, given, strict=True))
         cause = f"its input is {shape_text([size or '?' for size in declared])}, which cannot be {shape_text(given)}"

@@ -67,7 +67,7 @@ class Facts:
     # The layer that declares each input, or None for one without a layer, in a format that has both.
     input_layers: Mapping[str, str | None] = field(default_factory=dict)
     files: SourceFiles | None = None
-    layout: str = "nchw"  # As `--layout` gave it. With "source", no target may reorder the axes of a port.
+    layout: str | None = None  # As `--layout` gave it. With "source", no target may reorder the axes of a port.
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:

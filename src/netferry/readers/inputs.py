@@ -48,7 +48,8 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
     shapes = {name: _shape(name, entry.shape, given.get(name)) for name, entry in declared.items()}
     declared = _with_channels(declared, shapes, options.channels.upper()) if options.channels else declared
     first = next(iter(shapes.values()))
-    pictures = _pictures(declared, shapes) if preprocessing.is_wanted(options) else []
+    is_turned = options.layout == "nchw" and any(entry.channels_last for entry in declared.values())
+    pictures = _pictures(declared, shapes) if is_turned or preprocessing.is_wanted(options) else []
     inputs: dict[str, Node] = {}
     for name, shape in shapes.items():
         # Inputs whose leading size differs from the first input's are not batches of it.
@@ -60,8 +61,8 @@ def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> di
             labels |= {height: f"{prefix}height", height + 1: f"{prefix}width"}
         sizes = [1 if isinstance(size, str) else size for size in shape]
         last = declared[name].channels_last
-        own_options = replace(options, layout="nhwc") if last else options
-        order = preprocessing.axis_order(options) if name in pictures and not last else range(len(sizes))
+        own_options = replace(options, layout="nhwc") if last and not is_turned else options
+        order = preprocessing.axis_order(own_options, last) if name in pictures else range(len(sizes))
         for axis, label in labels.items():
             sizes[axis] = open_axis(label, open_sizes.trial_size(label, sizes[axis]), name, order.index(axis))
         ordered, meaning = tuple(sizes[axis] for axis in order), declared[name].meaning

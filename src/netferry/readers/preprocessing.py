@@ -24,9 +24,9 @@ def is_wanted(options: ReadOptions) -> bool:
     return rescales(options) or options.swap_rb or options.layout == "nhwc" or options.input_type != "float32"
 
 
-def axis_order(options: ReadOptions) -> tuple[int, ...]:
-    """Which of N, C, H and W stands on each axis of the new input."""
-    return (0, 2, 3, 1) if options.layout == "nhwc" else (0, 1, 2, 3)
+def axis_order(options: ReadOptions, channels_last: bool) -> tuple[int, ...]:
+    """Which of the source's axes stands on each axis of the new input."""
+    return tuple(map(("NHWC" if channels_last else "NCHW").index, "NHWC" if options.layout == "nhwc" else "NCHW"))
 
 
 def raw_meaning(meaning: InputMeaning, options: ReadOptions) -> InputMeaning:
