@@ -78,7 +78,7 @@ def crop_and_resize(call: Call, features: Tensor, detections: Tensor, size: Tens
     call.choice("method", "bilinear")
     call.number("extrapolation_value", 0.0)  # OpenCV never extrapolates.
     images, channels, height, width = features.view(NCHW).shape
-    require(same(images, 1), "it takes one image at a time", "Use a batch of 1, and leave out --dynamic")
+    require(same(images, 1), "it takes one image at a time", "Use a batch of 1, and no --dynamic batch")
     require(detections.shape[-1:] == (7,), f"{shape_text(detections.shape)} is no list of detections")
     crop = call.sizes(size, "size")
     require(len(crop) == 2 and 1 < min(crop) <= max(crop) <= _LARGEST_CROP, f"it cannot crop to {shape_text(crop)}")

@@ -8,6 +8,7 @@ from netferry.formats.graphdef import NodeDef
 from netferry.ir import BOOL, FLOAT, InputMeaning, Node, Shape, constant
 from netferry.ops import cast
 from netferry.options import ReadOptions
+from netferry.readers import preprocessing
 from netferry.readers.inputs import Declared, declare_inputs, require_known
 from netferry.readers.tensorflow.call import Call, Scope, computing_type
 from netferry.readers.tensorflow.graph import Graph, location
@@ -45,7 +46,9 @@ def _fixed(name: str, stated: Shape | None, is_nchw: bool) -> Shape:
     return tuple(max(size, 1) for size in stated)
 
 
-def _declared(graph: Graph, nodes: Sequence[NodeDef], node: NodeDef, given: Shape | None) -> tuple[Declared, bool]:
+def _declared(
+    graph: Graph, nodes: Sequence[NodeDef], node: NodeDef, given: Shape | None, options: ReadOptions
+) -> tuple[Declared, bool]:
     """And whether its axes are NCHW, where the graph's own are NHWC."""
     stated, dtype = stated_shape(graph, node), Call(node, Scope(graph)).stored_type("dtype")
     is_map = len(given or stated or "NHWC") == 4
@@ -66,8 +69,10 @@ def _declared(graph: Graph, nodes: Sequence[NodeDef], node: NodeDef, given: Shap
     if channels in (1, 3):
         colours = "grey" if channels == 1 else "RGB" if dtype == "uint8" else None
         meaning = replace(meaning, layout="NHWC" if last else "NCHW", channels=colours)
-    dtype = FLOAT if graph.has_opencv_view or dtype.kind == "f" else dtype
-    return Declared(shape, meaning, dtype, channels_last=last), is_turned
+    is_preprocessed = meaning.layout and (preprocessing.is_wanted(options) or options.layout == "nchw")
+    dtype = FLOAT if graph.has_opencv_view or dtype.kind == "f" or is_preprocessed else dtype
+    crops = any(each.op == "CropAndResize" for each in nodes)
+    return Declared(shape, meaning, dtype, channels_last=last, is_one_image=crops), is_turned
 
 
 def _is_phase(graph: Graph, node: NodeDef) -> bool:
@@ -98,7 +103,7 @@ def declare(
     for node in fed:
         with at(location(node)):
             try:
-                declared[node.name], turned[node.name] = _declared(graph, nodes, node, given.get(node.name))
+                declared[node.name], turned[node.name] = _declared(graph, nodes, node, given.get(node.name), options)
             except Error as error:
                 values[node.name] = Failed(error)
     inputs = declare_inputs(declared, replace(options, input_shape={})) if declared else {}
