@@ -1,0 +1,95 @@
+"""Against OpenCV 4, and TensorFlow itself. That is too large for CI: NETFERRY_TEST_TENSORFLOW names its Python."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import netferry
+
+from support import programs
+from support.cases import case
+from support.tensorflow_graphs import Graph
+
+
+@pytest.fixture(scope="module")
+def python():
+    if not (path := os.environ.get("NETFERRY_TEST_TENSORFLOW")):
+        pytest.skip("needs a Python with TensorFlow 2: name it in NETFERRY_TEST_TENSORFLOW")
+    return path
+
+
+@pytest.fixture(scope="module")
+def made(python, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("made")
+    subprocess.run([python, Path(__file__).with_name("made_by_tensorflow.py")], cwd=folder, check=True)
+    return folder
+
+
+def judges(verdict):
+    assert verdict.status == "verified", verdict.summary
+    return {item.against.split()[0] for item in verdict.comparisons}
+
+
+@pytest.mark.parametrize("dynamic", [None, "size"])
+@pytest.mark.parametrize("name", ["dilated", "windows", "resizes", "arithmetic", "layouts", "quantised"])
+def test_tensorflow_agrees(name, dynamic, made, python, tmp_path):
+    model = made / f"{name}{'.pbtxt' if dynamic else '.pb'}"
+    options = {"input_shape": "2x10x13x3", "dynamic": dynamic, "against": "tensorflow", "oracle_path": python}
+    assert "TensorFlow" in judges(netferry.convert(model, output=tmp_path / "model.onnx", **options).verification)
+
+
+@pytest.mark.parametrize(
+    ("path", "kind", "blank", "filled"),
+    [
+        ("exported", "SavedModel", "FOLDER", "exported"),
+        ("model.keras", "Keras", "FILE", "model.keras"),
+        ("model.h5", "Keras", "FILE", "model.h5"),
+        ("saved/CHECKPOINT.index", "checkpoint", "'CHECKPOINT", "'saved/CHECKPOINT"),
+    ],
+)
+@pytest.mark.large
+def test_the_lines_in_a_refusal_freeze_the_model(path, kind, blank, filled, made, python, tmp_path):
+    with pytest.raises(netferry.Error, match=kind) as refusal:
+        netferry.load(made / path)
+    code = str(refusal.value).partition("Freeze it in Python: ")[2].replace(blank, filled)
+    subprocess.run([python, "-c", code], cwd=made, check=True)
+    result = netferry.convert(made / "frozen.pb", output=tmp_path / "m.onnx", against="tensorflow", oracle_path=python)
+    assert "TensorFlow" in judges(result.verification)
+
+
+@pytest.mark.parametrize("path", ["saved", "saved/CHECKPOINT.meta", "saved/checkpoint", "unfrozen.pb"])
+def test_the_parts_of_a_checkpoint_are_named(path, made):
+    with pytest.raises(netferry.Error, match="import_meta_graph"):
+        netferry.load(made / path)
+
+
+def test_tensorflow_is_not_asked_about_a_text_graph(tmp_path):
+    with pytest.raises(netferry.Error, match="Use --against opencv"):
+        netferry.convert(*case("tensorflow/pbtxt-classifier").files, tmp_path / "m.onnx", against="tensorflow")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("pbtxt-classifier", {"mean": 0.5, "layout": "nhwc"}),
+        ("pbtxt-face-ssd", {"input_shape": "1x3x57x70", "head": "boxes"}),
+        ("pbtxt-mask-rcnn", {"input_shape": "1x3x64x80"}),
+    ],
+)
+def test_opencv_agrees(name, options, tmp_path):
+    oracle = {"against": "opencv", "oracle_path": programs.opencv4_python()}
+    result = netferry.convert(*case(f"tensorflow/{name}").files, tmp_path / "m.onnx", **options, **oracle)
+    assert "OpenCV" in judges(result.verification)
+
+
+@pytest.mark.parametrize(("dilation", "status"), [(1, "verified"), (2, "mismatch")])
+def test_opencv_on_a_frozen_graph_alone_ignores_dilation(dilation, status, tmp_path):
+    g = Graph()
+    y = g.conv(g.placeholder(1, 6, 7, 3), 3, 3, 4, dilations=[1, dilation, dilation, 1])
+    g.Identity(g.conv(g.Relu(g.BiasAdd(y, g.weights(4))), 1, 4, 5))
+    model, path = g.save(tmp_path / "graph.pb"), tmp_path / "m.onnx"
+    netferry.convert(model, output=path, verify=False)
+    verdict = netferry.verify(model, converted=path, against="opencv", oracle_path=programs.opencv4_python())
+    assert verdict.status == status
