@@ -20,7 +20,7 @@ import numpy as np
 import safetensors.numpy
 
 from netferry.errors import Error, collecting_warnings
-from netferry.formats import checkpoints
+from netferry.formats import checkpoints, label_map
 from netferry.options import ReadOptions, WriteOptions
 from netferry.readers import loading
 from netferry.readers.detect import identify
@@ -109,6 +109,23 @@ def _weighted(data, model):
     convert(model, data)
 
 
+def _graphs():
+    """Frozen graphs whose shapes are stated."""
+    return [(case.model.read_bytes(), None) for case in _own("tensorflow") if not case.weights]
+
+
+def _text_graphs():
+    return [(case.model.read_bytes(), case.weights.read_bytes()) for case in _own("tensorflow") if case.weights][:3]
+
+
+def _text_graph(data, constants):
+    convert(data, constants, input_shape={"": (1, 3, 12, 10) if len(constants) > 8000 > len(data) else (1, 3, 38, 50)})
+
+
+def _label_map(data, partner):
+    label_map.read_label_map(File.holding(data, "labels"))
+
+
 def _bare(data, partner):
     checkpoint(data)
 
@@ -119,6 +136,9 @@ PARSERS = {
     "darknet-weights": (partial(_weights, "darknet"), _weighted),
     "prototxt": (partial(_models, "caffe"), _described),
     "caffemodel": (partial(_weights, "caffe"), _weighted),
+    "graphdef": (_graphs, _described),
+    "pbtxt": (_text_graphs, _text_graph),
+    "label-map": (lambda: [(b'item {\n  id: 1\n  name: "a"\n}\nitem { id: 3 display_name: "b" }\n', None)], _label_map),
     "yaml": (partial(_models, "fastreid"), _described),
     "checkpoint": (_checkpoints, _bare),
     "wts": (lambda: [(b"2\nconv.weight 3 3f800000 bf000000 00000000\nbn.bias 1  40490fdb\n", None)], _bare),

@@ -54,7 +54,7 @@ def trained(*shape):
     return constant(Weights.of(np.random.default_rng(0).uniform(0.5, 1, shape)).finite())
 
 
-@pytest.mark.parametrize("case", select("darknet/*", "caffe/*", "fastreid/*", "nncf/*"))
+@pytest.mark.parametrize("case", select("darknet/*", "caffe/*", "fastreid/*", "nncf/*", "tensorflow/*"))
 def test_matches_the_original(case, tmp_path):
     assert case.convert(tmp_path / "net.py", "--no-verify") == 0
     case.check_artefact(tmp_path / "net.py")
