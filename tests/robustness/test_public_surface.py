@@ -20,6 +20,7 @@ READING = {
     "input_shape": None, "dynamic": None, "head": None, "score_threshold": 0.25, "iou_threshold": 0.45,
     "max_detections": 300, "outputs": None, "dialect": None, "blob": None, "l2_normalize": False, "mean": None,
     "std": None, "scale": None, "swap_rb": False, "layout": None, "input_type": "float32", "channels": None,
+    "proposals": None,
     "classes": None, "tuned": None,
 }  # fmt: skip
 CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None, "strict": False}
@@ -39,7 +40,7 @@ FIELDS = {
     "Evaluation": "model task images metrics classes compared warnings",
 }
 SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --score-threshold --iou-threshold
-    --max-detections --outputs --dialect --blob --l2-normalize --mean --std --scale
+    --max-detections --outputs --dialect --blob --proposals --l2-normalize --mean --std --scale
     --channels --swap-rb --layout --input-type --classes --tuned"""
 CHECK_FLAGS = "--against --oracle-path --image --tolerance --report --strict"
 WRITE_FLAGS = "--for --precision --opset --max-batch --no-optimize"
