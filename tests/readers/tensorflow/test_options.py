@@ -121,6 +121,8 @@ def test_masks_come_with_their_detections_at_any_size(tmp_path):
 def test_run_names_an_rcnns_labels_from_one(tmp_path):
     (tmp_path / "labels.pbtxt").write_text("".join(f'item {{ id: {n} name: "id{n}" }}\n' for n in range(1, 5)))
     image = Image.fromarray(case(MASKS).arrays[0][0].transpose(1, 2, 0).astype("uint8"))
-    [prediction] = netferry.run(*case(MASKS).files, image, names=tmp_path / "labels.pbtxt", input_shape="1x3x96x80")
+    [prediction] = netferry.run(
+        *case(MASKS).files, image, names=tmp_path / "labels.pbtxt", input_shape="1x3x96x80"
+    ).predictions
     assert prediction.detections
     assert all(found.name == f"id{found.label + 1}" for found in prediction.detections)
