@@ -59,7 +59,10 @@ def _layers(network: Network) -> tuple[Layer, ...]:
         if node.weights or (node.inputs and fixed.issuperset(node.inputs)):
             fixed.add(node)
         work[node.location.layer] += ops.flops(node)
-        for used in node.inputs if isinstance(node.op, _LEARNING) else ():
+        biases = [
+            used for used in node.inputs if isinstance(node.op, ops.Add) and used.weights and used.weights.trained
+        ]
+        for used in node.inputs if isinstance(node.op, _LEARNING) else biases:
             if used in fixed and (used.weights or used) not in counted:
                 counted.add(used.weights or used)
                 parameters[node.location.layer] += math.prod(used.shape)
