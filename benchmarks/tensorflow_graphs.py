@@ -2,7 +2,7 @@
 
 python benchmarks/tensorflow_graphs.py [conversion] [inference]
 
-tf2onnx runs in the Python that NETFERRY_TEST_TENSORFLOW names. Times are CPU times on one thread, taken in turns.
+tf2onnx runs in the Python that NETFERRY_TEST_TENSORFLOW names. Inference is timed on one thread, in turns.
 """
 
 import os
@@ -27,25 +27,27 @@ def generated(name: str, folder: str) -> Path:
     return path
 
 
-def cpu_time(*command: object) -> tuple[float, float]:
-    """And the peak memory."""
+def cost(*command: object) -> tuple[float, float, float]:
+    """Wall time, processor time and peak memory."""
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    _, memory = measure(command)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, memory
+    wall, memory = measure(command)
+    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, memory
 
 
 def conversion() -> None:
-    print_row(["graph", "weights", "floor", "`--no-verify`", "peak memory"], header=True)
-    for name in ("convolutions", "dense"):
+    """As multiples of the floor of `conversion.py`. YOLOv4, whose kernels need no turning, is there to compare with."""
+    print_row(["network", "weights", "wall time", "processor time", "peak memory"], header=True)
+    for name in ("convolutions", "dense", "darknet/ab-yolov4"):
         with tempfile.TemporaryDirectory() as folder:
-            path, rounds = generated(name, folder), []
+            files, rounds = case_files(name) if "/" in name else [generated(name, folder)], []
             for _ in range(ROUNDS):
                 with tempfile.TemporaryDirectory() as out:
-                    floor = cpu_time("cp", path, out)[0] + cpu_time(sys.executable, "-c", "import numpy, onnx")[0]
-                    rounds.append((floor, *cpu_time(*NETFERRY, "convert", path, "-o", f"{out}/a.onnx", "--no-verify")))
-            floor, took, memory = map(statistics.median, zip(*rounds, strict=True))
-            size = f"{path.stat().st_size / 1e6:.0f} MB"
-            print_row([name, size, f"{floor:.2f} s", f"{took:.2f} s ({took / floor:.1f}x)", f"{memory:.0f} MB"])
+                    copy, imports = cost("cp", files[-1], out), cost(sys.executable, "-c", "import numpy, onnx")
+                    took = cost(*NETFERRY, "convert", *files, "-o", f"{out}/a.onnx", "--no-verify")
+                    rounds.append((*(took[kind] / (copy[kind] + imports[kind]) for kind in (0, 1)), took[2]))
+            wall, processor, memory = map(statistics.median, zip(*rounds, strict=True))
+            size = f"{Path(files[-1]).stat().st_size / 1e6:.0f} MB"
+            print_row([name, size, f"{wall:.1f}x", f"{processor:.1f}x", f"{memory:.0f} MB"])
 
 
 def in_onnxruntime(path: Path, image: object) -> Callable[[], float]:

@@ -75,6 +75,10 @@ def test_preprocessing_follows_the_channels(layout, axes, small):
     np.testing.assert_allclose(got["y"], expected["y"], atol=1e-5)
 
 
+def test_inspect_counts_the_biases(small):
+    assert netferry.inspect(small, input_shape="1x16x16x3").parameters == 3 * 3 * 3 * 4 + 4 + 3 * 3 * 4 * 5
+
+
 def test_an_nchw_shape_is_refused_with_the_right_order(small):
     with pytest.raises(netferry.Error, match="Give --input-shape as NxHxWxC"):
         netferry.load(small, input_shape="1x3x16x16")
@@ -101,6 +105,28 @@ def test_opencvs_view_of_a_frozen_graph(small):
         np.testing.assert_allclose(got, expected[name].transpose(0, 3, 1, 2), atol=1e-6)
 
 
+def test_whole_numbers_keep_their_types_at_the_ports(tmp_path):
+    g, pixels = Graph(), (noise(1, 4, 5, 3) * 255).astype("uint8")
+    x = g.Cast(g.placeholder(1, 4, 5, 3, dtype="uint8"), DstT=np.dtype("float32"))
+    g.ArgMax(x, 3, name="best")
+    g.Cast(g.Mul(x, 0.5), DstT=np.dtype("int32"), name="half")
+    netferry.convert(g.save(tmp_path / "a.pb"), output=tmp_path / "a.onnx", verify=False)
+    got = ran(tmp_path / "a.onnx", pixels)
+    np.testing.assert_array_equal(got["best"], pixels.argmax(3), strict=True)
+    np.testing.assert_array_equal(got["half"], (pixels // 2).astype("int32"), strict=True)
+    g.Add("x", "x", T=np.dtype("uint8"))
+    with pytest.raises(netferry.Error, match="arithmetic on uint8"):
+        netferry.load(g.save(tmp_path / "a.pb"))
+
+
+def test_opencvs_view_has_no_other_orders_of_axes(tmp_path):
+    g = Graph()
+    g.Relu(g.Transpose(g.Sum(g.placeholder(1, 4, 5, 3), 1), [0, 2, 1], name="turned"))
+    graph = outline(loading.locate(g.save(tmp_path / "a.pb"), None), opencv_view=True)
+    assert build(graph, ReadOptions()).taps["turned"].shape == (1, 3, 5)
+    assert not build(graph, ReadOptions()).facts.tap_layouts
+
+
 def test_the_heads_of_an_ssd():
     found = case(FACES)
     ends = {head: netferry.load(*found.files, input_shape="1x3x64x84", head=head) for head in ("native", "nms", "none")}
@@ -123,6 +149,6 @@ def test_run_names_an_rcnns_labels_from_one(tmp_path):
     image = Image.fromarray(case(MASKS).arrays[0][0].transpose(1, 2, 0).astype("uint8"))
     [prediction] = netferry.run(
         *case(MASKS).files, image, names=tmp_path / "labels.pbtxt", input_shape="1x3x96x80"
-    ).predictions
+    ).images
     assert prediction.detections
     assert all(found.name == f"id{found.label + 1}" for found in prediction.detections)

@@ -62,8 +62,9 @@ _BINARY: dict[str, Callable[[Node, Node], Node]] = {
 _LOGICAL: dict[str, Callable[..., Node]] = {"LogicalAnd": ops.minimum, "LogicalOr": ops.maximum}
 
 
-def _numbers(*tensors: Tensor) -> None:
+def _numbers(call: Call, *tensors: Tensor) -> None:
     """Narrow integers would have to wrap round, which few targets can do."""
+    require(call.in_opencv or call.node.attributes.get("T") != "uint8", "arithmetic on uint8 is not supported")
     for tensor in tensors:
         require(tensor.node.dtype in (FLOAT, INDEX), f"arithmetic on {tensor.node.dtype} is not supported")
 
@@ -100,7 +101,7 @@ def function_of_floats(call: Call, x: Tensor) -> Tensor:
 
 @builds(*_UNARY)
 def unary(call: Call, x: Tensor) -> Tensor:
-    _numbers(x)
+    _numbers(call, x)
     return elementwise(_UNARY[call.op], x)
 
 
@@ -112,7 +113,7 @@ def leaky_relu(call: Call, x: Tensor) -> Tensor:
 
 @builds(*_BINARY.keys() - {"Mul"})
 def binary(call: Call, a: Tensor, b: Tensor) -> Tensor:
-    _numbers(a, b)
+    _numbers(call, a, b)
     if a.node.weights and call.op in ("Add", "AddV2", "Mul"):  # Passes and targets look for a constant on the right.
         a, b = b, a
 
@@ -138,7 +139,7 @@ def scale(call: Call, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tenso
 @builds("Maximum")
 def maximum(call: Call, a: Tensor, b: Tensor) -> Tensor:
     """Before TensorFlow had LeakyRelu, this was its spelling."""
-    _numbers(a, b)
+    _numbers(call, a, b)
     for x, other in ((a, b), (b, a)):
         product = original(other.node)
         if isinstance(product.op, ops.Mul) and original(product.inputs[0]) is original(x.node):
@@ -150,7 +151,7 @@ def maximum(call: Call, a: Tensor, b: Tensor) -> Tensor:
 
 @builds("FloorDiv", "FloorMod")
 def floor_division(call: Call, a: Tensor, b: Tensor) -> Tensor:
-    _numbers(a, b)
+    _numbers(call, a, b)
     top, bottom = call.known(a), call.known(b)
     if a.node.dtype == INDEX and top is not None and bottom is not None and bottom.size in (1, top.size):
         # Python's division keeps the formula of an open size.
@@ -167,7 +168,7 @@ def floor_division(call: Call, a: Tensor, b: Tensor) -> Tensor:
 
 @builds("AddN")
 def add_n(call: Call, first: Tensor, *others: Tensor) -> Tensor:
-    _numbers(first, *others)
+    _numbers(call, first, *others)
     return elementwise(lambda *nodes: reduce(ops.Add(), nodes), first, *others)
 
 
@@ -183,7 +184,7 @@ def logical(call: Call, a: Tensor, b: Tensor) -> Tensor:
 
 @builds("ClipByValue")
 def clip(call: Call, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    _numbers(x, low, high)
+    _numbers(call, x, low, high)
     least, most = call.scalar(low), call.scalar(high)
     if least is not None and most is not None and least <= most and x.node.dtype == FLOAT:
         return elementwise(ops.Clip(least, most), x)
@@ -230,7 +231,7 @@ _REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
 @builds(*_REDUCTIONS)
 def reduction(call: Call, x: Tensor, axes: Tensor) -> Tensor:
     if call.op not in ("Any", "All"):
-        _numbers(x)
+        _numbers(call, x)
     chosen, keeps = tuple(sorted({x.axis(axis) for axis in call.sizes(axes, "axes")})), call.flag("keep_dims")
     needed = tuple(axis for axis in chosen if not same(x.node.shape[axis], 1))
     result = x.holding(_REDUCTIONS[call.op](x.node, chosen)) if needed else x

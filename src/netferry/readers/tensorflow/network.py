@@ -9,7 +9,8 @@ A graph with a .pbtxt is read as OpenCV 4.14 shows it. A frozen graph alone can 
 Then every input is float32, and maps are NCHW in the inputs, the outputs and the taps. Taps are named after the
 graph's nodes, and their `location.kind` is the op. A copy such as Identity has no tap, nor has a BiasAdd that OpenCV
 merges into the layer before it: `graph.origin(name)` gives the layer that holds such a node's value. A listed layer
-has no tap if it is on a dead branch or only computes sizes. `ReadOptions.outputs` limits what is built.
+has no tap if it is a Switch or a Merge, lies on a dead branch, or only computes sizes. `ReadOptions.outputs` limits
+what is built.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,13 +25,13 @@ from netferry.readers.inputs import require_known
 from netferry.readers.shared.ports import output_meaning
 from netferry.readers.tensorflow import placeholders, randomness
 from netferry.readers.tensorflow.call import Call
-from netferry.readers.tensorflow.graph import Graph, data_inputs, load, location, port
+from netferry.readers.tensorflow.graph import COPIES, Graph, data_inputs, load, location, port
 from netferry.readers.tensorflow.opencv_view import as_opencv_lists, layers
 from netferry.readers.tensorflow.tensors import NCHW, Tensor, original, plain_order
 from netferry.readers.tensorflow.walk import Walk
 
 _ENDINGS = ("boxes", "scores", "detections")
-_RESULT_TYPES = ("DstT", "output_type", "out_type", "dtype", "T", "Tparams", "Tidx")  # The first that a node has.
+_RESULT_TYPES = ("DstT", "out_type", "dtype", "T", "Tparams", "Tidx")  # The first that a node has.
 
 
 def read(files: ModelFiles, options: ReadOptions) -> Network:
@@ -60,6 +61,15 @@ def _replaced_heads(graph: Graph, options: ReadOptions) -> list[str]:
     return heads
 
 
+def _as_stated(call: Call, result: Node) -> Node:
+    """Whole numbers are computed in wider types than the graph states."""
+    names = ["output_type"] if call.op in ("ArgMax", "ArgMin") else _RESULT_TYPES
+    name = next(filter(call.has, names), None)
+    if name and (result.dtype == INDEX or call.op in COPIES) and call.stored_type(name).kind in "iu":
+        return ops.cast(result, call.stored_type(name))
+    return result
+
+
 def _port(walk: Walk, reference: str) -> tuple[Node, OutputMeaning]:
     """A result as an output: in the source's axes, and of its type."""
     node = walk.graph.nodes[port(reference)[0]]
@@ -70,9 +80,7 @@ def _port(walk: Walk, reference: str) -> tuple[Node, OutputMeaning]:
             raise randomness.refusal()
         is_map = tensor.order == NCHW
         result = tensor.node if is_map and walk.graph.has_opencv_view else tensor.plain
-        call = Call(node, walk.scope)
-        if result.dtype == INDEX and (stated := next(filter(call.has, _RESULT_TYPES), None)):
-            result = ops.cast(result, call.stored_type(stated))
+        result = result if walk.graph.is_opencv_dialect else _as_stated(Call(node, walk.scope), result)
     if walk.graph.nodes[walk.graph.origin(node.name)].op == "DetectionOutput":
         return result, ops.DETECTIONS
     return result, output_meaning(result)
@@ -120,8 +128,7 @@ def _taps(walk: Walk, outputs: Mapping[str, Node]) -> dict[str, Tensor]:
     taps = {}
     for name, results in walk.results.items():
         for index, tensor in enumerate(results if isinstance(results, Sequence) and name in listed else ()):
-            is_own = isinstance(tensor, Tensor) and tensor.node.location.layer == name and tensor.node.inputs
-            if not (isinstance(tensor, Tensor) and is_own and graph.nodes[name].op != "Placeholder"):
+            if not isinstance(tensor, Tensor) or graph.nodes[name].op in ("Placeholder", "Switch", "Merge"):
                 continue
             if walk.scope.known.varies(tensor.node) and (graph.has_opencv_view or tensor.node in alive):
                 taps[f"{name}:{index}" if index else name] = tensor

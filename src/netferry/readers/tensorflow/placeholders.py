@@ -109,7 +109,9 @@ def declare(
     inputs = declare_inputs(declared, replace(options, input_shape={})) if declared else {}
     for name, ready in inputs.items():
         with at(location(graph.nodes[name])):
-            tensor = Tensor.of(cast(ready, computing_type(ready.dtype)))
+            # Few targets can move bytes about, and a graph's first step with an image is to make floats of it.
+            is_image = declared[name].meaning.layout and ready.dtype == "uint8"
+            tensor = Tensor.of(cast(ready, FLOAT if is_image else computing_type(ready.dtype)))
             if turned[name]:
                 tensor = Tensor(tensor.node, NCHW)
             elif declared[name].channels_last:

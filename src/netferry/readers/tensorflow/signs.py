@@ -33,7 +33,7 @@ _KERAS = "this is a Keras file, not a frozen graph", FREEZE_KERAS
 _OTHER_BINARIES = {
     rb"\x08\x01\x12" + _LENGTH + rb"[\x0a\x12]": _SAVED_MODEL,
     # A .meta file starts with a list of ops or a version, where a graph has its first node's name or op.
-    rb"\x0a%b(\x0a\x00)?(\x12%b\x0a%b\x0a|\x2a.[0-9]\.[0-9])" % (_LENGTH, _LENGTH, _LENGTH): _CHECKPOINT,
+    rb"\x0a(?!\x00)%b(\x0a\x00)?(\x12%b\x0a%b\x0a|\x2a.[0-9]\.[0-9])" % (_LENGTH, _LENGTH, _LENGTH): _CHECKPOINT,
     rb"\x00\x00.\x08.{1,3}\x1a\x02\x08\x01|.*\x57\xfb\x80\x8b\x24\x75\x47\xdb\Z": _CHECKPOINT,  # Its .index.
     rb"\x89HDF\r\n.*(keras_version|model_config|layer_names)": _KERAS,
     rb"PK\x03\x04.{26}metadata\.json": _KERAS,

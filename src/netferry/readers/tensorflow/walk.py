@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from netferry import ops
-from netferry.errors import Error, Obstacles, at, require, warn
+from netferry.errors import Error, Obstacles, at, here, require, warn
 from netferry.formats.graphdef import NodeDef
 from netferry.readers.inputs import own
 from netferry.readers.tensorflow import (
@@ -25,7 +25,7 @@ from netferry.readers.tensorflow.call import BUILDERS, OPENCV_BUILDERS, Builder,
 from netferry.readers.tensorflow.graph import Graph, control_inputs, data_inputs, location
 from netferry.readers.tensorflow.randomness import Noise
 from netferry.readers.tensorflow.signs import FREEZE_CHECKPOINT
-from netferry.readers.tensorflow.tensors import NCHW, Tensor, folded, original, plain_order
+from netferry.readers.tensorflow.tensors import NCHW, Order, Tensor, folded, original, plain_order
 
 # Importing them fills the tables of builders.
 _TABLES = (batching, convolutions, detection, indexing, layout, mathematics, normalization, quantization, resampling)
@@ -69,6 +69,15 @@ def _unsupported(op: str) -> Error:
         cure = "Freeze the graph with convert_variables_to_constants_v2, which puts the function in its place"
         return Error(f"{op} calls a function, which is not supported", cure)
     return randomness.refusal() if op.startswith("Random") else Error(f"the op {op} is not supported", _CUT)
+
+
+def _order_in_opencv(call: Call, result: Tensor) -> Order:
+    """Four axes are a map, held as NCHW, unless they are the rows of detections or a Transpose has made them NCHW."""
+    if result.rank != 4:
+        return plain_order(result.rank)
+    is_detections = isinstance(original(result.node).op, ops.DetectionOutput)
+    is_made_anew = call.op in ("Reshape", "ExpandDims", "Pack") and not is_detections
+    return NCHW if is_made_anew or result.order != plain_order(4) else result.order
 
 
 class Walk:
@@ -145,15 +154,11 @@ class Walk:
             is_filled = isinstance(result.node.op, ops.Broadcast)
             is_fixed = all(each.node.weights for each in operands)
             return result.holding(folded(result.node)) if is_fixed and not is_filled else result
-        if self.graph.has_opencv_view and self._becomes_map(call, result):
-            result = Tensor(result.view(NCHW), NCHW)
-        return result.holding(own(result.node))
-
-    @staticmethod
-    def _becomes_map(call: Call, result: Tensor) -> bool:
-        """OpenCV takes four axes that a node makes anew for NHWC, and holds them as NCHW."""
-        makes_axes = call.op in ("Reshape", "ExpandDims", "Pack") and result.order == plain_order(4)
-        return makes_axes and not isinstance(original(result.node).op, ops.DetectionOutput)
+        if self.graph.has_opencv_view:
+            order = _order_in_opencv(call, result)
+            result = Tensor(result.view(order), order)
+        # A copy of a copy reads the original, so that no chain of them has to be walked again and again.
+        return result.holding(own(result.node if result.node.location == here() else original(result.node)))
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """These nodes and all that their values come from. A dead branch gives none."""
