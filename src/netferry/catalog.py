@@ -39,8 +39,8 @@ SOURCES = {
         in_folder=("saved_model.pb", "saved_model.pbtxt", "checkpoint"),
     ),
     "onnx": SourceFormat("ONNX", "an ONNX model", oracles=("openvino",)),
-    "torch7": SourceFormat("Torch7", "a Torch7 model"),
-    "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",)),
+    "torch7": SourceFormat("Torch7", "a Torch7 model", oracles=("opencv",)),
+    "mxnet": SourceFormat("MXNet", "an MXNet symbol", (".params",), oracles=("mxnet",)),
     "darknet": SourceFormat(
         "Darknet",
         "a Darknet cfg",

@@ -21,11 +21,12 @@ import safetensors.numpy
 
 from netferry.errors import Error, collecting_warnings
 from netferry.formats import checkpoints, label_map
-from netferry.options import ReadOptions, WriteOptions
+from netferry.options import ReadOptions, WriteOptions, gather
 from netferry.readers import loading
 from netferry.readers.detect import identify
 from netferry.system.files import File
 from netferry.targets import onnx
+from netferry.targets.ncnn import param
 
 from support.cases import OWN, select
 
@@ -126,8 +127,34 @@ def _label_map(data, partner):
     label_map.read_label_map(File.holding(data, "labels"))
 
 
+def _sized(family, part):
+    """For formats that hold no input shape, the partner is the other file and the case's shapes."""
+    seeds = []
+    for case in _own(family):
+        files = [path.read_bytes() for path in case.files]
+        if len(files[part]) < 30_000:
+            seeds.append((files.pop(part), (part, files, case.spec["args"][1::2])))
+    return seeds
+
+
+def _with_shapes(data, partner):
+    part, others, shapes = partner
+    model, weights = [*others[:part], data, *others[part:], None][:2]
+    more = [{}, {"head": "nms"}, {"dynamic": "size"}, {}, {"input_shape": {}}][len(data) % 5]
+    convert(model, weights, **{"input_shape": gather(ReadOptions, {"input_shape": shapes}).input_shape, **more})
+
+
 def _bare(data, partner):
     checkpoint(data)
+
+
+def _params():
+    lines = [param.Line("Input", "x", [], ["x"], {0: 4, 1: 4, 2: 3}), param.Line("Clip", "y", ["x"], ["y"], {0: 0.5})]
+    return [(param.text(lines, {"netferry.metadata_version": "1"}).encode(), None)]
+
+
+def _layer_lines(data, partner):
+    param.read(File.holding(data, "model.param"))
 
 
 # Each seed is the bytes to damage, and the model that goes with them.
@@ -142,6 +169,10 @@ PARSERS = {
     "yaml": (partial(_models, "fastreid"), _described),
     "checkpoint": (_checkpoints, _bare),
     "wts": (lambda: [(b"2\nconv.weight 3 3f800000 bf000000 00000000\nbn.bias 1  40490fdb\n", None)], _bare),
+    "mxnet-symbol": (partial(_sized, "mxnet", 0), _with_shapes),
+    "mxnet-params": (partial(_sized, "mxnet", 1), _with_shapes),
+    "t7": (partial(_sized, "torch7", 0), _with_shapes),
+    "param": (_params, _layer_lines),
     "onnx": (partial(_models, "nncf"), _described),
 }
 

@@ -68,7 +68,9 @@ def _declared(
     meaning = InputMeaning(range=(0, 255) if dtype == "uint8" else None)
     if channels in (1, 3):
         colours = "grey" if channels == 1 else "RGB" if dtype == "uint8" else None
-        meaning = replace(meaning, layout="NHWC" if last else "NCHW", channels=colours)
+        meaning = replace(
+            meaning, layout="NHWC" if last else "NCHW", channels=colours, channels_assumed=colours == "RGB"
+        )
     is_preprocessed = meaning.layout and (preprocessing.is_wanted(options) or options.layout == "nchw")
     dtype = FLOAT if graph.has_opencv_view or dtype.kind == "f" or is_preprocessed else dtype
     crops = any(each.op == "CropAndResize" for each in nodes)
@@ -78,6 +80,12 @@ def _declared(
 def _is_phase(graph: Graph, node: NodeDef) -> bool:
     """A lone flag, such as `phase_train`, is false at inference."""
     return node.attributes.get("dtype") == "bool" and not stated_shape(graph, node)
+
+
+def input_names(graph: Graph) -> list[str]:
+    """Of the placeholders that the graph's ends depend on."""
+    used = {node.name for node in graph.ordered(graph.ends, controls=False) if node.op == "Placeholder"}
+    return [name for name, node in graph.nodes.items() if name in used and not _is_phase(graph, node)]
 
 
 def declare(

@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 from netferry import ops
 from netferry.ir import FLOAT, Context, Node, rule, same
 from netferry.passes.vector_maths import lrn_through_convolution, mish_through_sigmoid
-from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, TRANSPOSE_AXES
+from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, MOST_AXES
 from netferry.targets.litert.lower_windows import padded_along
+from netferry.targets.shared.transposes import transpose_in_steps
 
 # Formula 7.1.26 of Abramowitz and Stegun, from the highest power down.
 _ERF_SCALE, _ERF_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
@@ -47,6 +49,29 @@ def merged_axes(node: Node, context: Context) -> Node | None:
     return ops.reshape(node.op(*inputs), *node.shape)
 
 
+def _around(x: Node, axis: int) -> Node:
+    """With three axes, of which this is the middle one."""
+    return ops.reshape(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
+
+
+@rule(f"Merged the axes of {{op}}, as LiteRT takes {MOST_AXES} at most.")
+def three_axes(node: Node, context: Context) -> Node | None:
+    op = node.op
+    if node.rank <= MOST_AXES:
+        return None
+    if isinstance(op, ops.Reduce) and op.axes[1:]:
+        return replace(op, axes=op.axes[1:])(replace(op, axes=op.axes[:1])(*node.inputs))
+    if isinstance(op, ops.Reduce):
+        axis, op = op.axes[0], replace(op, axes=(1,))
+    elif isinstance(op, ops.Softmax | ops.TopK | ops.Concat | ops.GatherAlong):
+        axis, op = op.axis, replace(op, axis=1)
+    elif isinstance(op, ops.Unary):
+        axis = 0
+    else:
+        return None
+    return ops.reshape(op(*(_around(used, axis) for used in node.inputs)), *node.shape)
+
+
 @rule(f"Wrote {{op}} one axis at a time, as LiteRT takes {CUT_AXES} at most.")
 def axis_by_axis(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.Slice | ops.Pad) or node.rank <= CUT_AXES:
@@ -54,7 +79,7 @@ def axis_by_axis(node: Node, context: Context) -> Node | None:
     [x] = node.inputs
     for axis, size in enumerate(node.shape):
         if not same(size, x.shape[axis]):
-            y = ops.reshape(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
+            y = _around(x, axis)
             if isinstance(op, ops.Slice):
                 y = y[:, op.starts[axis] : op.stops[axis] : op.steps[axis]]
             else:
@@ -63,18 +88,13 @@ def axis_by_axis(node: Node, context: Context) -> Node | None:
     return x
 
 
-@rule(f"Transposed one axis at a time, as LiteRT takes {TRANSPOSE_AXES} at most.")
-def transpose_in_steps(node: Node, context: Context) -> Node | None:
-    if not isinstance(op := node.op, ops.Transpose) or node.rank <= TRANSPOSE_AXES:
-        return None
-    [x], current = node.inputs, list(range(node.rank))
-    for done, axis in enumerate(op.order):
-        at, shape = current.index(axis), x.shape
-        blocks = shape[:done], shape[done:at], shape[at : at + 1], shape[at + 1 :]
-        moved = ops.transpose(ops.reshape(x, *map(math.prod, blocks)), 0, 2, 1, 3)
-        x = ops.reshape(moved, *blocks[0], *blocks[2], *blocks[1], *blocks[3])
-        current.insert(done, current.pop(at))
-    return x
-
-
-RULES = (mish_through_sigmoid, lrn_through_convolution, erf, on_integers, merged_axes, axis_by_axis, transpose_in_steps)
+RULES = (
+    mish_through_sigmoid,
+    lrn_through_convolution,
+    erf,
+    on_integers,
+    merged_axes,
+    three_axes,
+    axis_by_axis,
+    transpose_in_steps,
+)
