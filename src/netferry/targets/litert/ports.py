@@ -26,7 +26,8 @@ def _is_nhwc(network: Network, name: str) -> bool:
 def in_nhwc(network: Network) -> Network:
     """Of a legal network. A source that takes NHWC images by itself has its outputs as it wants them."""
     maps = {name: _is_nhwc(network, name) for name, node in network.inputs.items() if node.rank == len(NHWC)}
-    as_it_is = network.facts.layout == "source" or (network.facts.layout != "nhwc" and any(maps.values()))
+    takes_nhwc = network.facts.nhwc_ports or (network.facts.layout != "nhwc" and any(maps.values()))
+    as_it_is = network.facts.layout == "source" or takes_nhwc
     if not as_it_is:
         network = with_port_layouts(network, {name: Layout(NHWC) for name, is_done in maps.items() if not is_done})
 
