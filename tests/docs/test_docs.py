@@ -44,6 +44,10 @@ RECIPES = {
     "det1.prototxt": "caffe/trained-mtcnn-pnet",
     "detect.prototxt": "caffe/trained-wechat-qr-detect",
     "sr.prototxt": "caffe/trained-wechat-qr-sr",
+    "opencv_face_detector.pbtxt": "tensorflow/trained-opencv-face",
+    "ssd_mobilenet_v2_coco_2018_03_29.pbtxt": "tensorflow/od-ssd-mobilenet-v2",
+    "mask_rcnn_inception_v2_coco_2018_01_28.pbtxt": "tensorflow/od-mask-rcnn-inception-v2",
+    "frozen_east_text_detection.pb": "tensorflow/net-east",
     "sbs_R50-ibn.yml": "fastreid/sbs-r50-ibn",
 }
 
@@ -87,7 +91,8 @@ def test_a_recipe(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("pts_in_hull.npy", np.ones((313, 2)))
     np.save("rebalance.npy", np.full(313, 2.606))
-    assert netferry("convert", *case(RECIPES[arguments[1]]).files, *arguments[3:], "--no-verify") == 0
+    flags = arguments[arguments.index("-o") :]
+    assert netferry("convert", *case(RECIPES[arguments[1]]).files, *flags, "--no-verify") == 0
 
 
 @pytest.mark.parametrize("name", PAGES)
