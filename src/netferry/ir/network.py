@@ -68,7 +68,7 @@ class Facts:
     input_layers: Mapping[str, str | None] = field(default_factory=dict)
     is_undecoded: bool = False  # It is a detector that gives boxes only when `--head` asks for them.
     files: SourceFiles | None = None
-    layout: str = "nchw"  # As `--layout` gave it. With "source", no target may reorder the axes of a port.
+    layout: str | None = None  # As `--layout` gave it. With "source", no target may reorder the axes of a port.
 
 
 def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node: False) -> list[Node]:
