@@ -20,4 +20,6 @@ def locate_source(model: PathLike, weights: PathLike | None, options: ReadOption
 def load_source(
     model: PathLike, weights: PathLike | None, options: ReadOptions, *, needs_weights: bool = True
 ) -> loading.Loaded:
-    return loading.read(replace(locate_source(model, weights, options), needs_weights=needs_weights), options)
+    loaded = loading.read(replace(locate_source(model, weights, options), needs_weights=needs_weights), options)
+    loading.warn_of_missing_head(loaded)
+    return loaded
