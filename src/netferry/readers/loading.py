@@ -54,9 +54,7 @@ def read(files: ModelFiles, options: ReadOptions) -> Loaded:
 
 
 def load(model: PathLike, weights: PathLike | None, options: ReadOptions, *, needs_weights: bool = True) -> Loaded:
-    loaded = read(replace(locate(model, weights), needs_weights=needs_weights), options)
-    warn_of_missing_head(loaded)
-    return loaded
+    return read(replace(locate(model, weights), needs_weights=needs_weights), options)
 
 
 def warn_of_missing_head(loaded: Loaded) -> None:

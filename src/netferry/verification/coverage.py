@@ -44,7 +44,7 @@ class Coverage:
         """`thorough` is for a file in which anything may have been changed, down to one weight."""
         self._network, self._first_size, self._thorough = network, first_size, thorough
         self._endings = endings(network)
-        self._suppressing = [name for name in self._endings if network.output_meaning(name).kind == "detections"]
+        self._suppressing = [name for name, ending in self._endings.items() if ending.suppresses]
         self._met: dict[str, set[Goal]] = {name: set() for name in self._suppressing}
         self._weak = dict.fromkeys(network.outputs, "")  # The outputs that no input has tested yet, and why.
         self._compared: dict[Node, bool] = {}  # The inner tensors that agreed, and whether that was telling.
@@ -83,6 +83,8 @@ class Coverage:
 
     def _note_room(self, name: str, finding: Finding) -> None:
         """A padded output that is shorter than the source's would lose detections on a crowded image."""
+        if self._network.output_meaning(name).kind != "detections":
+            return
         got, want = finding.got[name], finding.want[name]
         fullest = np.bincount(detection_rows(got)[:, 0].astype(int)).max(initial=1)
         if got.ndim == want.ndim == 3 and fullest < got.shape[1] < want.shape[1]:

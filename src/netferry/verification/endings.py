@@ -95,6 +95,10 @@ class Ending:
             self.threshold, self.iou = self._op.score_threshold, self._op.iou_threshold
         self._boxes = boxes
 
+    @property
+    def suppresses(self) -> bool:
+        return self._op is not None
+
     @cached_property
     def anchors(self) -> Array:
         """For each box of an image, a number that those of one anchor share. `anchor // _PER_HEAD` is its head."""
@@ -211,16 +215,23 @@ def combined(*met: Collection[Goal]) -> set[Goal]:
     return goals | ({("several classes", 0)} if sum(kind == "class" for kind, _ in goals) > 1 else set())
 
 
+def _last_suppression(network: Network, name: str) -> Node | None:
+    """Other outputs than detections may hold suppressed boxes too, in their framework's own form."""
+    is_rows = network.output_meaning(name).kind == "detections"
+    parts = reachable([network.outputs[name]], lambda part: part.op.is_product and not is_rows)
+    return next((part for part in reversed(parts) if isinstance(part.op, _SUPPRESSING)), None)
+
+
 def endings(network: Network) -> dict[str, Ending]:
-    """By the output that each leads to."""
-    found, by_kind = {}, {network.output_meaning(name).kind: node for name, node in network.outputs.items()}
-    images = next((node.shape[0] for node in network.inputs.values() if node.rank), 1)
+    """By the first output that each leads to."""
+    found: dict[str, Ending] = {}
+    by_kind = {network.output_meaning(name).kind: node for name, node in network.outputs.items()}
+    images, taken = next((node.shape[0] for node in network.inputs.values() if node.rank), 1), set()
     for name, node in network.outputs.items():
-        meaning = network.output_meaning(name)
-        if meaning.kind == "detections":
-            last = next((part for part in reversed(reachable([node])) if isinstance(part.op, _SUPPRESSING)), None)
-            if last:
-                found[name] = Ending(last.inputs[0], last.inputs[1], last, images=images)
-        elif meaning.kind == "scores" and "boxes" in by_kind and node.shape[:2] == by_kind["boxes"].shape[:2]:
+        meaning, last = network.output_meaning(name), _last_suppression(network, name)
+        if last and last not in taken:
+            found[name] = Ending(last.inputs[0], last.inputs[1], last, images=images)
+            taken.add(last)
+        elif meaning.kind == "scores" and "boxes" in by_kind and not last and node.rank == 3:
             found[name] = Ending(by_kind["boxes"], node, background=meaning.background)
     return found
