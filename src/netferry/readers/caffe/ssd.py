@@ -1,6 +1,7 @@
 """The SSD fork's PriorBox and DetectionOutput."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from netferry import ops
@@ -10,17 +11,17 @@ from netferry.readers.caffe.fields import Fields
 from netferry.readers.caffe.layer import Layer
 
 
-def _pair(params: Fields, both: str, stem: str) -> tuple[float, float] | None:
+def _pair(params: Fields, read: Callable[[str], float], both: str, stem: str) -> tuple[float, float] | None:
     if not params.has(f"{stem}_h", f"{stem}_w"):
-        return (params.positive(both),) * 2 if params.has(both) else None
+        return (read(both),) * 2 if params.has(both) else None
     if params.has(both):
         raise params.error(both, f"it has both `{both}` and `{stem}_h` or `{stem}_w`", "Keep one form")
-    return params.positive(f"{stem}_h"), params.positive(f"{stem}_w")
+    return read(f"{stem}_h"), read(f"{stem}_w")
 
 
 def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
     params = layer.params
-    size, variances = _pair(params, "img_size", "img"), params.positives("variance") or [0.1]
+    size, variances = _pair(params, params.count, "img_size", "img"), params.positives("variance") or [0.1]
     require(image or size, "it needs the image as its second bottom")
     # The fork keeps these in integers.
     least, most = (tuple(float(int(size)) for size in params.positives(name)) for name in ("min_size", "max_size"))
@@ -29,7 +30,7 @@ def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
         max_sizes=most,
         ratios=ops.aspect_ratios(params.positives("aspect_ratio"), params.flag("flip", True)),
         image_size=size and (int(size[0]), int(size[1])),
-        steps=_pair(params, "step", "step"),
+        steps=_pair(params, params.positive, "step", "step"),
         offset=params.number("offset", 0.5),
         clip=params.flag("clip"),
         variances=tuple(variances * 4 if len(variances) == 1 else variances),
