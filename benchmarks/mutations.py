@@ -2,14 +2,13 @@
 
     python benchmarks/mutations.py [faults | alarms] [--seed N] [--only TEXT]
 
-Each network goes to each target in each precision that the target takes, with the heads in turn, and gets a fault of
-each kind. Verification is given no image. A fault that it lets pass is then run on views of a real image, and has
+Each network goes to every other pair of a target and a precision, with the heads in turn, and gets faults of each
+kind. Verification is given no image. A fault that it lets pass is then run on views of a real image, and has
 escaped if it moves an output by more than the tolerance. TensorRT needs a GPU, so ONNX with its inner tensors hidden
 stands in for an engine.
 """
 
 import argparse
-import itertools
 import logging
 import tempfile
 import zlib
@@ -48,7 +47,6 @@ NETWORKS: dict[str, tuple[dict[str, Any], tuple[str | None, ...], str | None]] =
     "darknet/boxes-yolo": ({}, HEADS, THINGS),
     "darknet/boxes-region": ({}, HEADS, THINGS),
 }
-OWN_HEAD = ("caffe/trained-yufacedetect-v1",)  # Caffe has no layers for the others' heads.
 OUTCOMES = ("mismatch", "refused", "unproven", HARMLESS, ESCAPED)
 
 
@@ -67,26 +65,26 @@ def outputs() -> Iterator[tuple[str, str, bool]]:
             yield (".onnx" if name == "tensorrt" else row.suffixes[0]), precision, name == "tensorrt"
 
 
+def fitting_head(name: str, suffix: str, head: str | None) -> str | None:
+    """A cfg has Darknet's own head, and Caffe has no layers for that."""
+    if suffix == ".cfg":
+        return None
+    return "none" if suffix == ".prototxt" and not name.startswith("caffe") else head
+
+
 def subjects(folder: Path) -> Iterator[tuple[str, Subject]]:
     for index, (name, (options, heads, pictured)) in enumerate(NETWORKS.items()):
         images = write_views(image_of(pictured), folder / f"images{index}", 40 if "face" in name else 20)
         files = [SHAPES] if name == "shapes" else case(name).files
         stored = case(name).spec["inputs"][0] if name.startswith("caffe") else {"subtract": 0, "scale": 1}
-        for (suffix, precision, opaque), head in zip(
-            outputs(), itertools.islice(itertools.cycle(heads), index, None), strict=False
-        ):
-            head = (
-                "nms"
-                if opaque and head and index % 2 == 0
-                else "none"
-                if suffix == ".prototxt" and head and name not in OWN_HEAD
-                else head
-            )
+        for turn, (suffix, precision, opaque) in enumerate(list(outputs())[index % 2 :: 2], index // 2):
+            head = fitting_head(name, suffix, heads[turn % len(heads)])
             chosen, normalise = {**options, "precision": precision, "head": head}, (stored["subtract"], stored["scale"])
             if precision == "int8" and normalise != (0, 1):  # Calibration must know what the network takes.
                 chosen, normalise = chosen | {"mean": normalise[0], "std": 1 / normalise[1], "scale": 1}, (0, 1)
             label = f"{name} to {'opaque ' * opaque}{suffix} {precision} {head or ''}"
-            yield label, Subject(files, suffix, folder / "work", images, chosen, normalise, opaque)
+            if suffix != ".cfg" or not name.startswith("caffe"):
+                yield label, Subject(files, suffix, folder / "work", images, chosen, normalise, opaque)
 
 
 def plant_faults(seed: int, only: str) -> int:
@@ -104,11 +102,11 @@ def plant_faults(seed: int, only: str) -> int:
             except netferry.Error as error:
                 print(f"Left out, as it does not convert: {label}: {error}", flush=True)
                 continue
-            for kind in KINDS:
-                if result := subject.mutate(kind, zlib.crc32(f"{seed} {label} {kind}".encode())):
+            for turn, kind in enumerate([*KINDS, "pass", "lowering"]):  # Many conversions have no site of these two.
+                if result := subject.mutate(kind, zlib.crc32(f"{seed} {label} {turn}".encode())):
                     counts[kind, result[0]] += 1
-                    if result[0] == ESCAPED:
-                        print(f"Escaped: {label}: {kind} {result[1]}", flush=True)
+                    if result[0] in (ESCAPED, "refused", "unproven"):
+                        print(f"{result[0].capitalize()}: {label}: {kind} {result[1]}", flush=True)
     print_row(["fault in", "planted", *OUTCOMES], header=True)
     for title, kinds in {**{kind: [kind] for kind in KINDS}, "all": list(KINDS)}.items():
         row = [sum(counts[kind, outcome] for kind in kinds) for outcome in OUTCOMES]
