@@ -34,9 +34,9 @@ HEADS = ("nms", "boxes", "native", "none")
 FACES, THINGS = "darknet/trained-yoloface-500k-v2-nms", "darknet/trained-yolo-fastest-1.1"
 # Each network's options, its heads, and the case whose image it is judged on. The last two have generated weights.
 NETWORKS: dict[str, tuple[dict[str, Any], tuple[str | None, ...], str | None]] = {
-    "shapes": ({}, HEADS, None),
-    FACES: ({"input_shape": "1x3x128x128"}, HEADS, FACES),
-    THINGS: ({"input_shape": "1x3x128x128"}, HEADS, THINGS),
+    "shapes": ({"input_shape": "1x3x96x96"}, HEADS, None),
+    FACES: ({"input_shape": "1x3x96x96"}, HEADS, FACES),
+    THINGS: ({"input_shape": "1x3x96x96"}, HEADS, THINGS),
     "caffe/trained-yufacedetect-v1": (
         {"input_shape": "1x3x120x160"},
         ("native", *HEADS),

@@ -1,7 +1,7 @@
 """Conversions with a fault planted in them: their verdicts, and whether the fault shows on real images."""
 
 import shutil
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -120,7 +120,13 @@ class Subject:
         site = faults.pick(random, [site for site in sites if site[1] == name])
 
         def verdict():
-            with (faults.in_emitters if kind == "emitter" else faults.in_rules)([], site, seed):
+            with ExitStack() as stack:
+                # From after calibration, where a fault would only choose other ranges for a right file.
+                def planting(*arguments, quantize=convert.with_quantizers):
+                    stack.enter_context((faults.in_emitters if kind == "emitter" else faults.in_rules)([], site, seed))
+                    return quantize(*arguments)
+
+                stack.enter_context(mock.patch.object(convert, "with_quantizers", planting))
                 return self._convert("mutant").verification
 
         return " ".join(site[1:]), verdict

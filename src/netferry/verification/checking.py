@@ -23,6 +23,7 @@ from netferry.verification.inputs import TestInput
 from netferry.verification.layers import QUANTISERS
 from netferry.verification.proof import Criteria, Finding
 from netferry.verification.reference import Reference, reference
+from netferry.verification.rewriting import against_rewritten
 from netferry.verification.rounding import PRECISIONS
 from netferry.verification.verdict import Evidence
 
@@ -62,7 +63,7 @@ class Check:
         target, nodes = targets.for_path(path), loaded.network.nodes
         self.loaded, self._fresh, self._quantized = loaded, fresh, quantized
         self._options, python = _roles(loaded.files.format, targets.name_for(path), options)
-        self.evidence = Evidence()
+        self.evidence, self._optimized = Evidence(), writing.optimize
         self.notes = self.evidence.notes
         has_quantisers = writing.precision == "int8" and any(isinstance(node.op, QUANTISERS) for node in nodes)
         self._precision = "fp32" if has_quantisers else writing.precision
@@ -117,17 +118,22 @@ class Check:
             self.loaded = min(endings, key=misfit)
             self.notes.append(f"The file's outputs were taken as those of --head {self.loaded.options.head}")
 
-    def _criteria(self, first: bool) -> Criteria:
+    def _criteria(self, thorough: bool) -> Criteria:
         precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
         precision = replace(precision, nudge=max(precision.nudge, self._roughness))
-        # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
-        thorough = first and (not self._fresh or self._options.report is not None)
         criteria = Criteria(precision, thorough=thorough)
         if self._quantized:
             criteria = replace(criteria, reference="the NumPy evaluation of the quantised network")
         if tolerance is None:
             return criteria
         return replace(criteria, precision=replace(precision, output=tolerance), fixed=True)
+
+    def _is_walked(self, network: Network) -> bool:
+        """Whether to compare the layers even if the outputs agree."""
+        if not self.evidence.findings:  # Float16's tolerance leaves room for a fault that other images magnify.
+            return not self._fresh or self._options.report is not None or self._precision == "fp16"
+        # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
+        return not self._fresh and not self._options.image and network is self.loaded.network
 
     def _given(self, network: Network) -> list[TestInput]:
         has_images = self._options.image and network is self.loaded.network
@@ -148,7 +154,7 @@ class Check:
             is_first = not self.evidence.findings
             try:
                 finding = proof.against_source(
-                    artefact, sample, found.outputs, coverage.doubtful(found), self._criteria(is_first)
+                    artefact, sample, found.outputs, coverage.doubtful(found), self._criteria(self._is_walked(network))
                 )
             except NotRunnable as missing:  # Some runtimes find out only when they are asked to run.
                 if is_first:
@@ -176,8 +182,8 @@ class Check:
         for network in self.loaded.networks:
             if self._artefact and not self.evidence.not_run:
                 yield from self._against_source(self._artefact, network)
-        if self._quantized:
-            rewriting = self._quantized.rewriting(inputs.noisy(self.loaded.network))
+        if self._quantized or (self._half and self._fresh and self._optimized):
+            rewriting = against_rewritten((self._quantized.source if self._quantized else self.loaded).network)
             if not rewriting.passed:
                 yield rewriting
         if self._options.against:

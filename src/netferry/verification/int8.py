@@ -8,18 +8,12 @@ from pathlib import Path
 from netferry import targets
 from netferry.inference import images, metrics, session
 from netferry.inference.metrics import Cost
-from netferry.ir import Network, evaluate_nodes
+from netferry.ir import Network
 from netferry.options import WriteOptions
-from netferry.passes import simplify
-from netferry.passes.hoist_strides import hoist_strides
 from netferry.readers.loading import Loaded
 from netferry.system.runtimes import NotRunnable
 from netferry.targets.base import RunOptions
-from netferry.verification.artefact import layer_names
-from netferry.verification.inputs import TestInput
-from netferry.verification.layers import InnerTensors, Walk
 from netferry.verification.proof import REFERENCE, Finding
-from netferry.verification.rounding import PRECISIONS
 from netferry.verification.verdict import Evidence, Objection
 
 RUINOUS = 0.5
@@ -56,20 +50,6 @@ class Quantized:
         """On the images held apart and on those given, as far as there are any."""
         held = [self.held_cost] if self.held_apart else []
         return [*held, self.cost(images.find(given))] if given else held
-
-    def rewriting(self, sample: TestInput) -> Finding:
-        """The quantised network is built on a rewritten one, so a fault in a rewrite would be on both sides."""
-        source = self.source.network
-        sample, rewritten = replace(sample, network=source), hoist_strides(simplify(source))
-        pairs = {node: rewritten.taps[name] for name, node in layer_names(source).items() if name in rewritten.taps}
-        pairs |= {node: rewritten.outputs[name] for name, node in source.outputs.items()}
-        values = evaluate_nodes(pairs.values(), sample.known)
-        exact = PRECISIONS["fp32"]
-        walk = Walk(sample, InnerTensors(dict(zip(pairs, values, strict=True))), exact)
-        finding = Finding(sample, "The float network as rewritten for int8", REFERENCE, {}, {}, steps=walk.steps)
-        if fault := walk.clear_fault(exact.layer):
-            finding.fail_at(fault, exact.layer)
-        return finding
 
 
 def costs_in(findings: Sequence[Finding], source: Loaded) -> list[Cost]:
