@@ -107,7 +107,7 @@ def load(
     scale: Numbers | None = None,
     channels: str | None = None,
     swap_rb: bool = False,
-    layout: str = "nchw",
+    layout: str | None = None,
     input_type: str = "float32",
 ) -> Model:
     """Read a model, without converting it."""
@@ -140,7 +140,7 @@ def convert(
     scale: Numbers | None = None,
     channels: str | None = None,
     swap_rb: bool = False,
-    layout: str = "nchw",
+    layout: str | None = None,
     input_type: str = "float32",
     for_: str | None = None,
     opset: int = 17,
@@ -212,7 +212,7 @@ def verify(
     scale: Numbers | None = None,
     channels: str | None = None,
     swap_rb: bool = False,
-    layout: str = "nchw",
+    layout: str | None = None,
     input_type: str = "float32",
     for_: str | None = None,
     precision: str = "fp32",

@@ -20,7 +20,7 @@ import numpy as np
 import safetensors.numpy
 
 from netferry.errors import Error, collecting_warnings
-from netferry.formats import checkpoints
+from netferry.formats import checkpoints, label_map
 from netferry.options import ReadOptions, WriteOptions, gather
 from netferry.readers import loading
 from netferry.readers.detect import identify
@@ -28,6 +28,7 @@ from netferry.system.files import File
 from netferry.targets import onnx
 from netferry.targets.ncnn import param
 
+from support import caffe_nets, programs
 from support.cases import OWN, select
 
 _SMALL = 2**20
@@ -102,12 +103,52 @@ def _checkpoints():
     return [(data, None) for data in [*_torch_files(), safetensors.numpy.save(arrays)]]
 
 
+def _hdf5():
+    h5py, stream = programs.module("h5py"), io.BytesIO()
+    with h5py.File(stream, "w") as file:
+        file["data/y/0"], file["data/y/1"] = np.ones((2, 2), np.float32)
+    model = caffe_nets.inputs(x=(1, 2)) + caffe_nets.layer("Scale", params="scale_param { bias_term: true }")
+    return [(stream.getvalue(), model.encode())]
+
+
+def _cfg_checkpoints():
+    return [
+        (case.weights.read_bytes(), case.model.read_bytes())
+        for case in _own("darknet")
+        if case.weights and case.weights.suffix == ".pt"
+    ]
+
+
+_V0 = b"""input: "x" input_dim: 1 input_dim: 2 input_dim: 6 input_dim: 6
+layers { layer { name: "p" type: "padding" pad: 1 } bottom: "x" top: "p" }
+layers { layer { name: "c" type: "conv" num_output: 2 kernelsize: 3 biasterm: false } bottom: "p" top: "c" }
+layers { layer { name: "m" type: "pool" pool: MAX kernelsize: 2 stride: 2 } bottom: "c" top: "m" }
+"""
+
+
 def _described(data, partner):
     convert(data, None, **[{}, {"head": "nms"}, {"dynamic": "size"}, {"head": "native"}][len(data) % 4])
 
 
 def _weighted(data, model):
     convert(model, data)
+
+
+def _graphs():
+    """Frozen graphs whose shapes are stated."""
+    return [(case.model.read_bytes(), None) for case in _own("tensorflow") if not case.weights]
+
+
+def _text_graphs():
+    return [(case.model.read_bytes(), case.weights.read_bytes()) for case in _own("tensorflow") if case.weights][:3]
+
+
+def _text_graph(data, constants):
+    convert(data, constants, input_shape={"": (1, 3, 12, 10) if len(constants) > 8000 > len(data) else (1, 3, 38, 50)})
+
+
+def _label_map(data, partner):
+    label_map.read_label_map(File.holding(data, "labels"))
 
 
 def _sized(family, part):
@@ -146,6 +187,12 @@ PARSERS = {
     "darknet-weights": (partial(_weights, "darknet"), _weighted),
     "prototxt": (partial(_models, "caffe"), _described),
     "caffemodel": (partial(_weights, "caffe"), _weighted),
+    "prototxt-v0": (lambda: [(_V0, None)], _described),
+    "caffemodel-h5": (_hdf5, _weighted),
+    "cfg-checkpoint": (_cfg_checkpoints, _weighted),
+    "graphdef": (_graphs, _described),
+    "pbtxt": (_text_graphs, _text_graph),
+    "label-map": (lambda: [(b'item {\n  id: 1\n  name: "a"\n}\nitem { id: 3 display_name: "b" }\n', None)], _label_map),
     "yaml": (partial(_models, "fastreid"), _described),
     "checkpoint": (_checkpoints, _bare),
     "wts": (lambda: [(b"2\nconv.weight 3 3f800000 bf000000 00000000\nbn.bias 1  40490fdb\n", None)], _bare),

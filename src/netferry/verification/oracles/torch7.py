@@ -7,7 +7,7 @@ from netferry.formats.t7_stream import is_text
 from netferry.ir import Array
 from netferry.readers.loading import Loaded
 
-ADVICE = "OpenCV departs from Torch in some modules, such as Dropout and those that work in place"
+ADVICE = "OpenCV departs from Torch in some modules, such as those that work in place"
 # It numbers its layers its own way, adds some and leaves some out. These it has one for one, in running order.
 _NAMESAKES = {
     "Convolution": r"Spatial(Dilated)?Convolution(MM)?",
@@ -22,7 +22,8 @@ def opencv_settings(loaded: Loaded) -> list[object]:
 
 
 def opencv_layers(loaded: Loaded, results: Mapping[str, Array]) -> dict[str, Array]:
-    network, tensors = loaded.network, {}
+    network = loaded.network
+    tensors: dict[str, Array] = {}
     for kind, pattern in _NAMESAKES.items():
         theirs = [array for name, array in results.items() if name.partition("_")[2] == kind]
         ours = [name for name, node in network.taps.items() if re.fullmatch(rf"\w+\.{pattern}", node.location.kind)]
