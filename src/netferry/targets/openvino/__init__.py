@@ -39,6 +39,8 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
         model.set_rt_info(value, [_METADATA_SECTION, key])
     with reporting("OpenVINO", "write", path.name):
         runtimes.load("openvino").save_model(model, path, compress_to_fp16=False)
+    if options.precision == "int8":  # Quantisers double the XML, whose indentation is then a tenth of a small model.
+        path.write_bytes(re.sub(rb">\s+<(?!layer |edge )", b"><", path.read_bytes()).replace(b"\t<", b"<"))
 
 
 def _parsed(path: Path) -> ElementTree.Element:
