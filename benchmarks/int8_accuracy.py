@@ -31,7 +31,6 @@ VOC = """airplane, bicycle, bird, boat, bottle, bus, car, cat, chair, cow, dinin
 MODELS = {
     "trained-yolo-fastest-1.1": None,
     "trained-mobilenetv2-yolo-fastest": re.split(r",\s+", VOC),
-    "trained-himax-person": ["person"],
 }
 RUNTIMES = {"ONNX Runtime": "m.onnx", "OpenVINO": "m.xml"}
 

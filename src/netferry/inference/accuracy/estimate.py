@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from netferry.inference.metrics import CONFIDENT, FEWEST_DETECTIONS
 from netferry.inference.predictions import Detection, Prediction
 from netferry.ir import Array
 from netferry.ops.suppression import overlaps
@@ -74,8 +75,10 @@ class Estimate:
 
     @property
     def loss(self) -> float | None:
-        """None if the float model gave nothing to lose."""
+        """None if the float model gave too little to lose."""
         if self.measure == "AP":
+            if sum(score >= CONFIDENT for score, _ in self._detections[0]) < FEWEST_DETECTIONS:
+                return None
             # Scores are not true probabilities, and labels showed half of this loss. A root halves a small one.
             exact, rounded = np.sqrt([_expected_precision(side) for side in self._detections])
         else:
