@@ -20,6 +20,7 @@ DETECTIONS = OutputMeaning(
 NO_SCORE = -(2.0**15)  # Below any real score, and exact in float16, to which a runtime may narrow any float.
 
 
+@np.errstate(all="ignore")
 def overlaps(box: Array, others: Array) -> Array:
     """The IoU of one box of (x1, y1, x2, y2) with each of several. An inverted or empty box overlaps nothing."""
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
