@@ -27,6 +27,8 @@ OWN = ROOT / "tests" / "cases"
 SUITE = Path(os.environ.get("NETFERRY_CONFORMANCE", ROOT.parent / "shared" / "conformance" / "cases"))
 # The cases of what is not built yet. The tests leave them out.
 NOT_BUILT = ()
+# Cases of the full suite that take too long over all the targets. Their tests are marked `large`.
+SLOW = ("tensorflow/od-*", "tensorflow/trained-*", "tensorflow/net-*", "tensorflow/pbtxt-*")
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,15 @@ def case(name):
     return need(_all().get(name), f"the conformance case {name}", "set NETFERRY_CONFORMANCE to the suite's cases")
 
 
+def _marks(found):
+    is_slow = OWN not in found.folder.parents and any(fnmatch.fnmatch(found.name, pattern) for pattern in SLOW)
+    return [pytest.mark.large] if is_slow else []
+
+
 def select(*patterns, refused=False, large=False, where=lambda case: True):
     """Parameters for a test: the quick cases at hand that convert or, with `refused`, those that must not."""
     return [
-        pytest.param(found, id=name)
+        pytest.param(found, id=name, marks=_marks(found))
         for name, found in _all().items()
         if any(fnmatch.fnmatch(name, pattern) for pattern in patterns or ["*"])
         and ("refuse" in found.spec) == refused

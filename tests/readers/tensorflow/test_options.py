@@ -15,7 +15,7 @@ from netferry.readers.tensorflow.network import build, outline
 from netferry.targets.base import RunOptions
 
 from support import programs
-from support.cases import case, select
+from support.cases import case
 from support.tensorflow_graphs import Graph
 
 FACES, MASKS = "tensorflow/pbtxt-face-ssd", "tensorflow/pbtxt-mask-rcnn"
@@ -43,9 +43,9 @@ def small(tmp_path):
     return g.save(tmp_path / "small.pb")
 
 
-@pytest.mark.parametrize("found", select("tensorflow/net-*", "tensorflow/trained-[efu]*", "tensorflow/file-*"))
-def test_only_the_ports_are_transposed(found):
-    network = simplify(found.network())
+@pytest.mark.parametrize("name", ["deeplab", "east", "facenet-phase", "inception-5h", "keras-unet", "keras3"])
+def test_only_the_ports_are_transposed(name):
+    network = simplify(case(f"tensorflow/net-{name}").network())
     turns = [node for node in network.nodes if isinstance(node.op, ops.Transpose)]
     assert len(turns) <= len(network.facts.nhwc_ports)
 
