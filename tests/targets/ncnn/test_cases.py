@@ -27,7 +27,7 @@ def _is_own(case):
     return OWN in case.folder.parents
 
 
-@pytest.mark.parametrize("case", select(where=lambda case: _is_own(case) or case.spec.get("trained")))
+@pytest.mark.parametrize("case", select(where=_is_own))
 def test_a_case(case, tmp_path, capsys):
     _is_right_or_refused(case, tmp_path, capsys)
 

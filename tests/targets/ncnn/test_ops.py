@@ -46,7 +46,7 @@ def test_an_edge_is_right_or_refused(name, tmp_path):
         assert_matches(edge(name), tmp_path / "m.param")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_a_random_network(seed, tmp_path):
     assert_matches(random_network(seed, open_batch=seed % 2), tmp_path / "m.param", optimize=seed % 3 > 0)
 

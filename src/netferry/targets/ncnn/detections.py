@@ -17,6 +17,7 @@ from netferry.targets.shared.best_detections import BestDetections
 
 HEADS = ops.DetectionOutput | BestDetections
 _FARTHEST = 1e4  # Of the corners that an empty box is kept clear of.
+_LEAST_SIDE = 1e-6
 _MOST_LAYERS = 128  # Of one suppression.
 _SIX_COLUMNS = "one row of (label, score, x1, y1, x2, y2) for each detection, where label 0 is the background"
 
@@ -84,6 +85,12 @@ def _empty_moved_clear(boxes: Node) -> tuple[Node, Node]:
     return boxes + (1 - is_whole) * move, move
 
 
+def _with_some_area(boxes: Node) -> Node:
+    """A side that rounding has brought to nothing gets a few last digits, or ncnn would divide 0 by 0."""
+    first = boxes[:, :2]
+    return ops.concat([first, ops.maximum(boxes[:, 2:], first + (ops.Abs()(first) + 1) * _LEAST_SIDE)], 1)
+
+
 def _is_one_image(node: Node) -> bool:
     return isinstance(node.op, HEADS) and node.inputs[0].shape[0] == 1
 
@@ -94,7 +101,9 @@ def seven_columns(node: Node, context: Context) -> Node | None:
         return None
     layer, boxes, scores = _candidates(node, padded=True)
     move = None
-    if not _has_no_empty_boxes(node):
+    if _has_no_empty_boxes(node):
+        boxes = _with_some_area(boxes)
+    else:
         boxes, move = _empty_moved_clear(boxes)
     rows = _padded_rows(layer, boxes, _classes(node, scores))
     labels, corners = rows[:, :1], rows[:, 2:]
@@ -145,6 +154,7 @@ def with_six_columns(network: Network, flag: str) -> Network:
             raise Error(cause, f"Leave out {flag}", head.location)
         with at(head.location):
             layer, boxes, scores = _candidates(head, padded=False)
+            boxes = _with_some_area(boxes) if _has_no_empty_boxes(head) else boxes
             outputs[name] = ops.reshape(layer(boxes, _with_background(_classes(head, scores))), 1, layer.rows, 6)
         layout = _SIX_COLUMNS + (", so each class is one higher than in the source" if _background(head) else "")
         meanings[name] = OutputMeaning("detections", layout, _background(head))
