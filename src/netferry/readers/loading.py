@@ -1,5 +1,6 @@
 """A source model, read and ready: cut and extended as the options ask and, where an axis is open, at a second size."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -44,7 +45,9 @@ class Loaded:
 
 
 def locate(model: PathLike, weights: PathLike | None) -> ModelFiles:
-    first = File.at(checked_path(model, "the model"))
+    path = checked_path(model, "the model")
+    inside = (os.path.join(path, name) for name in catalog.listed("in_folder"))
+    first = File.at(next(filter(os.path.isfile, inside), path))
     return detect.identify(first, None if weights is None else File.at(checked_path(weights, "the weights")))
 
 
@@ -54,9 +57,7 @@ def read(files: ModelFiles, options: ReadOptions) -> Loaded:
 
 
 def load(model: PathLike, weights: PathLike | None, options: ReadOptions, *, needs_weights: bool = True) -> Loaded:
-    loaded = read(replace(locate(model, weights), needs_weights=needs_weights), options)
-    warn_of_missing_head(loaded)
-    return loaded
+    return read(replace(locate(model, weights), needs_weights=needs_weights), options)
 
 
 def warn_of_missing_head(loaded: Loaded) -> None:
