@@ -51,7 +51,9 @@ class Ncnn(Runner):
         read = {*self.inputs, *(bottom for line in lines for bottom in line.bottoms)}
         self._outputs = [top for line in lines for top in line.tops if top not in read]
         self._six_columns = {line.tops[0] for line in lines if line.kind == "DetectionOutput"}
-        inner = set(_inner_names(lines)) - self._six_columns - set(self._outputs)
+        # The detections and their padding have as many rows as each image gives them.
+        ragged = self._six_columns | {line.tops[0] for line in lines if self._six_columns.intersection(line.bottoms)}
+        inner = set(_inner_names(lines)) - ragged - set(self._outputs)
         self._expose = [name for name in options.expose if name in inner]
         self._meanings = metadata.output_meanings(recorded(path))
         self._child = child.shared(Path(sys.executable), Path(__file__).with_name("in_ncnn.py"), "ncnn")
