@@ -5,6 +5,7 @@ import runpy
 import shutil
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -70,10 +71,10 @@ def test_the_summary_states_the_ports_and_its_lines_run(name, flags, package, tm
     assert [tuple(outputs[index].shape) for index in range(2)] == [(1, 200, 4), (1, 200, 3)]
 
 
-def test_a_network_that_onnx_runtime_runs_slowly_gets_advice(tmp_path):
-    cfg = write_model(tmp_path, NET + conv(activation="mish"))
-    assert "--for onnxruntime" in library.convert(cfg, output=tmp_path / "m.onnx").notes[0]
-    assert library.convert(cfg, output=tmp_path / "m.onnx", for_="onnxruntime").notes == ()
+def test_the_default_file_has_no_operator_that_onnx_runtime_runs_slowly(tmp_path):
+    cfg = write_model(tmp_path, NET + conv(8, activation="mish") + "[lrn]\nsize=3\n")
+    assert library.convert(cfg, output=tmp_path / "m.onnx").verification
+    assert {node.op_type for node in onnx.load(tmp_path / "m.onnx").graph.node}.isdisjoint({"Softplus", "LRN"})
 
 
 def test_quiet_prints_nothing(tmp_path, capsys):

@@ -61,7 +61,8 @@ def _bottleneck(m, x):
 RULES = {
     pad_channels: _bottleneck,
     vector_maths.mish_through_sigmoid: lambda m, x: ops.Mish()(x * m.pick(1, 5, 100)),
-    vector_maths.lrn_through_convolution: lambda m, x: ops.LRN(m.pick(2, 3, 4, 5), 0.4, m.pick(0.75, 0.6), 1.5)(
+    vector_maths.mish_through_exponential: lambda m, x: ops.Mish()(x * m.pick(1, 5, 100)),
+    vector_maths.lrn_through_slices: lambda m, x: ops.LRN(m.pick(2, 3, 4, 5), 0.4, m.pick(0.75, 0.6), 1.5)(
         m.conv(x, m.pick(7, 300), Window.square(1))
     ),
     vector_maths.power_through_logarithm: lambda m, x: ops.maximum(x, 1e-6) ** m.pick(3.0, 2.7),

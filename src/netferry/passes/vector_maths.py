@@ -1,11 +1,18 @@
 """Spellings that avoid the functions which ONNX Runtime computes one value at a time: Softplus, Pow and LRN."""
 
-import numpy as np
-
 from netferry import ops
-from netferry.ir import FLOAT, Context, Node, Weights, constant, rule
+from netferry.ir import FLOAT, Context, Node, rule
 
-_BANDED_CHANNELS = 256  # The matrix grows with their square.
+_WIDEST_LRN = 15  # Each channel of the window takes two more steps.
+
+
+@rule("Spelt out Mish's Softplus, in the way that OpenVINO and OpenCV still recognise.")
+def mish_through_exponential(node: Node, context: Context) -> Node | None:
+    """Where the exponential overflows, the hyperbolic tangent is 1 all the same."""
+    if not isinstance(node.op, ops.Mish) or node.dtype != FLOAT:
+        return None
+    x = node.inputs[0]
+    return x * ops.Tanh()(ops.Log()(ops.Exp()(x) + 1))
 
 
 @rule("Rewrote Mish as x (1 - s^2) / (1 + s^2) with s = sigmoid(-x), which needs no logarithm.")
@@ -25,17 +32,18 @@ def _inverse_power(x: Node, base: Node, beta: float) -> Node:
     return x / (root * ops.Sqrt()(root))
 
 
-@rule("Rewrote LRN with a banded convolution and square roots.")
-def lrn_through_convolution(node: Node, context: Context) -> Node | None:
+@rule("Rewrote LRN as a sum of shifted squares, and square roots.")
+def lrn_through_slices(node: Node, context: Context) -> Node | None:
     op = node.op
     if not isinstance(op, ops.LRN) or node.rank != 4 or node.dtype != FLOAT or op.bias <= 0 or op.alpha < 0:
         return None
+    if op.size > _WIDEST_LRN:
+        return None
     x, channels = node.inputs[0], node.shape[1]
-    if channels > _BANDED_CHANNELS:
-        return _inverse_power(x, ops.average_over_channels(x * x, op.size) * op.alpha + op.bias, op.beta)
-    band = np.tri(channels, k=op.size // 2) - np.tri(channels, k=-((op.size + 1) // 2))
-    kernel, bias = band[..., None, None] * op.alpha / op.size, Weights.filled((channels,), op.bias)
-    return _inverse_power(x, ops.Conv(ops.Window.square(1))(x * x, constant(kernel), constant(bias)), op.beta)
+    padded = ops.Pad((0, (op.size - 1) // 2, 0, 0), (0, op.size // 2, 0, 0))(x)
+    squares = padded * (op.alpha / op.size) * padded  # In this order they fit float16, should a runtime use that.
+    first, *others = (squares[:, start : start + channels] for start in range(op.size))
+    return _inverse_power(x, sum(others, first) + op.bias, op.beta)
 
 
 @rule("Rewrote the power of a positive number as exp(p log x).")

@@ -7,7 +7,7 @@ from pathlib import Path
 import onnx
 from onnx import ModelProto
 
-from netferry import catalog, ops
+from netferry import catalog
 from netferry.errors import Error, Location, warn
 from netferry.formats.wire import Scanner
 from netferry.ir import Network, Node
@@ -37,7 +37,8 @@ def _nearest_option(node: Node, options: WriteOptions) -> str:
 def prepare(network: Network, options: WriteOptions) -> Network:
     consumer = consumers.named(options.for_)
     if options.optimize:
-        network = accelerate(network, consumer.runtime.speed_rules)
+        is_for_any_gpu = options.for_ is None and options.precision == "fp16"  # The rules are timed on CPUs.
+        network = accelerate(network, None if is_for_any_gpu else consumer.runtime.speed_rules)
     if options.precision == "fp16":
         network = to_half(network)
     name = f"{consumer.title} at opset {options.opset}"
@@ -98,12 +99,7 @@ def _contents(path: Path) -> Contents:
 
 
 def _advice(source: Network, options: WriteOptions) -> list[str]:
-    if options.for_:
-        return consumers.named(options.for_).advice(source, options)
-    slow = " and ".join(sorted({node.op.name for node in source.nodes if isinstance(node.op, ops.Mish | ops.LRN)}))
-    if options.tune or not slow:
-        return []
-    return [f"ONNX Runtime computes {slow} slowly: if that is where this will run, add --for onnxruntime"]
+    return consumers.named(options.for_).advice(source, options)
 
 
 TARGET = Target(

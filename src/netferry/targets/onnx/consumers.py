@@ -7,7 +7,9 @@ from pathlib import Path
 
 from netferry.ir import Network, Rule
 from netferry.options import WriteOptions
+from netferry.passes.speed import FEWER_COPIES, SpeedRules
 from netferry.passes.suppression_loop import suppress_in_a_loop
+from netferry.passes.vector_maths import lrn_through_slices, mish_through_exponential
 from netferry.targets.base import Runner, RunOptions, Runtime
 from netferry.targets.legalize import Table
 from netferry.targets.onnx.carried import CARRIED
@@ -17,6 +19,8 @@ from netferry.targets.onnx.quantization import QUANTIZATION, unsigned_weights
 from netferry.targets.onnx.suppression import SUPPRESSION
 
 USAGE = ("import onnxruntime", "outputs = onnxruntime.InferenceSession({path}).run(None, {feeds})")
+# What makes ONNX Runtime faster, and costs the other consumers nothing.
+_ANYWHERE = SpeedRules((*FEWER_COPIES, mish_through_exponential, lrn_through_slices))
 PLAIN = Table(QUANTIZATION, STANDARD, SUPPRESSION, LOOP, CARRIED)
 
 
@@ -36,6 +40,6 @@ class Consumer:
 
 def named(name: str | None) -> Consumer:
     if name is None:
-        return Consumer("ONNX", PLAIN)
+        return Consumer("ONNX", PLAIN, runtime=Runtime(USAGE, speed_rules=_ANYWHERE))
     consumer: Consumer = importlib.import_module(f"{__package__}.for_{name}").CONSUMER
     return consumer
