@@ -24,6 +24,7 @@ from support.programs import ROOT
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 NEEDS = {
+    "litert.md": "ai_edge_litert",
     "ncnn.md": "ncnn",
     "opencv.md": "cv2",
     "README.md": "cv2",
@@ -98,9 +99,8 @@ def test_a_recipe(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("pts_in_hull.npy", np.ones((313, 2)))
     np.save("rebalance.npy", np.full(313, 2.606))
-    assert (
-        netferry("convert", *case(RECIPES[arguments[1]]).files, *arguments[arguments.index("-o") :], "--no-verify") == 0
-    )
+    flags = arguments[arguments.index("-o") :]
+    assert netferry("convert", *case(RECIPES[arguments[1]]).files, *flags, "--no-verify") == 0
 
 
 @pytest.mark.parametrize("name", PAGES)
