@@ -140,11 +140,13 @@ def _graphs():
 
 
 def _text_graphs():
-    return [(case.model.read_bytes(), case.weights.read_bytes()) for case in _own("tensorflow") if case.weights][:3]
+    pairs = [case for case in _own("tensorflow") if case.weights and case.weights.stat().st_size < 10_000]
+    return [(case.model.read_bytes(), (case.weights.read_bytes(), case.spec["inputs"][0]["shape"])) for case in pairs]
 
 
-def _text_graph(data, constants):
-    convert(data, constants, input_shape={"": (1, 3, 12, 10) if len(constants) > 8000 > len(data) else (1, 3, 38, 50)})
+def _text_graph(data, partner):
+    constants, shape = partner
+    convert(data, constants, input_shape={"": tuple(shape)})
 
 
 def _label_map(data, partner):
