@@ -90,7 +90,7 @@ def _climb(
 def _direction(speed: Array, slope: Array) -> Array:
     """Updates the momentum in place."""
     speed *= _MOMENTUM
-    speed += slope / max(float(np.abs(slope).mean()), 1e-30)
+    speed += slope / max(float(np.abs(slope).mean(dtype=np.float64)), 1e-30)
     return np.asarray(np.sign(speed))
 
 
