@@ -24,6 +24,7 @@ from support.programs import ROOT
 
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 NEEDS = {
+    "litert.md": "ai_edge_litert",
     "ncnn.md": "ncnn",
     "opencv.md": "cv2",
     "README.md": "cv2",
@@ -40,11 +41,22 @@ RECIPES = {
     "age_deploy.prototxt": "caffe/age-net",
     "pose_deploy_linevec.prototxt": "caffe/openpose-coco",
     "colorization_deploy_v2.prototxt": "caffe/colorization",
+    "faster_rcnn_test.pt": "caffe/wild-python-proposal",
+    "segnet_model_driving_webdemo.prototxt": "caffe/wild-unpool",
     "hed.prototxt": "caffe/hed",
     "det1.prototxt": "caffe/trained-mtcnn-pnet",
     "detect.prototxt": "caffe/trained-wechat-qr-detect",
     "sr.prototxt": "caffe/trained-wechat-qr-sr",
+    "opencv_face_detector.pbtxt": "tensorflow/trained-opencv-face",
+    "ssd_mobilenet_v2_coco_2018_03_29.pbtxt": "tensorflow/od-ssd-mobilenet-v2",
+    "mask_rcnn_inception_v2_coco_2018_01_28.pbtxt": "tensorflow/od-mask-rcnn-inception-v2",
+    "frozen_east_text_detection.pb": "tensorflow/net-east",
     "sbs_R50-ibn.yml": "fastreid/sbs-r50-ibn",
+    "model-symbol.json": "mxnet/insightface-mobilefacenet",
+    "mnet.25-symbol.json": "mxnet/retinaface-mnet25",
+    "model_algo_1-symbol.json": "mxnet/ssd-resnet50-training",
+    "nn4.small2.v1.t7": "torch7/openface-small2",
+    "candy.t7": "torch7/fast-neural-style-instance",
 }
 
 
@@ -87,7 +99,8 @@ def test_a_recipe(arguments, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("pts_in_hull.npy", np.ones((313, 2)))
     np.save("rebalance.npy", np.full(313, 2.606))
-    assert netferry("convert", *case(RECIPES[arguments[1]]).files, *arguments[3:], "--no-verify") == 0
+    flags = arguments[arguments.index("-o") :]
+    assert netferry("convert", *case(RECIPES[arguments[1]]).files, *flags, "--no-verify") == 0
 
 
 @pytest.mark.parametrize("name", PAGES)

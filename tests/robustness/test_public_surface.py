@@ -19,14 +19,14 @@ from support.darknet import NET, PICTURE, SHAPES, conv, write_model
 READING = {
     "input_shape": None, "dynamic": None, "head": None, "score_threshold": 0.25, "iou_threshold": 0.45,
     "max_detections": 300, "outputs": None, "dialect": None, "blob": None, "l2_normalize": False, "mean": None,
-    "std": None, "scale": None, "swap_rb": False, "layout": "nchw", "input_type": "float32", "channels": None,
+    "std": None, "scale": None, "swap_rb": False, "layout": None, "input_type": "float32", "channels": None,
     "proposals": None,
     "classes": None, "tuned": None,
 }  # fmt: skip
 CHECKING = {"against": None, "oracle_path": None, "image": None, "tolerance": None, "report": None, "strict": False}
 CONSUMER = {"for_": None, "precision": "fp32"}
 WRITING = {**CONSUMER, "opset": 17, "calibrate": None, "max_batch": None, "optimize": True, "tune": False}
-WRITING |= {"names": None}
+WRITING |= {"names": None, "max_loss": None, "labels": None}
 FIELDS = {
     "Port": "name shape dtype kind layout channels range resize background channels_assumed multiple",
     "Comparison": "name against inputs error tolerance passed note",
@@ -45,7 +45,7 @@ SHARED_FLAGS = """-h --help --json --quiet --input-shape --dynamic --head --scor
 CHECK_FLAGS = "--against --oracle-path --image --tolerance --report --strict"
 WRITE_FLAGS = "--for --precision --opset --max-batch --no-optimize"
 FLAGS = {
-    "convert": f"-o --output {WRITE_FLAGS} --calibrate --names --tune --no-verify {CHECK_FLAGS}",
+    "convert": f"-o --output {WRITE_FLAGS} --calibrate --max-loss --labels --names --tune --no-verify {CHECK_FLAGS}",
     "verify": f"--converted --for --precision {CHECK_FLAGS}",
     "inspect": f"--to {WRITE_FLAGS}",
     "run": "--image --names -o --output",
