@@ -211,6 +211,9 @@ class Check:
         """Stops at the first finding that fails."""
         evidence = self.evidence
         for finding in self._findings():
+            if not finding.passed and self._half and (overflow := self._half.objection()):
+                evidence.objections.append(overflow)  # The runtime shows its effect, and this names the cause.
+                return evidence
             evidence.findings.append(finding)
             finding.summarise(for_report=self._options.report is not None)
             if not finding.passed:
