@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from netferry import ops
 from netferry.ir import FLOAT, Context, Node, rule, same
-from netferry.passes.vector_maths import lrn_through_convolution, mish_through_sigmoid
+from netferry.passes.vector_maths import lrn_through_slices, mish_through_sigmoid
 from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, MOST_AXES
 from netferry.targets.litert.lower_windows import padded_along
 from netferry.targets.shared.transposes import transpose_in_steps
@@ -90,7 +90,7 @@ def axis_by_axis(node: Node, context: Context) -> Node | None:
 
 RULES = (
     mish_through_sigmoid,
-    lrn_through_convolution,
+    lrn_through_slices,
     erf,
     on_integers,
     merged_axes,
