@@ -8,7 +8,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from netferry import targets
+from netferry import catalog, targets
 from netferry.options import ReadOptions, WriteOptions
 from netferry.readers import loading
 from netferry.targets.legalize import Illegal
@@ -19,16 +19,16 @@ from support.darknet import NET, conv
 from support.programs import ROOT
 
 PAGE = ROOT / "docs" / "layers.md"
-TARGETS = {"ONNX": "onnx", "OpenVINO": "openvino", "TensorRT": "tensorrt", "Caffe": "caffe", "PyTorch": "torch"}
-FAMILIES = {"darknet": "Darknet", "caffe": "Caffe", "nncf": "ONNX", "fastreid": "fast-reid"}
-_INTRODUCTION = """# Layers by target
+# The Darknet target writes back its source's own files, so it has no layers to refuse.
+TARGETS = {row.title: name for name, row in catalog.TARGETS.items() if name != "darknet"}
+FAMILIES = {{"onnx": "nncf"}.get(name, name): row.title for name, row in sorted(catalog.SOURCES.items())}
+_INTRODUCTION = """# Layers that a target refuses
 
-Which source layers each target can write. A test converts the project's small models and keeps this page true;
+This page lists the source layers that each target refuses among the project's small test models. An asterisk means that
+the target refuses only some forms of the layer, such as some choices of `--head`. The target's own page says why.
+
+To check your own model, run [`inspect`](commands.md#inspect) with `--to TARGET`. A test keeps this page true, and
 `PYTHONPATH=tests python -m docs.layer_table` writes it again.
-
-"some" means that the target refuses some of the forms tried, and its own page says which. For a detection head the
-forms include each `--head`. ONNX rows cover the operators in NNCF's exports; [the reader's page](nncf.md) lists the
-rest. For your own model, ask `netferry inspect MODEL --to TARGET`.
 """
 _BACKBONES = {
     "resnet": "50x, WITH_IBN: true, WITH_SE: true, WITH_NL: true", "resnext": "50x", "resnest": "50x",
@@ -72,7 +72,7 @@ def _described(text):
 
 def _networks():
     """Each with its family, and the name of its row if the whole network is one."""
-    for family in ("darknet", "caffe", "nncf"):
+    for family in FAMILIES.keys() - {"fastreid"}:
         for param in select(f"{family}/*", where=lambda case: OWN in case.folder.parents):
             yield family, param.values[0].network(), None
         for text in _MORE.get(family, ()):
@@ -112,11 +112,15 @@ def outcomes():
 
 
 def page(found):
-    words = {(True,): "yes", (False,): "no", (False, True): "some"}
-    lines = [_INTRODUCTION, f"| source | layer | {' | '.join(TARGETS)} |", "|" + " --- |" * (len(TARGETS) + 2)]
-    for family, kind in sorted(found, key=lambda key: (list(FAMILIES).index(key[0]), key[1].lower())):
-        cells = [words[tuple(sorted(found[family, kind][title]))] for title in TARGETS]
-        lines.append(f"| {FAMILIES[family]} | {kind} | {' | '.join(cells)} |")
+    lines = [_INTRODUCTION, "| target | source | refused layers |", "|---|---|---|"]
+    for title in TARGETS:
+        refused = defaultdict(list)
+        for family, kind in sorted(found, key=lambda key: (key[0], key[1].lower())):
+            converted = found[family, kind][title]
+            if False in converted:
+                refused[FAMILIES[family]].append(f"`{kind}`" + (r"\*" if True in converted else ""))
+        rows = refused or {"any": ["none"]}
+        lines += [f"| {title} | {source} | {', '.join(kinds)} |" for source, kinds in rows.items()]
     return "\n".join(lines) + "\n"
 
 
