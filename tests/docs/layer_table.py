@@ -9,9 +9,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from netferry import catalog, targets
+from netferry.errors import Obstacles
 from netferry.options import ReadOptions, WriteOptions
 from netferry.readers import loading
-from netferry.targets.legalize import Illegal
 
 from support import caffe_nets
 from support.cases import OWN, select
@@ -89,8 +89,8 @@ def _networks():
 def _refused(network, target):
     try:
         targets.named(target).prepare(network, WriteOptions())
-    except Illegal as illegal:
-        return {error._location for error in illegal.errors}
+    except Obstacles as obstacles:
+        return {error._location for error in obstacles.errors}
     return set()
 
 

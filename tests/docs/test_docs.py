@@ -1,7 +1,7 @@
 """The manual is true: its commands and snippets run, its links lead somewhere, and its list of refusals is current.
 
-`console` and `python` blocks run as they are, in order, beside a copy of `examples/`. `sh` blocks name files that are not
-ours, so their `netferry` commands run on stand-ins. `py` blocks are fragments, and are only compiled.
+`console` and `python` blocks run as they are, in order, beside a copy of `examples/`. `sh` blocks name files that are
+not ours, so their `netferry` commands run on stand-ins. `py` blocks are fragments, and only compile.
 """
 
 import re
