@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from netferry import catalog, targets
-from netferry.errors import Obstacles
+from netferry.errors import Error, Obstacles
 from netferry.options import ReadOptions, WriteOptions
 from netferry.readers import loading
 
@@ -91,6 +91,8 @@ def _refused(network, target):
         targets.named(target).prepare(network, WriteOptions())
     except Obstacles as obstacles:
         return {error._location for error in obstacles.errors}
+    except Error as error:
+        return {error._location}
     return set()
 
 
