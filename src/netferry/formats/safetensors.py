@@ -1,4 +1,7 @@
-"""The safetensors format: the length of a JSON header, the header, then each tensor's bytes."""
+"""The safetensors format: the length of a JSON header, the header, then each tensor's bytes.
+
+The library is not used: it gives no offsets to stream from, and its NumPy interface has no bfloat16.
+"""
 
 import json
 import math

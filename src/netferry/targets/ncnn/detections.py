@@ -2,6 +2,7 @@
 
 That layer has no result where it finds nothing, and a layer after it may then kill the process. So one more box, of a
 class of its own, always comes out first and is cut off. The plain six-column rows need no layer after it.
+Yolov3DetectionOutput is never used, because it gives other scores than Darknet.
 """
 
 from dataclasses import replace

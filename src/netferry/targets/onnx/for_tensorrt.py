@@ -1,4 +1,7 @@
-"""ONNX as TensorRT's parser takes it. Suppression is a loop, as not every TensorRT builds NonMaxSuppression."""
+"""ONNX as TensorRT's parser takes it. Suppression is a loop, as not every TensorRT builds NonMaxSuppression.
+
+No quantiser is uint8, which the parser would read as int8 and saturate at 127.
+"""
 
 from pathlib import Path
 
