@@ -20,11 +20,10 @@ from netferry.verification.compare import difference
 from netferry.verification.coverage import Coverage
 from netferry.verification.half import HalfRange
 from netferry.verification.inputs import TestInput
-from netferry.verification.layers import QUANTISERS
 from netferry.verification.proof import Criteria, Finding
 from netferry.verification.reference import Reference, reference
 from netferry.verification.rewriting import against_rewritten
-from netferry.verification.rounding import PRECISIONS
+from netferry.verification.rounding import PRECISIONS, QUANTISERS
 from netferry.verification.verdict import Evidence
 
 if TYPE_CHECKING:  # It loads Pillow and the ONNX target.
@@ -120,7 +119,7 @@ class Check:
 
     def _criteria(self, thorough: bool) -> Criteria:
         precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
-        precision = replace(precision, nudge=max(precision.nudge, self._roughness))
+        precision = replace(precision, roughness=self._roughness)
         criteria = Criteria(precision, thorough=thorough)
         if self._quantized:
             criteria = replace(criteria, reference="the NumPy evaluation of the quantised network")
@@ -128,12 +127,12 @@ class Check:
             return criteria
         return replace(criteria, precision=replace(precision, output=tolerance), fixed=True)
 
-    def _is_walked(self, network: Network) -> bool:
+    def _is_walked(self, sample: TestInput) -> bool:
         """Whether to compare the layers even if the outputs agree."""
         if not self.evidence.findings:  # Float16's tolerance leaves room for a fault that other images magnify.
             return not self._fresh or self._options.report is not None or self._precision == "fp16"
         # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
-        return not self._fresh and not self._options.image and network is self.loaded.network
+        return not self._fresh and not sample.picture and sample.network is self.loaded.network
 
     def _given(self, network: Network) -> list[TestInput]:
         has_images = self._options.image and network is self.loaded.network
@@ -154,7 +153,7 @@ class Check:
             is_first = not self.evidence.findings
             try:
                 finding = proof.against_source(
-                    artefact, sample, found.outputs, coverage.doubtful(found), self._criteria(self._is_walked(network))
+                    artefact, sample, found.outputs, coverage.doubtful(found), self._criteria(self._is_walked(sample))
                 )
             except NotRunnable as missing:  # Some runtimes find out only when they are asked to run.
                 if is_first:

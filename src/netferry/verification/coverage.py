@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from netferry.errors import counted, either
-from netferry.ir import Network, Node, reachable
+from netferry.ir import Array, Network, Node, reachable
 from netferry.ir.evaluate import Observer
 from netferry.verification import inputs
 from netferry.verification.compare import FAINT, detection_rows, deviations, weakness
@@ -15,9 +15,11 @@ from netferry.verification.endings import Goal, combined, endings
 from netferry.verification.inputs import TestInput
 from netferry.verification.proof import Finding
 from netferry.verification.reference import Reference, is_flat, reference
+from netferry.verification.rounding import QUANTISERS
 
 _STRAY_ROWS = 0.1  # This share of detections may come or go at a threshold.
 _THROWN_OFF = "moved by rounding beyond the tolerance"
+_CERTAIN = 0.9999  # Scores above this tie.
 _LACKS = {
     "image": "finds nothing",
     "suppression": "suppresses no box",
@@ -37,6 +39,10 @@ def _is_thrown_off(finding: Finding, name: str) -> bool:
     return bool((deviations(kind, finding.got[name], finding.want[name]) > item.tolerance).mean() > _STRAY_ROWS)
 
 
+def _is_finite(found: Reference) -> bool:
+    return all(np.isfinite(output).all() for output in found.outputs.values())
+
+
 class Coverage:
     """Of one network at one size. At a second size it is enough that each image and each head finds something."""
 
@@ -49,6 +55,8 @@ class Coverage:
         self._weak = dict.fromkeys(network.outputs, "")  # The outputs that no input has tested yet, and why.
         self._compared: dict[Node, bool] = {}  # The inner tensors that agreed, and whether that was telling.
         self._cramped: dict[str, str] = {}
+        self._dead: dict[Node, Array] = {}  # The channels that every input so far has left dead.
+        self._is_quantised = any(isinstance(node.op, QUANTISERS) for node in network.nodes)
         self._walked = self._has_seen_image = False
 
     def reference(self, sample: TestInput, watch: Observer | None = None) -> Reference:
@@ -64,6 +72,8 @@ class Coverage:
         ends = set(self._network.outputs.values())
         self._walked |= bool(finding.steps)
         self._has_seen_image |= finding.sample.picture is not None
+        for node, mask in found.dead.items():
+            self._dead[node] = mask & self._dead.get(node, True)
         for step in finding.steps:
             if step.sound and step.found is not None and step.node not in ends and not self._compared.get(step.node):
                 self._compared[step.node] = not is_flat(step.found) and weakness("tensor", step.found) in (
@@ -113,6 +123,15 @@ class Coverage:
         """Inputs for what is still untested. Each is to be judged and added before the next is asked for."""
         yield from self._searched()
         yield from self._patchworks()
+        if self._thorough and self._first_size and (dead := self._still_dead()):
+            from netferry.verification.waking import waking_inputs
+
+            for sample in waking_inputs(self._network, dead):
+                if _is_finite(found := self.reference(sample)):
+                    yield sample, found
+
+    def _still_dead(self) -> dict[Node, Array]:
+        return {node: mask for node, mask in self._dead.items() if mask.any()}
 
     def _searched(self) -> Iterator[tuple[TestInput, Reference]]:
         for name in self._endings:
@@ -136,19 +155,25 @@ class Coverage:
             if not (is_due or pending) or not (sample := next(patchworks, None)):
                 return
             found = self.reference(sample)
-            if (is_due or pending - found.weak.keys()) and all(
-                np.isfinite(each).all() for each in found.outputs.values()
-            ):
+            is_needed = is_due and (self._thorough or not self._is_overdriven(found))
+            if (is_needed or pending - found.weak.keys()) and _is_finite(found):
                 yield sample, found
 
+    def _is_overdriven(self, found: Reference) -> bool:
+        """Whether the input saturates every output, as one far beyond the model's own range does."""
+        scores = {name: self._endings[name].candidates(found.kept).scores for name in self._suppressing}
+        tied = {name for name in scores if np.count_nonzero(scores[name] > _CERTAIN) > 1}
+        return all(name in tied or found.weak.get(name) == "saturated" for name in self._network.outputs)
+
     def _patchworks_due(self) -> float:
-        """Noise leaves channels dead that images wake, the more so where it is of a guessed range."""
+        """How many to try although each output has been tested. Noise leaves channels dead, and int8 steps unused."""
         names = inputs.picture_inputs(self._network)
         if self._has_seen_image or not self._first_size or not names:
             return 0
         if self._thorough and not self._compared:
             return math.inf
-        return self._thorough or any(self._network.input_meaning(name).range is None for name in names)
+        is_range_guessed = any(self._network.input_meaning(name).range is None for name in names)
+        return int(self._thorough or is_range_guessed or self._is_quantised or bool(self._still_dead()))
 
     def gaps(self) -> list[str]:
         """What could be wrong unseen, each with its cure."""
@@ -176,6 +201,9 @@ class Coverage:
         notes = [
             f"The output {name} is {self._weak[name]}, so the tensors that feed it were compared too" for name in fed
         ]
+        if self._thorough and self._first_size and (dead := self._still_dead()):
+            channels = counted(sum(int(mask.sum()) for mask in dead.values()), "channel")
+            notes.append(f"No input woke {channels} behind a ReLU, so a fault in those weights alone is unseen")
         for name in self._suppressing if self._first_size else ():
             kinds = [kind for kind, _ in self._wanted(name) - self._met[name]]
             nouns = {"anchor": "anchors", "class": "classes"}

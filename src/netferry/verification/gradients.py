@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Array, Context, Node, evaluate_nodes, reachable
+from netferry.ir import FLOAT, Array, Context, Network, Node, evaluate_nodes, reachable
 from netferry.ir.evaluate import apply
 
 # From the gradient at a node's result to that at one of its inputs. It holds only what it needs of the forward pass.
@@ -20,6 +20,7 @@ _Pullback = Callable[[Array], Array]
 _Rule = Callable[[Node, int, Sequence[Array], Array], _Pullback | None]
 ELEMENTWISE = (ops.Unary, ops.Binary, ops.Select, ops.PRelu, ops.Affine, ops.BatchNorm)
 _STEP = 1e-3
+_MOMENTUM = 0.6
 
 
 def _summed_to(array: Array, node: Node) -> Array:
@@ -179,3 +180,26 @@ class Tape:
                 if observe and slope is not None:
                     observe(node, slope)
         return {node: np.nan_to_num(slopes[node]) for node in self._inputs if node in slopes}
+
+
+class Ascent:
+    """Inputs that climb a gradient by its signs, with momentum. Only those in `ranges` move, and they stay in them."""
+
+    def __init__(self, network: Network, feeds: Mapping[str, Array], ranges: Mapping[str, tuple[float, float]]) -> None:
+        self._inputs, self._ranges, self.feeds = network.inputs, ranges, dict(feeds)
+        self._exact = {name: feeds[name].astype(FLOAT) for name in ranges}  # An input may hold integers.
+        self._speeds = {name: np.zeros_like(values) for name, values in self._exact.items()}
+
+    @property
+    def known(self) -> dict[Node, Array]:
+        return {node: self.feeds[name] for name, node in self._inputs.items()}
+
+    def step(self, slopes: Mapping[Node, Array], stride: float) -> None:
+        """The stride is a share of each input's range."""
+        for name, (low, high) in self._ranges.items():
+            if (slope := slopes.get(self._inputs[name])) is not None:
+                size = max(float(np.abs(slope).mean(dtype=np.float64)), 1e-30)
+                self._speeds[name] = _MOMENTUM * self._speeds[name] + slope / size
+                moved = self._exact[name] + np.sign(self._speeds[name]) * stride * (high - low)
+                self._exact[name] = moved.clip(low, high)
+        self.feeds = self.feeds | {name: values.astype(self.feeds[name].dtype) for name, values in self._exact.items()}

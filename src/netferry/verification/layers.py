@@ -16,9 +16,8 @@ from netferry.verification import rounding
 from netferry.verification.compare import deviations, difference, weakness
 from netferry.verification.inputs import TestInput
 from netferry.verification.matching import Candidates
-from netferry.verification.rounding import Precision
+from netferry.verification.rounding import QUANTISERS, Precision
 
-QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
 _NEAR = 0.05  # Unrelated tensors differ by about 1.
 _PATIENCE = 8  # Layers in a row with no match. Beyond that it is a fault, and second looks would only cost time.
 
@@ -86,11 +85,11 @@ class Walk:
             found = self._unnamed.nearest(value)
         else:
             return value
-        kind, tolerance = self._kinds.get(node, "tensor"), self._precision.layer
+        kind = self._kinds.get(node, "tensor")
         error = math.inf if found is None else difference(kind, found, value)
-        sound = error <= tolerance
+        sound = error <= self._precision.layer
         if found is not None and not sound and self._deserves_second_look(node, error, named):
-            sound = rounding.explains({node: found}, self._settled, self._kinds, tolerance, self._precision.nudge)
+            sound = rounding.explains_layer(node, found, self._settled, self._kinds, self._precision)
         if found is not None and not sound and found.shape == value.shape:
             self._worst_at[node] = _origin(node, found, value)
         self._steps[node] = Step(node, error, sound, found if sound or named else None)
@@ -200,7 +199,7 @@ def drift(sample: TestInput, steps: Sequence[Step]) -> dict[Node, float]:
     return errors
 
 
-def as_measured(precision: Precision, steps: Sequence[Step]) -> Precision:
-    """With nudges as large as the rounding that the other side's layers have shown."""
+def measured_nudge(precision: Precision, steps: Sequence[Step]) -> float:
+    """A nudge as large as the rounding that the other side's layers have shown."""
     shown = [step.error for step in steps if step.error <= precision.layer]
-    return replace(precision, nudge=max([precision.nudge, *shown]))
+    return max([precision.nudge, precision.roughness, *shown])

@@ -18,6 +18,8 @@ from netferry.verification.rounding import Precision
 
 REFERENCE = "the NumPy evaluation of the source"
 _ROUNDING = "rounding accounts for it"
+# Rounding seldom takes this share of the tolerance. A fault that noise barely touches does, and images magnify it.
+_SUSPICIOUS = 0.2
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ def _is_rounding(finding: Finding, ends: Mapping[str, Array], inner: InnerTensor
     seen = all(outputs[name].inputs for name in failed) and _agree(sample, ends, inner, precision.output)
     if seen and any(node.op.discontinuous for node in sample.network.nodes):
         return True
-    nudge = layers.as_measured(precision, finding.steps).nudge
+    nudge = layers.measured_nudge(precision, finding.steps)
     rounds = [{outputs[name]: ends[name] for name in failed}]
     if len(rounds[0]) < len(failed):  # Two outputs of one node.
         rounds = [{outputs[name]: ends[name]} for name in failed]
@@ -182,12 +184,15 @@ def against_source(
     finding = Finding(sample, artefact.runtime, criteria.reference, artefact.outputs(sample, untouched, want), want)
     finding.compare_outputs(criteria.tolerance)
     agreed = finding.passed
-    if agreed and not weak and not criteria.thorough:
+    is_suspicious = any(item.error > _SUSPICIOUS * criteria.tolerance for item in finding.comparisons)
+    is_asked = bool(weak) or criteria.thorough
+    if agreed and not is_asked and (criteria.fixed or not is_suspicious):
         return finding
     inner = artefact.inner_tensors(sample, untouched, want)
     walk = Walk(sample, inner, criteria.precision)
     finding.steps = walk.steps
-    limit = criteria.tolerance if inner.unnamed or criteria.fixed else criteria.precision.layer
+    is_lenient = inner.unnamed or criteria.fixed or (agreed and not is_asked)
+    limit = criteria.tolerance if is_lenient else criteria.precision.layer
     fault = walk.clear_fault(limit) if agreed else walk.fault()
     if fault and (not agreed or weak or not criteria.fixed):
         if artefact.ours and not inner.unnamed and len(fault.span) > 1:

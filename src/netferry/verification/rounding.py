@@ -13,6 +13,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.ir import FLOAT, Array, Node, evaluate_nodes, reachable
+from netferry.ir.evaluate import apply
 from netferry.verification.compare import comparable, deviations
 
 
@@ -23,6 +24,7 @@ class Precision:
     output: float
     layer: float
     nudge: float
+    roughness: float = 0.0  # How far off, as a share, the runtime's integer kernels may be before they round.
 
 
 PRECISIONS = {
@@ -37,6 +39,9 @@ _HOPELESS = 100  # Without discontinuous ops, one pair of nudges has much the sa
 _NUDGE_BEFORE_STEPS = 8e-6
 # Runtimes approximate these to a number of decimals, however small the result is.
 _APPROXIMATED = (ops.Elu, ops.Erf, ops.Gelu, ops.Log, ops.Mish, ops.Sigmoid, ops.Softplus, ops.Swish, ops.Tanh)
+QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
+# How far from exact an integer kernel's result may be before it is rounded, in steps. Products are summed exactly.
+_PRODUCT_SLACK, _OTHER_SLACK = 1 / 64, 255 / 512
 
 
 class _Nudger:
@@ -77,7 +82,7 @@ def explains(
     stepping = [node for node in steps if node.op.discontinuous and node.inputs]
     # Quantised weights may lie exactly on a step.
     start |= {node.inputs[0]: weights.read() for node in stepping if (weights := node.inputs[0].weights)}
-    # Which way a tie falls is defined in float32. Otherwise float64 takes our own rounding out of the image.
+    # Which way a tie falls is defined in float32. Otherwise float64 takes our own rounding out of the comparison.
     dtype = FLOAT if stepping else np.dtype(np.float64)
     nudge = max(nudge, _NUDGE_BEFORE_STEPS) if stepping else nudge
     start = {node: np.asarray(value, dtype if node.dtype == FLOAT else node.dtype) for node, value in start.items()}
@@ -102,3 +107,41 @@ def explains(
         floor = tolerance / _MARGIN
         spread = np.maximum(spread, [_excess(kind, result, exact, floor) for (kind, _, exact), result in moved])
     return bool((needed <= _MARGIN * spread).all())
+
+
+def _slack(quantiser: Node) -> float:
+    operand = quantiser.inputs[0]
+    kernel = operand.inputs[0] if isinstance(operand.op, ops.Relu | ops.Clip) else operand
+    return _PRODUCT_SLACK if kernel.op.is_product else _OTHER_SLACK
+
+
+def _integer_bounds(node: Node, known: Mapping[Node, Array]) -> tuple[Array, Array] | None:
+    """The least and the most that integer kernels may give for each value, if one or two of them compute the node."""
+    steps = reachable([node], known.__contains__)
+    quantisers = [step for step in steps if isinstance(step.op, ops.QuantizeDequantize) and step.op.axis is None]
+    if node not in quantisers or len(quantisers) > 2:
+        return None
+    before = reachable(quantisers[:1], known.__contains__)
+    later = [step for step in steps if step not in before and step.inputs]
+    # A result that mixes many rounded values is not at its extremes when they are all pushed one way.
+    if not all(step.op.moves_values or step is node or isinstance(step.op, ops.Unary) for step in later):
+        return None
+    [exact] = evaluate_nodes([quantisers[0].inputs[0]], known)
+    results = []
+    for signs in itertools.product((-1, 1), repeat=len(quantisers)):
+        values = {**known, quantisers[0].inputs[0]: exact}
+        for quantiser, sign in zip(quantisers, signs, strict=True):
+            value, step, zero = evaluate_nodes(quantiser.inputs, values)
+            values[quantiser] = apply(quantiser, [value + sign * _slack(quantiser) * step, step, zero])
+        results.append(values[node])
+    return np.min(results, 0), np.max(results, 0)
+
+
+def explains_layer(
+    node: Node, claim: Array, known: Mapping[Node, Array], kinds: Mapping[Node, str], precision: Precision
+) -> bool:
+    """Integer kernels are held to bounds on each value where there are any: rough nudges would excuse a small fault."""
+    if precision.roughness and claim.shape == node.shape and (bounds := _integer_bounds(node, known)):
+        margin = precision.layer * np.abs(bounds).max(initial=0)
+        return bool(((claim >= bounds[0] - margin) & (claim <= bounds[1] + margin)).all())
+    return explains({node: claim}, known, kinds, precision.layer, max(precision.nudge, precision.roughness))

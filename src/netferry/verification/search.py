@@ -8,20 +8,19 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from netferry.ir import FLOAT, Array, Network, rewrite
+from netferry.ir import Array, Network, rewrite
 from netferry.ops.suppression import overlaps
 from netferry.passes import simplify
 from netferry.system import progress
 from netferry.verification import inputs
 from netferry.verification.endings import Candidates, Ending, Goal, combined, endings
-from netferry.verification.gradients import Tape, differentiable
+from netferry.verification.gradients import Ascent, Tape, differentiable
 from netferry.verification.inputs import TestInput
 
 _STEPS = 50
 _PATIENCE = 4  # Steps in a row that bring nothing new, after which what is not required is given up.
 _STALLED = 8  # The same, for all goals, where the scores do not rise either.
 _FIRST_STRIDE, _LAST_STRIDE, _SLOWING = 0.08, 0.025, 0.88  # Strides are shares of the input's range.
-_MOMENTUM = 0.6
 _MOST_INPUTS = 24
 _PER_GOAL = 2
 _NEIGHBOURS = 6
@@ -61,19 +60,18 @@ def _climb(
     tape = Tape(ending.operands, list(network.inputs.values()))
     feeds, met = inputs.noise(network, unknown_range=unknown_range), set[Goal]()
     ranges = inputs.free_ranges(network, unknown_range)
-    exact = {key: (0.25 * feeds[key] + 0.75 * np.mean(ranges[key])).astype(FLOAT) for key in ranges}
-    speeds = {key: np.zeros_like(values) for key, values in exact.items()}
+    faint = {key: (0.25 * feeds[key] + 0.75 * np.mean(ranges[key])).astype(feeds[key].dtype) for key in ranges}
+    ascent = Ascent(network, feeds | faint, ranges)
     idle, record, stalled = 0, -np.inf, 0
     for step in progress.track(range(_STEPS), "Searching for detections"):
-        feeds = feeds | {key: values.astype(feeds[key].dtype) for key, values in exact.items()}
-        found = ending.candidates(tape.forward({network.inputs[key]: array for key, array in feeds.items()}))
+        found = ending.candidates(tape.forward(ascent.known))
         here = ending.met(found)
         met = combined(met, here)
         idle += 1
         if met & missing:
             missing -= met
             idle, record = 0, -np.inf
-            yield feeds, here
+            yield ascent.feeds, here
         chosen = _chosen(ending, found, missing)
         height = np.log(found.scores[chosen].clip(1e-30)).mean() if chosen.any() else -np.inf
         stalled = 0 if height > record + 0.05 else stalled + 1
@@ -81,17 +79,7 @@ def _climb(
         if not missing or stalled >= _STALLED or (idle >= _PATIENCE and missing.isdisjoint(required)):
             return
         slopes = tape.backward({ending.scores: ending.as_scores(chosen / found.scores.clip(1e-30))})
-        stride = max(_FIRST_STRIDE * _SLOWING**step, _LAST_STRIDE)
-        for key, (low, high) in ranges.items():
-            if (slope := slopes.get(network.inputs[key])) is not None:
-                exact[key] = (exact[key] + _direction(speeds[key], slope) * stride * (high - low)).clip(low, high)
-
-
-def _direction(speed: Array, slope: Array) -> Array:
-    """Updates the momentum in place."""
-    speed *= _MOMENTUM
-    speed += slope / max(float(np.abs(slope).mean(dtype=np.float64)), 1e-30)
-    return np.asarray(np.sign(speed))
+        ascent.step(slopes, max(_FIRST_STRIDE * _SLOWING**step, _LAST_STRIDE))
 
 
 def searched(
