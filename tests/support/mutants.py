@@ -81,7 +81,7 @@ class Subject:
     @cached_property
     def _samples(self):
         network = loading.load(*[*self.files, None][:2], gather(ReadOptions, self.options)).network
-        samples = inputs.pictured(network, sorted(self.images.iterdir())[:4])
+        samples = inputs.from_images(network, sorted(self.images.iterdir())[:4])
         for sample in samples:
             for array in sample.feeds.values():
                 array[:] = (array - self.normalise[0]) * self.normalise[1]

@@ -102,6 +102,6 @@ def test_an_output_that_ignores_the_input_is_called_constant(tmp_path):
     steps = [("Conv", ["x", "a", "b"], "conv", {}), ("GlobalAveragePool", ["conv"], "y", {})]
     source = write_onnx(tmp_path / "source.onnx", steps, stored, {"x": (1, 3, 4, 4)})
     verdict = netferry.convert(source, output=tmp_path / "model.onnx").verification
-    assert [item.name for item in verdict.comparisons] == ["y", "conv"]
+    assert {item.name for item in verdict.comparisons} == {"y", "conv"}
     assert verdict.status == "unproven"
     assert "y is constant on every input" in verdict.summary

@@ -29,7 +29,7 @@ from netferry.verification.verdict import Evidence
 if TYPE_CHECKING:  # It loads Pillow and the ONNX target.
     from netferry.verification.int8 import Quantized
 
-_ANYTHING = 0.99  # An output of zeros has an error of 1.
+_LOOSEST_TOLERANCE = 0.99  # An output of zeros has an error of 1.
 
 
 def _roles(source: str, target: str, options: CheckOptions) -> tuple[CheckOptions, Path | None]:
@@ -106,10 +106,10 @@ class Check:
             self.notes.append("The file holds float16, so the tolerances are those of --precision fp16")
         if artefact.ours:
             return
-        results = artefact.run(inputs.noisy(self.loaded.network))
+        results = artefact.run(inputs.from_noise(self.loaded.network))
 
         def misfit(ending: Loaded) -> float:
-            want = reference(inputs.noisy(ending.network)).outputs
+            want = reference(inputs.from_noise(ending.network)).outputs
             got = foreign.paired(ending.network, results, want)
             return max(difference(ending.network.output_meaning(name).kind, got[name], want[name]) for name in got)
 
@@ -117,32 +117,32 @@ class Check:
             self.loaded = min(endings, key=misfit)
             self.notes.append(f"The file's outputs were taken as those of --head {self.loaded.options.head}")
 
-    def _criteria(self, thorough: bool) -> Criteria:
+    def _criteria(self, compares_layers: bool = False) -> Criteria:
         precision, tolerance = PRECISIONS[self._precision], self._options.tolerance
         precision = replace(precision, roughness=self._roughness)
-        criteria = Criteria(precision, thorough=thorough)
+        criteria = Criteria(precision, compares_layers=compares_layers)
         if self._quantized:
             criteria = replace(criteria, reference="the NumPy evaluation of the quantised network")
         if tolerance is None:
             return criteria
         return replace(criteria, precision=replace(precision, output=tolerance), fixed=True)
 
-    def _is_walked(self, sample: TestInput) -> bool:
+    def _compares_layers(self, sample: TestInput) -> bool:
         """Whether to compare the layers even if the outputs agree."""
         if not self.evidence.findings:  # Float16's tolerance leaves room for a fault that other images magnify.
             return not self._fresh or self._options.report is not None or self._precision == "fp16"
-        # One changed weight may leave no trace in the outputs. A writer does not make such faults, but anyone else can.
-        return not self._fresh and not sample.picture and sample.network is self.loaded.network
+        # One changed weight may leave no trace in the outputs, and a file written earlier may have been edited.
+        return not self._fresh and not sample.image and sample.network is self.loaded.network
 
     def _given(self, network: Network) -> list[TestInput]:
         has_images = self._options.image and network is self.loaded.network
-        return inputs.pictured(network, self._options.image) if has_images else [inputs.noisy(network)]
+        return inputs.from_images(network, self._options.image) if has_images else [inputs.from_noise(network)]
 
     def _referenced(self, samples: Sequence[TestInput], coverage: Coverage) -> Iterator[tuple[TestInput, Reference]]:
         for sample in progress.track(samples, "Verifying") if self._options.image else samples:
-            found = coverage.reference(sample, self._half.watch(sample) if self._half and sample.picture else None)
-            if not sample.picture and proof.has_nan(found.outputs):  # As from a logarithm or a root of negative noise.
-                sample = inputs.noisy(sample.network, unknown_range=(0.25, 1))
+            found = coverage.reference(sample, self._half.watch(sample) if self._half and sample.image else None)
+            if not sample.image and found.has_nan:  # As from a logarithm or a root of negative noise.
+                sample = inputs.from_noise(sample.network, unknown_range=(0.25, 1))
                 found = coverage.reference(sample)
             yield sample, found
         yield from coverage.further()
@@ -153,7 +153,11 @@ class Check:
             is_first = not self.evidence.findings
             try:
                 finding = proof.against_source(
-                    artefact, sample, found.outputs, coverage.doubtful(found), self._criteria(self._is_walked(sample))
+                    artefact,
+                    sample,
+                    found.outputs,
+                    coverage.doubtful(found),
+                    self._criteria(self._compares_layers(sample)),
                 )
             except NotRunnable as missing:  # Some runtimes find out only when they are asked to run.
                 if is_first:
@@ -169,13 +173,14 @@ class Check:
     def _against_original(self) -> Iterator[Finding]:
         loaded, artefact = self.loaded, None if self.evidence.not_run else self._artefact
         own = [finding for finding in self.evidence.findings if finding.sample.network is loaded.network]
-        given = sum(finding.sample.picture is not None for finding in own) or 1
+        given = sum(finding.sample.image is not None for finding in own) or 1
+        # Running the original is slow, so it gets the given inputs and only one of the further ones.
         done: list[tuple[TestInput, Finding | None]] = [(finding.sample, finding) for finding in own[: given + 1]]
         done = done or [(sample, None) for sample in self._given(loaded.network)]
-        if self._quantized:  # The original is not, so it can only vouch for the reading.
+        if self._quantized:  # The original is not quantised, so it can only check how the source was read.
             loaded, artefact = self._quantized.source, None
             done = [(replace(sample, network=loaded.network), None) for sample, _ in done]
-        yield from originals.findings(loaded, artefact, done, self._options, self._criteria(False))
+        yield from originals.findings(loaded, artefact, done, self._options, self._criteria())
 
     def _findings(self) -> Iterator[Finding]:
         for network in self.loaded.networks:
@@ -194,8 +199,10 @@ class Check:
         elif self.evidence.not_run:
             for sample in self._given(self.loaded.network):
                 half.try_on(sample)
-        self.evidence.objections += filter(None, [half.objection()])
-        self.notes += [] if half.objection() else half.notes()
+        if overflow := half.objection():
+            self.evidence.objections.append(overflow)
+        else:
+            self.notes += half.notes()
 
     def _judge_loss(self) -> None:
         from netferry.verification import int8
@@ -204,7 +211,7 @@ class Check:
             costs = self._quantized.costs(self._options.image)
         else:
             costs = int8.costs_in(self.evidence.findings, self.loaded)
-        int8.weigh(costs, self.evidence)
+        int8.judge_loss(costs, self.evidence)
 
     def gather(self) -> Evidence:
         """Stops at the first finding that fails."""
@@ -214,14 +221,14 @@ class Check:
                 evidence.objections.append(overflow)  # The runtime shows its effect, and this names the cause.
                 return evidence
             evidence.findings.append(finding)
-            finding.summarise(for_report=self._options.report is not None)
+            finding.drop_tensors(for_report=self._options.report is not None)
             if not finding.passed:
                 return evidence
         if self._half:
             self._judge_range(self._half)
         if self._quantized or self._precision == "int8":
             self._judge_loss()
-        if (self._options.tolerance or 0) > _ANYTHING:
+        if (self._options.tolerance or 0) > _LOOSEST_TOLERANCE:
             evidence.gaps.append(
                 f"--tolerance {self._options.tolerance:g} lets an output of zeros pass. Give a smaller one"
             )

@@ -18,8 +18,7 @@ from netferry.verification.reference import Reference, is_flat, reference
 from netferry.verification.rounding import QUANTISERS
 
 _STRAY_ROWS = 0.1  # This share of detections may come or go at a threshold.
-_THROWN_OFF = "moved by rounding beyond the tolerance"
-_CERTAIN = 0.9999  # Scores above this tie.
+_ROUNDED = "moved by rounding"
 _LACKS = {
     "image": "finds nothing",
     "suppression": "suppresses no box",
@@ -28,19 +27,17 @@ _LACKS = {
 }
 
 
-def _is_thrown_off(finding: Finding, name: str) -> bool:
-    """Whether an output passed only as rounding. A fault of the same size would have passed too."""
-    kind, item = (
-        finding.sample.network.output_meaning(name).kind,
-        next(each for each in finding.comparisons if each.name == name),
-    )
+def _passed_only_as_rounding(finding: Finding, name: str) -> bool:
+    """A fault of the same size would have passed too."""
+    kind = finding.sample.network.output_meaning(name).kind
+    item = next(each for each in finding.comparisons if each.name == name)
     if item.error <= item.tolerance or kind != "detections":
         return item.error > item.tolerance
     return bool((deviations(kind, finding.got[name], finding.want[name]) > item.tolerance).mean() > _STRAY_ROWS)
 
 
-def _is_finite(found: Reference) -> bool:
-    return all(np.isfinite(output).all() for output in found.outputs.values())
+def _is_telling(tensor: Array) -> bool:
+    return not is_flat(tensor) and weakness("tensor", tensor) in ("", "saturated")
 
 
 class Coverage:
@@ -54,7 +51,7 @@ class Coverage:
         self._met: dict[str, set[Goal]] = {name: set() for name in self._suppressing}
         self._weak = dict.fromkeys(network.outputs, "")  # The outputs that no input has tested yet, and why.
         self._compared: dict[Node, bool] = {}  # The inner tensors that agreed, and whether that was telling.
-        self._cramped: dict[str, str] = {}
+        self._too_few_rows: dict[str, str] = {}  # For each output with too few rows, the gap in words.
         self._dead: dict[Node, Array] = {}  # The channels that every input so far has left dead.
         self._is_quantised = any(isinstance(node.op, QUANTISERS) for node in network.nodes)
         self._walked = self._has_seen_image = False
@@ -71,27 +68,26 @@ class Coverage:
         """Takes note of a finding that passed."""
         ends = set(self._network.outputs.values())
         self._walked |= bool(finding.steps)
-        self._has_seen_image |= finding.sample.picture is not None
+        self._has_seen_image |= finding.sample.image is not None
         for node, mask in found.dead.items():
             self._dead[node] = mask & self._dead.get(node, True)
         for step in finding.steps:
             if step.sound and step.found is not None and step.node not in ends and not self._compared.get(step.node):
-                self._compared[step.node] = not is_flat(step.found) and weakness("tensor", step.found) in (
-                    "",
-                    "saturated",
-                )
+                self._compared[step.node] = _is_telling(step.found)
         for name in self._network.outputs:
-            reason = _THROWN_OFF if not self._compared and _is_thrown_off(finding, name) else found.weak.get(name)
-            if name in self._suppressing and reason != _THROWN_OFF:
+            reason = found.weak.get(name)
+            if not self._compared and _passed_only_as_rounding(finding, name):
+                reason = _ROUNDED
+            if name in self._suppressing and reason != _ROUNDED:
                 ending = self._endings[name]
                 self._met[name] = combined(self._met[name], ending.met(ending.candidates(found.kept)))
-                self._note_room(name, finding)
+                self._check_rows(name, finding)
             if not reason:
                 self._weak.pop(name, None)
-            elif name in self._weak and self._weak[name] != _THROWN_OFF:
+            elif name in self._weak and self._weak[name] != _ROUNDED:
                 self._weak[name] = reason
 
-    def _note_room(self, name: str, finding: Finding) -> None:
+    def _check_rows(self, name: str, finding: Finding) -> None:
         """A padded output that is shorter than the source's would lose detections on a crowded image."""
         if self._network.output_meaning(name).kind != "detections":
             return
@@ -99,11 +95,11 @@ class Coverage:
         fullest = np.bincount(detection_rows(got)[:, 0].astype(int)).max(initial=1)
         if got.ndim == want.ndim == 3 and fullest < got.shape[1] < want.shape[1]:
             room = f"the output {name} has room for {got.shape[1]} detections and the source's for {want.shape[1]}"
-            self._cramped[name] = (
+            self._too_few_rows[name] = (
                 f"{room}, and no input filled it. Give the --max-detections that the file was made with"
             )
 
-    def _is_fed_by_compared(self, name: str) -> bool:
+    def _has_compared_feeders(self, name: str) -> bool:
         """Whether telling tensors were compared so close to this output that no weights lie between."""
         last = reachable([self._network.outputs[name]], self._compared.__contains__)
         feeders = [used for node in last for used in node.inputs if used in self._compared]
@@ -123,21 +119,25 @@ class Coverage:
         """Inputs for what is still untested. Each is to be judged and added before the next is asked for."""
         yield from self._searched()
         yield from self._patchworks()
-        if self._thorough and self._first_size and (dead := self._still_dead()):
+        if dead := self._to_wake():
             from netferry.verification.waking import waking_inputs
 
             for sample in waking_inputs(self._network, dead):
-                if _is_finite(found := self.reference(sample)):
+                if (found := self.reference(sample)).is_finite:
                     yield sample, found
 
     def _still_dead(self) -> dict[Node, Array]:
         return {node: mask for node, mask in self._dead.items() if mask.any()}
 
+    def _to_wake(self) -> dict[Node, Array]:
+        """A writer treats all channels alike, so only a file that may have been changed since is worth the search."""
+        return self._still_dead() if self._thorough and self._first_size else {}
+
     def _searched(self) -> Iterator[tuple[TestInput, Reference]]:
         for name in self._endings:
             if name in self._suppressing:
                 wanted, required = self._wanted(name) - self._met[name], self._required(name)
-            elif self._weak.get(name) == FAINT and not self._is_fed_by_compared(name):
+            elif self._weak.get(name) == FAINT and not self._has_compared_feeders(name):
                 wanted = required = self._endings[name].required(())
             else:
                 continue
@@ -155,19 +155,12 @@ class Coverage:
             if not (is_due or pending) or not (sample := next(patchworks, None)):
                 return
             found = self.reference(sample)
-            is_needed = is_due and (self._thorough or not self._is_overdriven(found))
-            if (is_needed or pending - found.weak.keys()) and _is_finite(found):
+            if (is_due or pending - found.weak.keys()) and found.is_finite:
                 yield sample, found
-
-    def _is_overdriven(self, found: Reference) -> bool:
-        """Whether the input saturates every output, as one far beyond the model's own range does."""
-        scores = {name: self._endings[name].candidates(found.kept).scores for name in self._suppressing}
-        tied = {name for name in scores if np.count_nonzero(scores[name] > _CERTAIN) > 1}
-        return all(name in tied or found.weak.get(name) == "saturated" for name in self._network.outputs)
 
     def _patchworks_due(self) -> float:
         """How many to try although each output has been tested. Noise leaves channels dead, and int8 steps unused."""
-        names = inputs.picture_inputs(self._network)
+        names = inputs.image_inputs(self._network)
         if self._has_seen_image or not self._first_size or not names:
             return 0
         if self._thorough and not self._compared:
@@ -177,33 +170,32 @@ class Coverage:
 
     def gaps(self) -> list[str]:
         """What could be wrong unseen, each with its cure."""
-        gaps = list(self._cramped.values())
+        gaps = list(self._too_few_rows.values())
         for name in self._network.outputs:
             reason, kind = self._weak.get(name), self._network.output_meaning(name).kind
-            if reason == _THROWN_OFF:
-                cure = "Give the error that you accept with --tolerance, or measure the file's accuracy on your images"
-                gaps.append(
-                    f"the output {name} is {reason}, and no inner tensor shows that it is only rounding. {cure}"
-                )
+            if reason == _ROUNDED:
+                cause = "the file shows no inner tensors to tell that from a small fault"
+                cure = "Give the error that you accept with --tolerance, or measure its accuracy with netferry evaluate"
+                gaps.append(f"rounding may move the output {name} beyond the tolerance, and {cause}. {cure}")
             elif name in self._suppressing and (missing := self._required(name) - self._met[name]):
                 lacks = next(words for key, words in _LACKS.items() if any(key == goal[0] for goal in missing))
                 cure = (
                     "Give images with overlapping objects of several classes with --image, or lower the score threshold"
                 )
                 gaps.append(f"the source {lacks} on every input that was tried or searched for. {cure}")
-            elif reason and not self._is_fed_by_compared(name) and (reason != "saturated" or kind != "tensor"):
+            elif reason and not self._has_compared_feeders(name) and (reason != "saturated" or kind != "tensor"):
                 cure = "Give images on which it varies with --image, and the --mean and --scale that the model takes"
                 gaps.append(f"the output {name} is {reason} on every input that was tried. {cure}")
         return gaps
 
     def notes(self) -> list[str]:
-        fed = (name for name in self._weak if self._is_fed_by_compared(name))
+        fed = (name for name in self._weak if self._has_compared_feeders(name))
         notes = [
             f"The output {name} is {self._weak[name]}, so the tensors that feed it were compared too" for name in fed
         ]
-        if self._thorough and self._first_size and (dead := self._still_dead()):
+        if dead := self._to_wake():
             channels = counted(sum(int(mask.sum()) for mask in dead.values()), "channel")
-            notes.append(f"No input woke {channels} behind a ReLU, so a fault in those weights alone is unseen")
+            notes.append(f"A ReLU kept {channels} at zero on every input, so a fault in those weights alone is unseen")
         for name in self._suppressing if self._first_size else ():
             kinds = [kind for kind, _ in self._wanted(name) - self._met[name]]
             nouns = {"anchor": "anchors", "class": "classes"}

@@ -12,7 +12,7 @@ from netferry.readers import loading
 from netferry.readers.loading import Loaded
 from netferry.targets.base import TensorSpec
 from netferry.verification.compare import difference
-from netferry.verification.layers import nearest
+from netferry.verification.matching import nearest
 
 
 @dataclass(frozen=True)

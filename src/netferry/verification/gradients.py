@@ -13,6 +13,7 @@ import numpy as np
 from netferry import ops
 from netferry.ir import FLOAT, Array, Context, Network, Node, evaluate_nodes, reachable
 from netferry.ir.evaluate import apply
+from netferry.verification.rounding import QUANTISERS
 
 # From the gradient at a node's result to that at one of its inputs. It holds only what it needs of the forward pass.
 _Pullback = Callable[[Array], Array]
@@ -114,7 +115,7 @@ def _softmax(node: Node, index: int, arrays: Sequence[Array], result: Array) -> 
 def _rule(node: Node) -> _Rule | None:
     rules: list[tuple[bool, _Rule]] = [
         (isinstance(node.op, ops.Reshape | ops.Identity | ops.Cast | ops.Round | ops.Floor), _unchanged),
-        (isinstance(node.op, ops.FakeQuantize | ops.QuantizeDequantize), _unchanged),  # As if they did not round.
+        (isinstance(node.op, QUANTISERS), _unchanged),  # As if they did not round.
         (isinstance(node.op, ELEMENTWISE), _elementwise),
         (node.op.moves_values, _moved),
         (isinstance(node.op, ops.Convolution), _convolved),

@@ -24,7 +24,7 @@ class TestInput:
     network: Network
     feeds: Mapping[str, Array]
     label: str
-    picture: Path | None = None
+    image: Path | None = None
 
     @property
     def known(self) -> dict[Node, Array]:
@@ -49,23 +49,27 @@ def _index_limits(network: Network) -> dict[Node, int]:
     return limits
 
 
-def picture_inputs(network: Network) -> list[str]:
-    def channels(name: str, node: Node) -> int:
-        return node.shape[3 if network.input_meaning(name).layout == "NHWC" else 1]
+def _map_shapes(network: Network) -> dict[str, tuple[int, ...]]:
+    """The batch, channels, height and width of each input with four axes."""
+    orders = {name: (0, 3, 1, 2) if _is_nhwc(network, name) else range(4) for name in network.inputs}
+    maps = {name: node for name, node in network.inputs.items() if node.rank == 4}
+    return {name: tuple(int(node.shape[axis]) for axis in orders[name]) for name, node in maps.items()}
 
-    maps = {name: node for name, node in network.inputs.items() if node.rank == 4 and math.prod(node.shape[1:]) > 5}
-    return [name for name, node in maps.items() if channels(name, node) in (1, 3)]
+
+def _is_nhwc(network: Network, name: str) -> bool:
+    return network.input_meaning(name).layout == "NHWC"
+
+
+def image_inputs(network: Network) -> list[str]:
+    """Inputs of up to five values, such as `im_info`, are no images."""
+    return [name for name, shape in _map_shapes(network).items() if shape[1] in (1, 3) and math.prod(shape[1:]) > 5]
 
 
 def _frame(network: Network) -> tuple[int, int, int] | None:
     """The batch, height and width of the largest map among the inputs."""
-    frames = [
-        (node.shape[0], *(node.shape[1:3] if network.input_meaning(name).layout == "NHWC" else node.shape[2:]))
-        for name, node in network.inputs.items()
-        if node.rank == 4
-    ]
-    images, height, width = max(frames, key=lambda frame: frame[1] * frame[2], default=(0, 1, 1))
-    return (int(images), int(height), int(width)) if height * width > 1 else None
+    largest = max(_map_shapes(network).values(), key=lambda shape: shape[2] * shape[3], default=(0, 0, 1, 1))
+    images, _, height, width = largest
+    return (images, height, width) if height * width > 1 else None
 
 
 def _geometry(name: str, node: Node, frame: tuple[int, int, int], random: np.random.Generator) -> Array | None:
@@ -101,7 +105,7 @@ def shapes_text(feeds: Mapping[str, Array]) -> str:
     return ", ".join(shape_text(array.shape) for array in feeds.values())
 
 
-def noisy(network: Network, unknown_range: tuple[float, float] = _UNIT) -> TestInput:
+def from_noise(network: Network, unknown_range: tuple[float, float] = _UNIT) -> TestInput:
     feeds = noise(network, unknown_range=unknown_range)
     return TestInput(network, feeds, f"noise of {shapes_text(feeds)}")
 
@@ -110,7 +114,7 @@ def free_ranges(network: Network, unknown_range: tuple[float, float]) -> dict[st
     """The ranges of the inputs that may hold any value in them: the images or, without any, the other real numbers."""
     indices = _index_limits(network)
     others = [name for name, node in network.inputs.items() if node.dtype.kind == "f" and node not in indices]
-    return {name: network.input_meaning(name).range or unknown_range for name in picture_inputs(network) or others}
+    return {name: network.input_meaning(name).range or unknown_range for name in image_inputs(network) or others}
 
 
 def likely_ranges(network: Network) -> list[tuple[float, float]]:
@@ -124,8 +128,8 @@ def patchwork(network: Network, unknown_range: tuple[float, float], faint: bool 
     random, feeds = np.random.default_rng(0), noise(network)
     for name, (low, high) in free_ranges(network, unknown_range).items():
         shares: Array = random.random(feeds[name].shape, np.float32)
-        if name in picture_inputs(network):
-            for image in shares.transpose(0, 3, 1, 2) if network.input_meaning(name).layout == "NHWC" else shares:
+        if name in image_inputs(network):
+            for image in shares.transpose(0, 3, 1, 2) if _is_nhwc(network, name) else shares:
                 _paint(image, random)
         shares = 0.5 + (shares - 0.5) * _FAINT if faint else shares
         feeds[name] = np.asarray(low + shares * (high - low), feeds[name].dtype)
@@ -153,11 +157,11 @@ def _paint(image: Array, random: np.random.Generator) -> None:
     image[:] = 0.95 * colours + 0.05 * image
 
 
-def pictured(network: Network, paths: Sequence[Path]) -> list[TestInput]:
+def from_images(network: Network, paths: Sequence[Path]) -> list[TestInput]:
     """A sample for each image. It fills the batch, and any other input keeps its noise."""
     from netferry.inference import images  # Pillow takes a while to load.
 
-    names = picture_inputs(network)
+    names = image_inputs(network)
     require(names, "--image was given, and no input of the network takes an image", "Leave out --image")
     samples, others = [], noise(network)
     for path in images.find(paths):

@@ -1,4 +1,4 @@
-"""An int8 file against its float source as read. That the file computes the quantised network says nothing of this."""
+"""An int8 file against its float source as read. A right file may still lose much to quantisation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -56,12 +56,12 @@ def costs_in(findings: Sequence[Finding], source: Loaded) -> list[Cost]:
     """For another tool's file, which has been compared with the float source itself."""
     cost = Cost()
     for finding in findings:
-        if finding.sample.picture and finding.against == REFERENCE:
+        if finding.sample.image and finding.against == REFERENCE:
             cost.add(finding.want, finding.got, source.network.meanings, source.options)
     return [cost] if cost.pictures else []
 
 
-def weigh(costs: Sequence[Cost], evidence: Evidence) -> None:
+def judge_loss(costs: Sequence[Cost], evidence: Evidence) -> None:
     """Losing half or more on any set of images is a mismatch. Less, on too few to tell, is unproven."""
     if not costs:
         evidence.cost = "What int8 loses against the float source was not measured: give typical images with --image"

@@ -15,7 +15,7 @@ from netferry.ir import Array, Node, evaluate_nodes, reachable
 from netferry.verification import rounding
 from netferry.verification.compare import deviations, difference, weakness
 from netferry.verification.inputs import TestInput
-from netferry.verification.matching import Candidates
+from netferry.verification.matching import TensorIndex
 from netferry.verification.rounding import QUANTISERS, Precision
 
 _NEAR = 0.05  # Unrelated tensors differ by about 1.
@@ -54,12 +54,8 @@ class Fault:
     located: bool = True
 
 
-def nearest(value: Array, candidates: Sequence[Array]) -> Array | None:
-    return Candidates(candidates).nearest(value)
-
-
-def _decides(node: Node) -> bool:
-    """Whether it may well give the same result for quite other values."""
+def _is_threshold(node: Node) -> bool:
+    """Whether it may give the same result for quite other values, as a comparison or an ArgMax does."""
     return node.op.discontinuous and not isinstance(node.op, QUANTISERS)
 
 
@@ -69,7 +65,7 @@ class Walk:
         self._settled = sample.known  # The tensors that later layers start from.
         self._varying = set(self._settled)  # Any other is stored in the file, not computed.
         self._steps: dict[Node, Step] = {}
-        self._unnamed = Candidates(inner.unnamed)
+        self._unnamed = TensorIndex(inner.unnamed)
         self._misses = 0
         self._worst_at: dict[Node, Node] = {}
         evaluate_nodes([*sample.network.outputs.values(), *inner.named], sample.known, observe=self._observe)
@@ -95,7 +91,7 @@ class Walk:
         self._steps[node] = Step(node, error, sound, found if sound or named else None)
         self._misses = 0 if sound and not named else self._misses + (not sound)
         if sound and self._inner.unnamed:
-            self._drop_merged_before(node, not weakness(kind, value) and not any(map(_decides, self._span(node))))
+            self._drop_merged_before(node, not weakness(kind, value) and not any(map(_is_threshold, self._span(node))))
         if found is None or found.shape != value.shape or not (sound or named):
             return value
         self._settled[node] = found
@@ -116,7 +112,7 @@ class Walk:
         while pending:
             part = pending.pop()
             drops_values = any(math.prod(used.shape) > math.prod(part.shape) for used in part.inputs)
-            if not (part.op.is_product or _decides(part) or drops_values):
+            if not (part.op.is_product or _is_threshold(part) or drops_values):
                 pending += (used for used in part.inputs if used not in merged and used not in self._settled)
                 merged.update(part.inputs)
         for part in self._span(node)[:-1]:

@@ -14,7 +14,7 @@ _BY_MEAN, _BY_ORDER = 16, 48  # How many tensors are tried on each side.
 _ALIKE = 0.01  # The mean error of a match that tells how far the file has got.
 
 
-def views(array: Array, shape: Sequence[int]) -> list[Array]:
+def _views(array: Array, shape: Sequence[int]) -> list[Array]:
     """The ways that another tool's tensor may hold one of this shape: as it lies, or with the channels last."""
     if array.size != math.prod(shape):
         return []
@@ -50,7 +50,7 @@ class _OfOneShape:
         return self._views[best]
 
 
-class Candidates:
+class TensorIndex:
     def __init__(self, tensors: Sequence[Array]) -> None:
         self._by_size: defaultdict[int, list[Array]] = defaultdict(list)
         self._by_shape: dict[Shape, _OfOneShape] = {}
@@ -60,8 +60,12 @@ class Candidates:
     def nearest(self, value: Array) -> Array | None:
         """The one that is most like this value, going by a sample of both."""
         if value.shape not in self._by_shape:
-            fitting = [view for tensor in self._by_size[value.size] for view in views(tensor, value.shape)]
+            fitting = [view for tensor in self._by_size[value.size] for view in _views(tensor, value.shape)]
             if len(fitting) < 2 or not value.size:
                 return next(iter(fitting), None)
             self._by_shape[value.shape] = _OfOneShape(fitting)
         return self._by_shape[value.shape].nearest(value)
+
+
+def nearest(value: Array, tensors: Sequence[Array]) -> Array | None:
+    return TensorIndex(tensors).nearest(value)

@@ -74,7 +74,9 @@ def findings(
         own = None
         if artefact and oracles.original_inputs(loaded.network) == loaded.network.inputs:
             found = reference(sample)
-            own = proof.against_source(artefact, sample, found.outputs, found.weak, replace(criteria, thorough=False))
+            own = proof.against_source(
+                artefact, sample, found.outputs, found.weak, replace(criteria, compares_layers=False)
+            )
             yield own
         yield _judge(loaded, sample, original, own, criteria)
         return

@@ -14,6 +14,7 @@ from netferry.verification.artefact import Artefact
 from netferry.verification.compare import difference, judged
 from netferry.verification.inputs import TestInput
 from netferry.verification.layers import Fault, InnerTensors, Step, Walk
+from netferry.verification.matching import nearest
 from netferry.verification.rounding import Precision
 
 REFERENCE = "the NumPy evaluation of the source"
@@ -28,7 +29,7 @@ class Criteria:
 
     precision: Precision
     fixed: bool = False
-    thorough: bool = False  # Look at the layers even if the outputs agree.
+    compares_layers: bool = False  # Even if the outputs agree.
     reference: str = REFERENCE
 
     @property
@@ -79,7 +80,7 @@ class Finding:
         if self.passed:
             self.add(fault.location.layer, fault.error, tolerance, False, "an inner layer")
 
-    def summarise(self, for_report: bool) -> None:
+    def drop_tensors(self, for_report: bool) -> None:
         """Lets go of the inner tensors, which add up to gigabytes over a folder of images."""
         if for_report:
             self.drift = layers.drift(self.sample, self.steps)
@@ -112,7 +113,7 @@ def _list_feeders(finding: Finding, weak: Collection[str], tolerance: float) -> 
         finding.add_layer(step, tolerance)
 
 
-def _agree(sample: TestInput, got: Mapping[str, Array], inner: InnerTensors, tolerance: float) -> bool:
+def _exposed_run_agrees(sample: TestInput, got: Mapping[str, Array], inner: InnerTensors, tolerance: float) -> bool:
     """Whether a run that showed its inner tensors ended as the untouched one did."""
     ends = {name: inner.named.get(node) for name, node in sample.network.outputs.items()}
     return all(
@@ -129,9 +130,10 @@ def _is_rounding(finding: Finding, ends: Mapping[str, Array], inner: InnerTensor
     failed = [item.name for item in finding.comparisons if not item.passed]
     if not all(name in ends for name in failed):
         return False
-    # A value that rounding took across a step has been seen to be just that, and all else follows from it.
-    seen = all(outputs[name].inputs for name in failed) and _agree(sample, ends, inner, precision.output)
-    if seen and any(node.op.discontinuous for node in sample.network.nodes):
+    # Each value that crossed a step or a threshold was traced to rounding in its own layer, which explains the rest.
+    has_steps = any(node.op.discontinuous for node in sample.network.nodes)
+    are_computed = all(outputs[name].inputs for name in failed)
+    if has_steps and are_computed and _exposed_run_agrees(sample, ends, inner, precision.output):
         return True
     nudge = layers.measured_nudge(precision, finding.steps)
     rounds = [{outputs[name]: ends[name] for name in failed}]
@@ -141,14 +143,14 @@ def _is_rounding(finding: Finding, ends: Mapping[str, Array], inner: InnerTensor
 
 
 def _likeliest(walk: Walk, tolerance: float) -> Fault | None:
-    """Where no layer is wrong by itself."""
+    """The layer to name where none is wrong by itself: the first beyond the tolerance, or else the worst."""
     beyond = (step for step in walk.steps if step.error > tolerance)
     step = next(beyond, None) or max(walk.steps, key=lambda step: step.error, default=None)
     return walk.blame(step) if step and step.error else None
 
 
 def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str], tolerance: float) -> Fault | None:
-    """Hides more and more of the first inner tensors, until the fault is back. It lies just before the next one."""
+    """Locates a fault that exposing cures: it hides ever more of the first tensors, until the fault is back."""
     sample, names = finding.sample, artefact.inner_names(finding.sample.network)
     right = artefact.run(sample, names)
 
@@ -161,7 +163,7 @@ def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str]
     hidden = bisect.bisect_left(range(len(names)), True, 1, key=lambda count: bool(spoilt(count)))
     for name, error in spoilt(hidden).items():
         for step in finding.steps:
-            match = None if step.found is None else layers.nearest(step.found, [right[name]])
+            match = None if step.found is None else nearest(step.found, [right[name]])
             if match is not None and step.found is not None and np.array_equal(match, step.found):
                 return Fault(step.node.location, error)
     return None
@@ -170,7 +172,7 @@ def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str]
 def against_source(
     artefact: Artefact, sample: TestInput, want: Mapping[str, Array], weak: Collection[str], criteria: Criteria
 ) -> Finding:
-    """Judge the outputs and, unless they agree and that is proof enough, the layers. The first row that fits decides.
+    """Judge the outputs and, unless they agree closely and prove enough, the layers. The first row that fits decides.
 
     | outputs | layers                                              | result                            |
     | agree   | one is clearly wrong, and the tolerance is ours or  | a mismatch, at that layer         |
@@ -185,7 +187,7 @@ def against_source(
     finding.compare_outputs(criteria.tolerance)
     agreed = finding.passed
     is_suspicious = any(item.error > _SUSPICIOUS * criteria.tolerance for item in finding.comparisons)
-    is_asked = bool(weak) or criteria.thorough
+    is_asked = bool(weak) or criteria.compares_layers
     if agreed and not is_asked and (criteria.fixed or not is_suspicious):
         return finding
     inner = artefact.inner_tensors(sample, untouched, want)
@@ -214,7 +216,7 @@ def _locate(
     """Explain outputs that differ although no layer is wrong by itself."""
     if not finding.want.keys() <= finding.got.keys():
         finding.notes.append("The file lacks an output of the source. Check --head and --outputs")
-    elif _agree(finding.sample, finding.got, inner, tolerance):
+    elif _exposed_run_agrees(finding.sample, finding.got, inner, tolerance):
         finding.fault = _likeliest(walk, tolerance)
     else:
         finding.notes.append("The fault goes away when inner tensors are exposed: the runtime's optimiser causes it")
@@ -240,11 +242,13 @@ def _completed(finding: Finding, tensors: Mapping[Node, Array]) -> dict[str, Arr
 
 def against_original(finding: Finding, tensors: Mapping[Node, Array], criteria: Criteria) -> None:
     """Fills in a finding that has only `got`, which has been held to the source already."""
-    sample, exact = finding.sample, rounding.PRECISIONS["fp32"]  # The original's, whatever the artefact's is.
+    sample, exact = finding.sample, rounding.PRECISIONS["fp32"]  # An original always computes in float32.
     finding.want = _completed(finding, tensors)
     finding.compare_outputs(criteria.tolerance)
-    agreed, walk = finding.passed, Walk(sample, InnerTensors(tensors), exact)
-    finding.steps, fault = walk.steps, walk.fault()
+    agreed = finding.passed
+    walk = Walk(sample, InnerTensors(tensors), exact)
+    finding.steps = walk.steps
+    fault = walk.fault()
     clear = walk.clear_fault(criteria.tolerance)
     ends = InnerTensors({sample.network.outputs[name]: array for name, array in finding.want.items()})
     if not agreed and not fault and not criteria.fixed and _is_rounding(finding, finding.want, ends, exact):
@@ -257,7 +261,3 @@ def against_original(finding: Finding, tensors: Mapping[Node, Array], criteria: 
     for step in walk.steps:
         if step.node not in alive and finding.passed:  # Such as a head's buffer, which `boxes` does not pass through.
             finding.add_layer(step, criteria.tolerance)
-
-
-def has_nan(results: Mapping[str, Array]) -> bool:
-    return any(np.isnan(array).any() for array in results.values())

@@ -20,6 +20,14 @@ class Reference:
     kept: Mapping[Node, Array]  # The inner values that were asked for.
     dead: Mapping[Node, Array]  # For each ReLU or clip, a mask of the channels that stay at its floor.
 
+    @property
+    def has_nan(self) -> bool:
+        return any(np.isnan(output).any() for output in self.outputs.values())
+
+    @property
+    def is_finite(self) -> bool:
+        return all(np.isfinite(output).all() for output in self.outputs.values())
+
 
 def is_flat(value: Array) -> bool:
     """Whether each channel holds a single number, as behind zero weights or a dead ReLU."""

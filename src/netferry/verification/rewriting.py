@@ -11,7 +11,7 @@ from netferry.verification.rounding import PRECISIONS
 
 
 def against_rewritten(source: Network) -> Finding:
-    sample, rewritten, exact = inputs.noisy(source), hoist_strides(simplify(source)), PRECISIONS["fp32"]
+    sample, rewritten, exact = inputs.from_noise(source), hoist_strides(simplify(source)), PRECISIONS["fp32"]
     pairs = {node: rewritten.taps[name] for name, node in layer_names(source).items() if name in rewritten.taps}
     pairs |= {node: rewritten.outputs[name] for name, node in source.outputs.items()}
     values = evaluate_nodes(pairs.values(), sample.known)

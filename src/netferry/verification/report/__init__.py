@@ -72,13 +72,13 @@ def _sections(
     plotted = {finding.against: finding for finding in [*walked[::-1], *(each for each in walked if not each.passed)]}
     if plotted:
         yield "Error by layer", joined(plot(finding) for finding in walked if plotted[finding.against] is finding)
-    pictured: dict[Path, list[Finding]] = {}
+    by_image: dict[Path, list[Finding]] = {}
     for finding in findings:
-        if finding.sample.picture:
-            pictured.setdefault(finding.sample.picture, []).append(finding)
-    if pictured:
-        shown = sorted(pictured.values(), key=lambda group: all(each.passed for each in group))[: pictures.SHOWN]
-        title = "Images" if len(shown) == len(pictured) else f"Images ({len(shown)} of {len(pictured)})"
+        if finding.sample.image:
+            by_image.setdefault(finding.sample.image, []).append(finding)
+    if by_image:
+        shown = sorted(by_image.values(), key=lambda group: all(each.passed for each in group))[: pictures.SHOWN]
+        title = "Images" if len(shown) == len(by_image) else f"Images ({len(shown)} of {len(by_image)})"
         yield title, joined(pictures.side_by_side(group, loaded.options, source) for group in shown)
     if result.comparisons:
         headings = ["Tensor", "Against", "On", "Error", "Allowed", "Result", "Note"]

@@ -11,7 +11,7 @@ from netferry.inference import images, predictions
 from netferry.ir import Array, Network, evaluate
 from netferry.options import ReadOptions
 from netferry.verification.compare import comparable
-from netferry.verification.inputs import TestInput, picture_inputs
+from netferry.verification.inputs import TestInput, image_inputs
 from netferry.verification.proof import Finding
 from netferry.verification.report.markup import Markup, joined, tag
 
@@ -20,9 +20,9 @@ SHOWN = 24
 
 
 def _panel(sample: TestInput, title: str, results: Mapping[str, Array], options: ReadOptions) -> Markup:
-    assert sample.picture
-    network, picture = sample.network, images.load(sample.picture)
-    name = picture_inputs(network)[0]
+    assert sample.image
+    network, picture = sample.network, images.load(sample.image)
+    name = image_inputs(network)[0]
     fitted = images.fit(picture, network.input_meaning(name), network.inputs[name].shape, network.inputs[name].dtype)
     picture = picture.resize(
         (max(picture.width * _SIDE // max(picture.size), 1), max(picture.height * _SIDE // max(picture.size), 1))
