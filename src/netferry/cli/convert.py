@@ -28,7 +28,7 @@ def run(given: Namespace) -> bool:
         result = convert(**keywords(given))
     except Mismatch as mismatch:
         show(given, {"files": [], "verification": mismatch.verification}, verification_lines(mismatch.verification))
-        print(f"error: {mismatch}", file=sys.stderr)
+        print("error: the model was not written, as it did not pass verification", file=sys.stderr)
         return False
     lines = [f"Wrote  {path} ({path.stat().st_size / 1e6:,.2f} MB)" for path in result.files]
     lines += [*port_lines(result.inputs, result.outputs), *result.notes, *verification_lines(result.verification)]

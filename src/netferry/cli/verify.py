@@ -12,5 +12,6 @@ def run(given: Namespace) -> bool:
     verdict = verify(**{name: value for name, value in keywords(given).items() if value is not False})
     show(given, verdict, verification_lines(verdict))
     # Exit status 0 would read as verified, and 1 as a difference in the numbers.
-    require(verdict or verdict.status == "mismatch" or given.strict, f"nothing was verified: {verdict.summary}")
+    cause = verdict.summary if verdict.status == "not run" else "the file is unproven"
+    require(verdict or verdict.status == "mismatch" or given.strict, f"nothing was verified: {cause}")
     return bool(verdict)
