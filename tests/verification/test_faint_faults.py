@@ -10,6 +10,8 @@ from netferry.ir import Input, constant, evaluate_nodes
 from netferry.verification.artefact import Artefact
 from netferry.verification.rounding import Precision, explains_layer
 
+from support import programs
+from support.cases import case
 from support.cases import netferry as command
 from support.darknet import PICTURE, SHAPES
 from support.mutants import write_views
@@ -85,6 +87,16 @@ def test_rough_integer_kernels_excuse_no_small_fault(layer, changes, expected):
     known = {x: np.random.default_rng(1).normal(size=x.shape).astype(np.float32)}
     [claim] = evaluate_nodes([integer_layers(x, **changes)[layer]], known)
     assert explains_layer(integer_layers(x)[layer], claim, known, {}, Precision(1e-4, 1e-5, 1e-6, 2**-8)) == expected
+
+
+def test_a_join_that_changes_steps_in_litert_is_no_fault(tmp_path):
+    programs.module("ai_edge_litert")
+    files, images = (
+        case("darknet/layer-route-groups").files,
+        write_views(Image.open(PICTURE).reduce(4), tmp_path / "i", 2),
+    )
+    verdict = netferry.convert(*files, output=tmp_path / "m.tflite", precision="int8", calibrate=images).verification
+    assert all(item.passed for item in verdict.comparisons)
 
 
 def test_a_sound_int8_file_needs_no_image_to_exit_0(tmp_path, monkeypatch):

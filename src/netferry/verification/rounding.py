@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Array, Node, evaluate_nodes, reachable
+from netferry.ir import FLOAT, Array, Node, Op, evaluate_nodes, reachable
 from netferry.ir.evaluate import apply
 from netferry.verification.compare import comparable, deviations
 
@@ -115,24 +115,36 @@ def _slack(quantiser: Node) -> float:
     return _PRODUCT_SLACK if kernel.op.is_product else _OTHER_SLACK
 
 
+def _is_rising(op: Op) -> bool:
+    """Whether no result falls when an input rises."""
+    is_leaky = isinstance(op, ops.LeakyRelu) and op.slope >= 0
+    return op.moves_values or is_leaky or isinstance(op, ops.QuantizeDequantize | ops.Relu | ops.Clip | ops.MaxPool)
+
+
 def _integer_bounds(node: Node, known: Mapping[Node, Array]) -> tuple[Array, Array] | None:
-    """The least and the most that integer kernels may give for each value, if one or two of them compute the node."""
+    """The least and the most that integer kernels may give for each value, where pushing each rounding tells that."""
     steps = reachable([node], known.__contains__)
     quantisers = [step for step in steps if isinstance(step.op, ops.QuantizeDequantize) and step.op.axis is None]
-    if node not in quantisers or len(quantisers) > 2:
+    if node not in quantisers:
         return None
-    before = reachable(quantisers[:1], known.__contains__)
-    later = [step for step in steps if step not in before and step.inputs]
-    # A result that mixes many rounded values is not at its extremes when they are all pushed one way.
-    if not all(step.op.moves_values or step is node or isinstance(step.op, ops.Unary) for step in later):
+    rounded = set(quantisers)
+    for step in steps:
+        if not rounded.isdisjoint(step.inputs):
+            rounded.add(step)
+    if all(_is_rising(step.op) for step in rounded):
+        pushes = [(sign,) * len(quantisers) for sign in (-1, 1)]
+    elif len(quantisers) == 2 and all(_is_rising(step.op) or isinstance(step.op, ops.Unary) for step in rounded):
+        pushes = list(itertools.product((-1, 1), repeat=2))
+    else:
         return None
-    [exact] = evaluate_nodes([quantisers[0].inputs[0]], known)
+    operands = [quantiser.inputs[0] for quantiser in quantisers if quantiser.inputs[0] not in rounded]
+    exact = dict(zip(operands, evaluate_nodes(operands, known), strict=True))
     results = []
-    for signs in itertools.product((-1, 1), repeat=len(quantisers)):
-        values = {**known, quantisers[0].inputs[0]: exact}
+    for signs in pushes:
+        values = {**known, **exact}
         for quantiser, sign in zip(quantisers, signs, strict=True):
-            value, step, zero = evaluate_nodes(quantiser.inputs, values)
-            values[quantiser] = apply(quantiser, [value + sign * _slack(quantiser) * step, step, zero])
+            value, size, zero = evaluate_nodes(quantiser.inputs, values)
+            values[quantiser] = apply(quantiser, [value + sign * _slack(quantiser) * size, size, zero])
         results.append(values[node])
     return np.min(results, 0), np.max(results, 0)
 
