@@ -15,10 +15,9 @@ from netferry.ir import Array, Node, evaluate_nodes, reachable
 from netferry.verification import rounding
 from netferry.verification.compare import deviations, difference, weakness
 from netferry.verification.inputs import TestInput
-from netferry.verification.matching import Candidates
-from netferry.verification.rounding import Precision
+from netferry.verification.matching import TensorIndex
+from netferry.verification.rounding import QUANTISERS, Precision
 
-QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
 _NEAR = 0.05  # Unrelated tensors differ by about 1.
 _PATIENCE = 8  # Layers in a row with no match. Beyond that it is a fault, and second looks would only cost time.
 
@@ -55,12 +54,8 @@ class Fault:
     located: bool = True
 
 
-def nearest(value: Array, candidates: Sequence[Array]) -> Array | None:
-    return Candidates(candidates).nearest(value)
-
-
-def _decides(node: Node) -> bool:
-    """Whether it may well give the same result for quite other values."""
+def _is_threshold(node: Node) -> bool:
+    """Whether it may give the same result for quite other values, as a comparison or an ArgMax does."""
     return node.op.discontinuous and not isinstance(node.op, QUANTISERS)
 
 
@@ -70,7 +65,7 @@ class Walk:
         self._settled = sample.known  # The tensors that later layers start from.
         self._varying = set(self._settled)  # Any other is stored in the file, not computed.
         self._steps: dict[Node, Step] = {}
-        self._unnamed = Candidates(inner.unnamed)
+        self._unnamed = TensorIndex(inner.unnamed)
         self._misses = 0
         self._worst_at: dict[Node, Node] = {}
         evaluate_nodes([*sample.network.outputs.values(), *inner.named], sample.known, observe=self._observe)
@@ -86,17 +81,17 @@ class Walk:
             found = self._unnamed.nearest(value)
         else:
             return value
-        kind, tolerance = self._kinds.get(node, "tensor"), self._precision.layer
+        kind = self._kinds.get(node, "tensor")
         error = math.inf if found is None else difference(kind, found, value)
-        sound = error <= tolerance
+        sound = error <= self._precision.layer
         if found is not None and not sound and self._deserves_second_look(node, error, named):
-            sound = rounding.explains({node: found}, self._settled, self._kinds, tolerance, self._precision.nudge)
+            sound = rounding.explains_layer(node, found, self._settled, self._kinds, self._precision)
         if found is not None and not sound and found.shape == value.shape:
             self._worst_at[node] = _origin(node, found, value)
         self._steps[node] = Step(node, error, sound, found if sound or named else None)
         self._misses = 0 if sound and not named else self._misses + (not sound)
         if sound and self._inner.unnamed:
-            self._drop_merged_before(node, not weakness(kind, value) and not any(map(_decides, self._span(node))))
+            self._drop_merged_before(node, not weakness(kind, value) and not any(map(_is_threshold, self._span(node))))
         if found is None or found.shape != value.shape or not (sound or named):
             return value
         self._settled[node] = found
@@ -117,7 +112,7 @@ class Walk:
         while pending:
             part = pending.pop()
             drops_values = any(math.prod(used.shape) > math.prod(part.shape) for used in part.inputs)
-            if not (part.op.is_product or _decides(part) or drops_values):
+            if not (part.op.is_product or _is_threshold(part) or drops_values):
                 pending += (used for used in part.inputs if used not in merged and used not in self._settled)
                 merged.update(part.inputs)
         for part in self._span(node)[:-1]:
@@ -200,7 +195,7 @@ def drift(sample: TestInput, steps: Sequence[Step]) -> dict[Node, float]:
     return errors
 
 
-def as_measured(precision: Precision, steps: Sequence[Step]) -> Precision:
-    """With nudges as large as the rounding that the other side's layers have shown."""
+def measured_nudge(precision: Precision, steps: Sequence[Step]) -> float:
+    """A nudge as large as the rounding that the other side's layers have shown."""
     shown = [step.error for step in steps if step.error <= precision.layer]
-    return replace(precision, nudge=max([precision.nudge, *shown]))
+    return max([precision.nudge, precision.roughness, *shown])

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Array, Node, evaluate_nodes, reachable
+from netferry.ir import FLOAT, Array, Node, Op, evaluate_nodes, reachable
+from netferry.ir.evaluate import apply
 from netferry.verification.compare import comparable, deviations
 
 
@@ -23,6 +24,7 @@ class Precision:
     output: float
     layer: float
     nudge: float
+    roughness: float = 0.0  # How far off, as a share, the runtime's integer kernels may be before they round.
 
 
 PRECISIONS = {
@@ -37,6 +39,9 @@ _HOPELESS = 100  # Without discontinuous ops, one pair of nudges has much the sa
 _NUDGE_BEFORE_STEPS = 8e-6
 # Runtimes approximate these to a number of decimals, however small the result is.
 _APPROXIMATED = (ops.Elu, ops.Erf, ops.Gelu, ops.Log, ops.Mish, ops.Sigmoid, ops.Softplus, ops.Swish, ops.Tanh)
+QUANTISERS = (ops.FakeQuantize, ops.QuantizeDequantize)
+# How far from exact an integer kernel's result may be before it is rounded, in steps. Products are summed exactly.
+_PRODUCT_SLACK, _OTHER_SLACK = 1 / 64, 255 / 512
 
 
 class _Nudger:
@@ -77,7 +82,7 @@ def explains(
     stepping = [node for node in steps if node.op.discontinuous and node.inputs]
     # Quantised weights may lie exactly on a step.
     start |= {node.inputs[0]: weights.read() for node in stepping if (weights := node.inputs[0].weights)}
-    # Which way a tie falls is defined in float32. Otherwise float64 takes our own rounding out of the image.
+    # Which way a tie falls is defined in float32. Otherwise float64 takes our own rounding out of the comparison.
     dtype = FLOAT if stepping else np.dtype(np.float64)
     nudge = max(nudge, _NUDGE_BEFORE_STEPS) if stepping else nudge
     start = {node: np.asarray(value, dtype if node.dtype == FLOAT else node.dtype) for node, value in start.items()}
@@ -102,3 +107,53 @@ def explains(
         floor = tolerance / _MARGIN
         spread = np.maximum(spread, [_excess(kind, result, exact, floor) for (kind, _, exact), result in moved])
     return bool((needed <= _MARGIN * spread).all())
+
+
+def _slack(quantiser: Node) -> float:
+    operand = quantiser.inputs[0]
+    kernel = operand.inputs[0] if isinstance(operand.op, ops.Relu | ops.Clip) else operand
+    return _PRODUCT_SLACK if kernel.op.is_product else _OTHER_SLACK
+
+
+def _is_rising(op: Op) -> bool:
+    """Whether no result falls when an input rises."""
+    is_leaky = isinstance(op, ops.LeakyRelu) and op.slope >= 0
+    return op.moves_values or is_leaky or isinstance(op, ops.QuantizeDequantize | ops.Relu | ops.Clip | ops.MaxPool)
+
+
+def _integer_bounds(node: Node, known: Mapping[Node, Array]) -> tuple[Array, Array] | None:
+    """The least and the most that integer kernels may give for each value, where pushing each rounding tells that."""
+    steps = reachable([node], known.__contains__)
+    quantisers = [step for step in steps if isinstance(step.op, ops.QuantizeDequantize) and step.op.axis is None]
+    if node not in quantisers:
+        return None
+    rounded = set(quantisers)
+    for step in steps:
+        if not rounded.isdisjoint(step.inputs):
+            rounded.add(step)
+    if all(_is_rising(step.op) for step in rounded):
+        pushes = [(sign,) * len(quantisers) for sign in (-1, 1)]
+    elif len(quantisers) == 2 and all(_is_rising(step.op) or isinstance(step.op, ops.Unary) for step in rounded):
+        pushes = list(itertools.product((-1, 1), repeat=2))
+    else:
+        return None
+    operands = [quantiser.inputs[0] for quantiser in quantisers if quantiser.inputs[0] not in rounded]
+    exact = dict(zip(operands, evaluate_nodes(operands, known), strict=True))
+    results = []
+    for signs in pushes:
+        values = {**known, **exact}
+        for quantiser, sign in zip(quantisers, signs, strict=True):
+            value, size, zero = evaluate_nodes(quantiser.inputs, values)
+            values[quantiser] = apply(quantiser, [value + sign * _slack(quantiser) * size, size, zero])
+        results.append(values[node])
+    return np.min(results, 0), np.max(results, 0)
+
+
+def explains_layer(
+    node: Node, claim: Array, known: Mapping[Node, Array], kinds: Mapping[Node, str], precision: Precision
+) -> bool:
+    """Integer kernels are held to bounds on each value where there are any: rough nudges would excuse a small fault."""
+    if precision.roughness and claim.shape == node.shape and (bounds := _integer_bounds(node, known)):
+        margin = precision.layer * np.abs(bounds).max(initial=0)
+        return bool(((claim >= bounds[0] - margin) & (claim <= bounds[1] + margin)).all())
+    return explains({node: claim}, known, kinds, precision.layer, max(precision.nudge, precision.roughness))
