@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from netferry.formats import COPY_AGAIN
 from netferry.ir import FLOAT, Weights
 from netferry.system import limits, runtimes
 from netferry.system.files import File
@@ -36,7 +37,7 @@ def scan(file: File) -> dict[str, list[Weights]]:
             with h5py.File(stream, "r") as root:
                 root.visititems(visit)
         except (OSError, RuntimeError, ValueError, TypeError, KeyError, OverflowError):
-            raise file.error("this HDF5 file is truncated or damaged", "Download or copy it again") from None
+            raise file.error("this HDF5 file is truncated or damaged", COPY_AGAIN) from None
     if not found:
         cause = "this HDF5 file has no Caffe weights under /data: it may be Keras's, a solverstate or a data set"
         raise file.error(cause, "Give the .caffemodel.h5 file")

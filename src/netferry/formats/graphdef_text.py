@@ -11,7 +11,6 @@ from netferry.formats.prototxt import Message, Scalar
 from netferry.formats.wire import BYTES, FIXED32, FIXED64, VARINT, Scanner
 from netferry.system.files import File
 
-_FLAGS = {"true": 1, "True": 1, "t": 1, "1": 1, "false": 0, "False": 0, "f": 0, "0": 0}
 _TYPES = {f"DT_{name.upper()}": number for number, name in graphdef.TYPES.items()}
 
 
@@ -47,7 +46,7 @@ _SCALARS: dict[str, Callable[[Scalar], tuple[int, bytes]]] = {
     "a whole number": _integer,
     "a number": lambda value: (FIXED32, _real(value, "<f4")),
     "a double": lambda value: (FIXED64, _real(value, "<f8")),
-    "true or false": lambda value: (VARINT, varint(_FLAGS[value.text])),
+    "true or false": lambda value: (VARINT, varint(prototxt.FLAGS[value.text])),
     "a type such as DT_FLOAT": _type,
 }
 _STRING, _INTEGER, _FLOAT, _DOUBLE, _FLAG, _TYPE = _SCALARS

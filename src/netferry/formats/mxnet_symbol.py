@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 
+from netferry.formats import COPY_AGAIN
 from netferry.system import limits
 from netferry.system.files import File
 
@@ -73,7 +74,7 @@ def read(file: File) -> Symbol:
         return _symbol(file, json.loads(text), _lines(text))
     except json.JSONDecodeError as error:
         cause = f"the JSON is damaged or truncated: {error.msg.lower().removesuffix(' at')}"
-        raise file.error(cause, "Download or copy it again", error.lineno) from None
+        raise file.error(cause, COPY_AGAIN, error.lineno) from None
     except (RecursionError, ValueError):
         raise file.error("the JSON is nested too deeply, or holds an absurd number", _AGAIN) from None
 

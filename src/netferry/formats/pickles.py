@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from netferry.errors import Error
+from netferry.formats import COPY_AGAIN
 from netferry.system import limits
 
 STEPS = 2_000_000  # ResNeSt-269 with Adam's state takes a fifth of this.
@@ -22,7 +23,6 @@ _LITERALS = {
 }  # fmt: skip
 _FRESH = {"EMPTY_DICT": dict, "EMPTY_LIST": list, "EMPTY_SET": list, "EMPTY_TUPLE": tuple, "NEWFALSE": bool}
 _OPERANDS = {"TUPLE1": 1, "TUPLE2": 2, "TUPLE3": 3, "APPEND": 1, "SETITEM": 2, "POP": 1, "BUILD": 1}
-_AGAIN = "Download or copy it again"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,7 +116,7 @@ class _Machine:
             case "PROTO" | "FRAME" | "STOP":
                 pass
             case _:
-                raise Error(f"its pickle uses the opcode {opcode}, which torch.save does not write", _AGAIN)
+                raise Error(f"its pickle uses the opcode {opcode}, which torch.save does not write", COPY_AGAIN)
 
 
 def load(stream: io.BytesIO, allowed: Collection[str]) -> tuple[Any, list[Reference]]:
@@ -131,4 +131,6 @@ def load(stream: io.BytesIO, allowed: Collection[str]) -> tuple[Any, list[Refere
                 machine.step(opcode.name, argument)
         return machine.stack.pop(), machine.references
     except (ValueError, LookupError, OverflowError, Warning):
-        raise Error(f"the file is truncated or damaged: its pickle breaks at byte {stream.tell():,}", _AGAIN) from None
+        raise Error(
+            f"the file is truncated or damaged: its pickle breaks at byte {stream.tell():,}", COPY_AGAIN
+        ) from None

@@ -9,6 +9,7 @@ from netferry.errors import Error
 from netferry.system import limits
 from netferry.system.files import File, decode
 
+FLAGS = {"true": True, "True": True, "t": True, "1": True, "false": False, "False": False, "f": False, "0": False}
 # A word, a string, a comment, or any other character. Lines are cut up one by one, so that this needs no groups.
 _TOKEN = re.compile(r"""[\w.+-]+|"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|\#.*|[^\s\ufeff]""")
 _MARKS = frozenset("{}<>[]:,;")

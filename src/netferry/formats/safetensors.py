@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 
+from netferry.formats import COPY_AGAIN
 from netferry.formats.tensors import WIDTHS, are_counts, contiguous
 from netferry.ir import Weights
 from netferry.system import limits
@@ -14,20 +15,19 @@ _DTYPES = {
     "I64": "int64", "I32": "int32", "I16": "int16", "I8": "int8", "U8": "uint8", "BOOL": "bool",
 }  # fmt: skip
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
-_AGAIN = "Download or copy it again"
 
 
 def _entries(file: File) -> tuple[dict[str, object], int]:
     """The header, and where the data starts."""
     length = int.from_bytes(file.read(0, 8), "little")
     if length > limits.TEXT_BYTES:
-        raise file.error(f"its header claims {length:,} bytes, over the limit of {limits.TEXT_BYTES:,}", _AGAIN)
+        raise file.error(f"its header claims {length:,} bytes, over the limit of {limits.TEXT_BYTES:,}", COPY_AGAIN)
     try:
         entries = json.loads(file.read(8, length))
     except (ValueError, RecursionError):
         entries = None
     if not isinstance(entries, dict):
-        raise file.error("the file is damaged: its header is not a JSON object", _AGAIN)
+        raise file.error("the file is damaged: its header is not a JSON object", COPY_AGAIN)
     return entries, 8 + length
 
 
@@ -49,10 +49,10 @@ def _tensor(file: File, data: int, name: str, entry: object) -> Weights:
             if code not in _DTYPES:
                 raise file.error(f"{name} has the type {code}, which cannot be read", "Save the model in float32")
             if data + stop > file.size:
-                raise file.error(f"the file is truncated: it ends before {name} does", _AGAIN)
+                raise file.error(f"the file is truncated: it ends before {name} does", COPY_AGAIN)
             if stop - start == math.prod(shape) * WIDTHS[_DTYPES[code]]:
                 return contiguous(file, data + start, tuple(shape), _DTYPES[code])
-    raise file.error(f"the file is damaged: its header's entry for {name} makes no sense", _AGAIN)
+    raise file.error(f"the file is damaged: its header's entry for {name} makes no sense", COPY_AGAIN)
 
 
 def header(tensors: Iterable[tuple[str, str, tuple[int, ...]]], metadata: Mapping[str, str]) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Generator
 from dataclasses import dataclass, field
 
 from netferry.errors import Error, Location, at, warn
-from netferry.formats import t7_stream
+from netferry.formats import COPY_AGAIN, t7_stream
 from netferry.formats.tensors import view
 from netferry.ir import Weights
 from netferry.system import limits
@@ -68,7 +68,7 @@ class Tensor:
         if not self.shape:
             return Weights.filled((0,), 0)
         if not (values := self.storage and view(self.storage, self.start, self.shape, self.strides)):
-            raise Error("the file is damaged: a tensor does not fit its storage", "Download or copy it again")
+            raise Error("the file is damaged: a tensor does not fit its storage", COPY_AGAIN)
         return values
 
 

@@ -10,12 +10,12 @@ from typing import BinaryIO
 import numpy as np
 
 from netferry.errors import Error
+from netferry.formats import COPY_AGAIN
 from netferry.formats.tensors import contiguous
 from netferry.ir import FLOAT, Array, Weights
 from netferry.system import limits
 from netferry.system.files import File
 
-_AGAIN = "Download or copy it again"
 _LONGEST_LINE = 1024  # Of those that hold no storage.
 _PIECE = 2**20
 
@@ -27,10 +27,10 @@ class Binary:
         self.file, self.stream, self._long_bytes = file, stream, long_bytes
 
     def damaged(self, what: str) -> Error:
-        return self.file.error(f"the file is damaged near byte {self.stream.tell():,}: {what}", _AGAIN)
+        return self.file.error(f"the file is damaged near byte {self.stream.tell():,}: {what}", COPY_AGAIN)
 
     def truncated(self) -> Error:
-        return self.file.error("the file is truncated: it ends in the middle of an object", _AGAIN)
+        return self.file.error("the file is truncated: it ends in the middle of an object", COPY_AGAIN)
 
     def _take(self, count: int) -> bytes:
         data = self.stream.read(count)
@@ -137,7 +137,7 @@ def _parse(file: File, cuts: list[int], count: int, dtype: np.dtype[np.generic])
             return np.concatenate([np.fromiter(map(number, words), dtype) for words in pieces]).reshape(count)
     except (ValueError, OverflowError):
         cause = f"the file is damaged: the line at byte {cuts[0]:,} does not hold {count:,} numbers"
-        raise file.error(cause, _AGAIN) from None
+        raise file.error(cause, COPY_AGAIN) from None
 
 
 def is_text(file: File) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from netferry.errors import Error, require
-from netferry.formats import pickles
+from netferry.formats import COPY_AGAIN, pickles
 from netferry.formats.pickles import Call, Reference
 from netferry.formats.tensors import WIDTHS, contiguous, view
 from netferry.ir import Weights
@@ -30,22 +30,11 @@ _TENSORS = ("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2")
 _PARAMETERS = ("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state")
 _PATHS = ("", "Posix", "Windows", "PurePosix", "PureWindows")
 _BUILTINS = (
-    "set",
-    "frozenset",
-    "dict",
-    "list",
-    "bytes",
-    "bytearray",
-    "complex",
-    "range",
-    "xrange",
-    "slice",
-    "int",
-    "long",
+    "set", "frozenset", "dict", "list", "bytes", "bytearray", "complex", "range", "xrange", "slice", "int", "long",
     "float",
-)
+)  # fmt: skip
 # What optimisers, schedulers and metrics leave beside a model.
-_BYSTANDERS = (
+_TRAINING_STATE = (
     "collections.Counter", "collections.defaultdict", "argparse.Namespace", "_codecs.encode", "torch.Size",
     "torch.device", "numpy.dtype", "numpy.ndarray", "types.SimpleNamespace",
     *(f"torch.{dtype}" for dtype in (*WIDTHS, "complex64", "complex128", "qint8", "quint8")),
@@ -55,9 +44,8 @@ _BYSTANDERS = (
     *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
     *(f"{module}.{name}" for module in ("builtins", "__builtin__") for name in _BUILTINS),
 )  # fmt: skip
-ALLOWED = frozenset((pickles.DICTIONARY, *_STORAGES, *_TENSORS, *_PARAMETERS, *_BYSTANDERS))
+ALLOWED = frozenset((pickles.DICTIONARY, *_STORAGES, *_TENSORS, *_PARAMETERS, *_TRAINING_STATE))
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
-_AGAIN = "Download or copy it again"
 _RESAVE = "Load it in PyTorch and save the model's state_dict() with torch.save"
 _BIG_ENDIAN = "it was saved on a big-endian machine"
 
@@ -82,7 +70,7 @@ def _zipped(file: File) -> tuple[Any, dict[str, _Run]]:
         try:
             members = zipfile.ZipFile(stream).infolist()
         except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, struct.error):
-            raise Error("the file is truncated or damaged: its zip directory cannot be read", _AGAIN) from None
+            raise Error("the file is truncated or damaged: its zip directory cannot be read", COPY_AGAIN) from None
     named = {member.filename.partition("/")[2]: member for member in members if member.filename[-1:] != "/"}
     require("constants.pkl" not in named, "this is a TorchScript archive, not a checkpoint", _RESAVE)
     require("data.pkl" in named, "this is a zip archive, but not one that torch.save wrote", "Unpack it")
@@ -105,7 +93,7 @@ def _member(file: File, member: zipfile.ZipInfo) -> _Run:
     signature, name, extra = struct.unpack("<4s22xHH", file.read(member.header_offset, 30))
     run = _Run(member.header_offset + 30 + name + extra, member.file_size)
     whole = signature == b"PK\x03\x04" and run.offset + run.length <= file.size
-    require(whole, f"the file is damaged: its member {member.filename} is not where the directory says", _AGAIN)
+    require(whole, f"the file is damaged: its member {member.filename} is not where the directory says", COPY_AGAIN)
     return run
 
 
@@ -117,7 +105,7 @@ def _legacy(file: File) -> tuple[Any, dict[str, _Run]]:
     require(isinstance(machine, dict) and machine.get("little_endian") is True, _BIG_ENDIAN, _RESAVE)
     widths = {key: WIDTHS[dtype] for key, dtype in filter(None, map(_storage, references))}
     known = isinstance(keys, list) and all(isinstance(key, str) and key in widths for key in keys)
-    require(known, "the file is damaged: it lists storages that nothing in it uses", _AGAIN)
+    require(known, "the file is damaged: it lists storages that nothing in it uses", COPY_AGAIN)
     storages, offset = {}, stream.tell()
     for key in keys:
         run = storages[key] = _Run(offset + 8, int.from_bytes(file.read(offset, 8), "little") * widths[key])
@@ -145,9 +133,9 @@ def _tensor(file: File, storages: dict[str, _Run], name: str, value: object) -> 
             raise Error(f"it holds no state dict: its entry {name[:100]!r} is not a tensor", _RESAVE)
     damaged = f"the file is damaged: {name} does not fit its storage"
     if not (storage and storage[0] in storages):
-        raise Error(damaged, _AGAIN)
+        raise Error(damaged, COPY_AGAIN)
     run, dtype = storages[storage[0]], storage[1]
     tensor = view(contiguous(file, run.offset, (run.length // WIDTHS[dtype],), dtype), start, shape, strides)
     if tensor is None:
-        raise Error(damaged, _AGAIN)
+        raise Error(damaged, COPY_AGAIN)
     return tensor

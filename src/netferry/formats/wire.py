@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netferry.errors import Error
+from netferry.formats import COPY_AGAIN
 from netferry.system.files import File, decode
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
@@ -92,7 +93,7 @@ class Scanner:
 
     def _truncated(self, needed: int) -> Error:
         cause = f"the file is truncated, or is not {self._what}: it has {self.file.size:,} bytes of at least {needed:,}"
-        return self.file.error(cause, "Download or copy it again")
+        return self.file.error(cause, COPY_AGAIN)
 
     def _bytes(self, offset: int, count: int) -> bytes:
         if count > _PAGE:

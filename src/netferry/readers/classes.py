@@ -15,7 +15,12 @@ from netferry import ops
 from netferry.errors import Error, at, here, require
 from netferry.ir import FLOAT, Network, Node, Rebuild, Shape, Weights, constant, reachable
 from netferry.options import ReadOptions
-from netferry.readers.heads import RAW_MEANINGS, nms_ending
+from netferry.readers.heads import (
+    RAW_MEANINGS,
+    meanings_of,
+    nms_ending,
+    nodes_of,
+)
 
 _KEEPING_CLASSES = ops.Identity | ops.Transpose | ops.Concat
 _SPREAD = 0.01  # Small weights leave the first answers to the bias.
@@ -129,8 +134,8 @@ def read_with_classes(read: Callable[[ReadOptions], Network], options: ReadOptio
     with at(network.outputs["boxes"].location):
         ended = nms_ending(decoded, options)
     ended |= {name: each for name, each in decoded.items() if name not in ("boxes", "scores")}
-    outputs = {name: node for name, (node, _) in ended.items()}
-    meanings = {name: meaning for name, (_, meaning) in ended.items()}
+    outputs = nodes_of(ended)
+    meanings = meanings_of(ended)
     return replace(
         network, outputs=outputs, meanings=meanings, taps={**network.taps, "detections": outputs["detections"]}
     )

@@ -1,23 +1,38 @@
 """The endings that `--head` gives a detector, whatever format it came in."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from netferry import ops
-from netferry.errors import at, here, require
+from netferry.errors import Error, at, here, require
 from netferry.ir import Node, OutputMeaning
 from netferry.options import ReadOptions
-from netferry.readers.inputs import own
+from netferry.readers.shared.results import own
 
 Outputs = dict[str, tuple[Node, OutputMeaning]]
+ENDING_NAMES = ("boxes", "scores", "detections")
 # Of the inputs of an SSD's DetectionOutput.
 RAW_MEANINGS = (
     OutputMeaning(layout="[image, prior * 4]: the offsets from each prior box"),
     OutputMeaning(layout="[image, prior * class]: scores"),
     OutputMeaning(layout="[1, 2, prior * 4]: each prior box's (x1, y1, x2, y2), then its variances"),
 )
+
+
+def nodes_of(outputs: Outputs) -> dict[str, Node]:
+    return {name: node for name, (node, _) in outputs.items()}
+
+
+def meanings_of(outputs: Outputs) -> dict[str, OutputMeaning]:
+    return {name: meaning for name, (_, meaning) in outputs.items()}
+
+
+def require_free_names(ending: Outputs, taken: Iterable[str], options: ReadOptions) -> None:
+    if clashes := sorted(ending.keys() & taken):
+        cause = f"--head {options.head} adds the output {clashes[0]!r}, and that name is taken"
+        raise Error(cause, "Use --head native")
 
 
 def _decoded(head: Node) -> tuple[Node, Node, int]:
@@ -36,8 +51,15 @@ def endings(heads: Sequence[Node], options: ReadOptions) -> Outputs:
     agree = all(scores.shape[2] == classes for scores in all_scores) and len(set(backgrounds)) == 1
     require(agree, "the detection layers differ in their classes", "Use --head native")
     with at(heads[-1].location):
-        outputs = boxes_ending(all_boxes, all_scores, background if 0 <= background < classes else None)
-        return outputs if options.head == "boxes" else nms_ending(outputs, options)
+        return chosen_ending(all_boxes, all_scores, options, background if 0 <= background < classes else None)
+
+
+def chosen_ending(
+    boxes: Sequence[Node], scores: Sequence[Node], options: ReadOptions, background: int | None = None
+) -> Outputs:
+    """`--head boxes` or `--head nms`, whichever the options ask for."""
+    outputs = boxes_ending(boxes, scores, background)
+    return outputs if options.head == "boxes" else nms_ending(outputs, options)
 
 
 def boxes_ending(boxes: Sequence[Node], scores: Sequence[Node], background: int | None = None) -> Outputs:

@@ -1,4 +1,4 @@
-"""What every reader does at a network's edges: inputs, a layer's result, and what an output is."""
+"""A network's inputs, from what its source declares and what the options change."""
 
 import difflib
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
@@ -8,18 +8,18 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, at, here, require, warn
-from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, OutputMeaning, open_axis, open_sizes
+from netferry.ir import FLOAT, DType, Input, InputMeaning, Node, Shape, open_axis, open_sizes
 from netferry.options import ReadOptions
 from netferry.readers import preprocessing
 
-CLASSES = OutputMeaning("classes", "[image, class] probabilities")
+_Sizes = tuple[int | str, ...]
 
 
 @dataclass(frozen=True)
 class Declared:
     """An input as its source declares it. A string is a symbolic size, and None a shape that it does not give."""
 
-    shape: tuple[int | str, ...] | None
+    shape: _Sizes | None
     meaning: InputMeaning = InputMeaning()
     dtype: DType = FLOAT
     channels_last: bool = False  # It is a map that the source's own layers take as NHWC.
@@ -36,44 +36,61 @@ def require_known(flag: str, names: Iterable[str], kind: str, known: Collection[
         raise unknown_name(flag, unknown[0], kind, known)
 
 
+def given_shape(options: ReadOptions, name: str) -> Shape:
+    """What `--input-shape` says of this input, or nothing."""
+    return options.input_shape.get(name) or options.input_shape.get("", ())
+
+
+def shapes_by_name(given: Mapping[str, Shape], names: Collection[str]) -> Mapping[str, Shape]:
+    """`--input-shape`, checked against the inputs' names. A shape without a name is for the only input."""
+    if "" in given:
+        cure = f"Give it as NAME=SHAPE, once for each of {', '.join(names)} that should change"
+        require(len(names) == len(given) == 1, "--input-shape does not say which input it is for", cure)
+        return dict.fromkeys(names, given[""])
+    require_known("--input-shape", given, "input", names)
+    return given
+
+
 def declare_inputs(declared: Mapping[str, Declared], options: ReadOptions) -> dict[str, Node]:
     """What the source's layers read under each input's name, after `--input-shape`, `--dynamic` and preprocessing."""
     require(declared, "the network has no inputs")
-    given = dict(options.input_shape)
-    if "" in given:
-        cure = f"Give it as NAME=SHAPE, once for each of {', '.join(declared)} that should change"
-        require(len(declared) == len(given) == 1, "--input-shape does not say which input it is for", cure)
-        given = {next(iter(declared)): given[""]}
-    require_known("--input-shape", given, "input", declared)
+    given = shapes_by_name(options.input_shape, declared)
     shapes = {name: _shape(name, entry.shape, given.get(name)) for name, entry in declared.items()}
     declared = _with_channels(declared, shapes, options.channels.upper()) if options.channels else declared
     first = next(iter(shapes.values()))
-    is_turned = options.layout == "nchw" and any(entry.channels_last for entry in declared.values())
-    pictures = _pictures(declared, shapes) if is_turned or preprocessing.is_wanted(options) else []
+    becomes_nchw = options.layout == "nchw" and any(entry.channels_last for entry in declared.values())
+    images = set(_images(declared, shapes) if becomes_nchw or preprocessing.is_wanted(options) else ())
     inputs: dict[str, Node] = {}
-    for name, shape in shapes.items():
-        # Inputs whose leading size differs from the first input's are not batches of it.
-        batched = shape and shape[:1] == first[:1] and not (declared[name].is_one_image and options.dynamic == "size")
-        labels = {0: "batch"} if (batched and options.dynamic) or (shape and isinstance(shape[0], str)) else {}
-        if options.dynamic == "size" and len(shape) == 4:
-            height = 1 if declared[name].channels_last else 2
-            prefix = "" if shape[height : height + 2] == first[height : height + 2] else f"input{len(inputs)}_"
-            labels |= {height: f"{prefix}height", height + 1: f"{prefix}width"}
-        sizes = [1 if isinstance(size, str) else size for size in shape]
-        last = declared[name].channels_last
-        own_options = replace(options, layout="nhwc") if last and not is_turned else options
-        order = preprocessing.axis_order(own_options, last) if name in pictures else range(len(sizes))
-        for axis, label in labels.items():
+    for index, (name, entry) in enumerate(declared.items()):
+        sizes = [1 if isinstance(size, str) else size for size in shapes[name]]
+        own_options = replace(options, layout="nhwc") if entry.channels_last and not becomes_nchw else options
+        order = preprocessing.axis_order(own_options, entry.channels_last) if name in images else range(len(sizes))
+        for axis, label in _open_axes(entry, shapes[name], first, index, options.dynamic).items():
             sizes[axis] = open_axis(label, open_sizes.trial_size(label, sizes[axis]), name, order.index(axis))
-        ordered, meaning = tuple(sizes[axis] for axis in order), declared[name].meaning
-        if name in pictures:
-            raw = Input(name, ordered, np.dtype(options.input_type), preprocessing.raw_meaning(meaning, own_options))()
-            with at(replace(here(), layer=preprocessing.TAP.format(name), kind="preprocessing")):
-                ready = preprocessing.apply(raw, own_options)
-                inputs[name] = ops.transpose(ready, 0, 2, 3, 1) if last else ready
+        shape = tuple(sizes[axis] for axis in order)
+        if name in images:
+            inputs[name] = _preprocessed(name, shape, entry, own_options)
         else:
-            inputs[name] = Input(name, ordered, declared[name].dtype, meaning)()
+            inputs[name] = Input(name, shape, entry.dtype, entry.meaning)()
     return inputs
+
+
+def _open_axes(entry: Declared, shape: _Sizes, first: _Sizes, index: int, dynamic: str | None) -> dict[int, str]:
+    """The label of each axis that stays open. An input shares the labels of the `first` one where their sizes agree."""
+    is_batch = shape and shape[:1] == first[:1] and not (entry.is_one_image and dynamic == "size")
+    labels = {0: "batch"} if (is_batch and dynamic) or (shape and isinstance(shape[0], str)) else {}
+    if dynamic == "size" and len(shape) == 4:
+        height = 1 if entry.channels_last else 2
+        prefix = "" if shape[height : height + 2] == first[height : height + 2] else f"input{index}_"
+        labels |= {height: f"{prefix}height", height + 1: f"{prefix}width"}
+    return labels
+
+
+def _preprocessed(name: str, shape: Shape, entry: Declared, options: ReadOptions) -> Node:
+    raw = Input(name, shape, np.dtype(options.input_type), preprocessing.raw_meaning(entry.meaning, options))()
+    with at(replace(here(), layer=preprocessing.TAP.format(name), kind="preprocessing")):
+        ready = preprocessing.apply(raw, options)
+        return ops.transpose(ready, 0, 2, 3, 1) if entry.channels_last else ready
 
 
 def _with_channels(
@@ -95,7 +112,7 @@ def _with_channels(
     return {**declared, **coloured}
 
 
-def _pictures(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> list[str]:
+def _images(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> list[str]:
     """The inputs that preprocessing applies to: those known to be images, or else all that could be."""
     maps = [name for name, entry in declared.items() if len(shapes[name]) == 4 and entry.dtype == FLOAT]
     layouts = {name: declared[name].meaning.layout for name in maps}
@@ -106,7 +123,7 @@ def _pictures(declared: Mapping[str, Declared], shapes: Mapping[str, Sized]) -> 
     raise Error("preprocessing needs a float input of N x C x H x W, and the network has none")
 
 
-def _shape(name: str, declared: tuple[int | str, ...] | None, given: tuple[int, ...] | None) -> tuple[int | str, ...]:
+def _shape(name: str, declared: _Sizes | None, given: Shape | None) -> _Sizes:
     if given:
         fits = declared is None or len(declared) == len(given)
         require(fits, f"--input-shape has {len(given)} axes, and the input {name!r} has {len(declared or ())}")
@@ -115,17 +132,3 @@ def _shape(name: str, declared: tuple[int | str, ...] | None, given: tuple[int, 
     if declared is None or not known or any(isinstance(size, int) and size < 1 for size in declared):
         raise Error(f"the input {name!r} has no fixed size", "Give one, as in --input-shape 1x3x416x416")
     return declared
-
-
-def own(node: Node) -> Node:
-    """The node, or a copy if another layer made it: each layer's tap carries that layer's stamp."""
-    return node if node.location == here() else ops.Identity()(node)
-
-
-def meaning_of(node: Node) -> OutputMeaning:
-    """What an output is, going by the op that makes it."""
-    if isinstance(node.op, ops.Softmax) and node.op.axis == 1 and all(size == 1 for size in node.shape[2:]):
-        return CLASSES
-    while isinstance(node.op, ops.Identity | ops.Reshape | ops.Cast) and node.shape[-1:] == (7,):
-        node = node.inputs[0]
-    return ops.DETECTIONS if isinstance(node.op, ops.DetectionOutput) else OutputMeaning()

@@ -1,8 +1,6 @@
 """Builds the layers in order, and keeps each version of each blob. An obstacle stops only what depends on it."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
 
 from netferry import ops
 from netferry.errors import Error, at, require, warn
@@ -14,13 +12,13 @@ from netferry.readers.caffe.forks.opencv import PRIOR_FIELDS
 from netferry.readers.caffe.layer import Layer, Scope
 from netferry.readers.caffe.structure import Entry
 from netferry.readers.caffe.table import BLOCKS, Builder, row_of
-from netferry.readers.inputs import own
+from netferry.readers.shared.results import own
+from netferry.readers.shared.walking import accepts, inputs_first
 
 # A caller's own layer types, each from bottoms to tops. They come before ours.
 Custom = Mapping[str, Callable[[Entry, list[Node]], Sequence[Node]]]
 
 _PASSED_OVER = {block: schema.HARMLESS | (BLOCKS - {block}) for block in BLOCKS}
-_signature = cache(inspect.signature)
 
 
 def warn_of_unread(fields: Fields, harmless: frozenset[str]) -> None:
@@ -50,10 +48,7 @@ def _warn_if_in_place(entry: Entry, fields: Mapping[str, object]) -> None:
 
 
 def _tops(builder: Builder, layer: Layer, bottoms: list[Node]) -> Sequence[Node]:
-    try:
-        _signature(builder).bind(layer, *bottoms)
-    except TypeError:
-        raise Error(f"a {layer.entry.type} layer cannot take {len(bottoms)} bottoms") from None
+    require(accepts(builder, 1 + len(bottoms)), f"a {layer.entry.type} layer cannot take {len(bottoms)} bottoms")
     result = builder(layer, *bottoms)
     return [result] if isinstance(result, Node) else result
 
@@ -142,10 +137,9 @@ class Blobs:
 
     def obstacles_before(self, keys: Iterable[str]) -> list[Error]:
         """Those that stand in the way of these versions."""
-        pending, reached = list(keys), set()
-        while pending:
-            maker = self.scope.makers.get(pending.pop())
-            if maker and maker not in reached:
-                reached.add(maker)
-                pending += self._needs[maker]
+
+        def makers(versions: Iterable[str]) -> list[Entry]:
+            return [self.scope.makers[key] for key in versions if key in self.scope.makers]
+
+        reached = set(inputs_first(makers(keys), lambda entry: makers(self._needs[entry])))
         return [error for entry, errors in self.obstacles.items() if entry in reached for error in errors]

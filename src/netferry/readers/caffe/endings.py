@@ -7,8 +7,8 @@ from netferry.readers.caffe import schema
 from netferry.readers.caffe.blobs import Blobs
 from netferry.readers.caffe.forks import rcnn, yolo
 from netferry.readers.caffe.structure import Entry
-from netferry.readers.heads import RAW_MEANINGS, Outputs, boxes_ending, endings, nms_ending
-from netferry.readers.inputs import meaning_of
+from netferry.readers.heads import RAW_MEANINGS, Outputs, chosen_ending, endings
+from netferry.readers.shared.results import meaning_of
 
 _REFINEDET = (
     OutputMeaning(layout="[image, prior * 2]: the first stage's scores for no object and for an object"),
@@ -59,5 +59,4 @@ def _yolo(blobs: Blobs, heads: list[Entry]) -> Outputs:
             decoded.append(blobs.scope.decoders[head]())
     boxes, scores = zip(*decoded, strict=True)
     with at(heads[-1].location):
-        outputs = boxes_ending(boxes, scores, 0 if heads[0].type in yolo.LISTING else None)
-        return outputs if blobs.scope.options.head == "boxes" else nms_ending(outputs, blobs.scope.options)
+        return chosen_ending(boxes, scores, blobs.scope.options, 0 if heads[0].type in yolo.LISTING else None)

@@ -6,13 +6,12 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from netferry.errors import Error, Location, here
-from netferry.formats.prototxt import Message, Scalar
+from netferry.formats.prototxt import FLAGS, Message, Scalar
 from netferry.system import limits
 
 T = TypeVar("T")
 _INTEGER = re.compile(r"-?(?:(0[xX][0-9a-fA-F]{1,8})|(0[0-7]{0,11})|([1-9][0-9]{0,9}))")
 _REAL = re.compile(r"([+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?)f?|(-?inf)(?:inity)?", re.IGNORECASE)
-_FLAGS = {"true": True, "True": True, "t": True, "1": True, "false": False, "False": False, "f": False, "0": False}
 _LARGEST = 3.4028234663852886e38
 
 
@@ -91,7 +90,7 @@ class Fields:
         return self._one(name, self.positives(name), default)
 
     def flag(self, name: str, default: bool = False) -> bool:
-        return self._one(name, self._all(name, _FLAGS.get, "true or false"), default)
+        return self._one(name, self._all(name, FLAGS.get, "true or false"), default)
 
     def texts(self, name: str) -> list[str]:
         return self._all(name, str, "a string")
@@ -139,7 +138,7 @@ class Fields:
         """Whether a field of any type is 0 or false."""
         if any(isinstance(value, Message) for value in self.message.fields[name]):
             return False
-        return all(_FLAGS.get(text) is False or _number(text) == 0 for text in self.texts(name))
+        return all(FLAGS.get(text) is False or _number(text) == 0 for text in self.texts(name))
 
     def plain(self) -> dict[str, list[Any]]:
         """Each field's values as they were read. Those that nothing asked for are text."""

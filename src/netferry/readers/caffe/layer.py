@@ -47,12 +47,12 @@ class Scope:
     winners: dict[Node, Winners] = field(default_factory=dict)  # By a Pooling's second top.
     decoders: dict[Entry, Callable[[], tuple[Node, Node]]] = field(default_factory=dict)  # Give boxes and scores.
     proposers: list[Entry] = field(default_factory=list)
-    said: set[str] = field(default_factory=set)
+    warned: set[str] = field(default_factory=set)
 
-    def say(self, cause: str, cure: str = "") -> None:
+    def warn_once(self, cause: str, cure: str = "") -> None:
         """Warns at the first layer that this holds for, and not at the others."""
-        if cause not in self.said:
-            self.said.add(cause)
+        if cause not in self.warned:
+            self.warned.add(cause)
             warn(cause, cure)
 
 

@@ -5,8 +5,9 @@ import math
 
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import INDEX, Node, same, shape_text
+from netferry.ir import INDEX, Node, shape_text
 from netferry.readers.caffe.layer import Layer, require_fixed
+from netferry.readers.shared.layout import tiled
 
 
 def split(layer: Layer, x: Node) -> list[Node]:
@@ -67,11 +68,7 @@ def permute(layer: Layer, x: Node) -> Node:
 
 def tile(layer: Layer, x: Node) -> Node:
     axis, tiles = layer.axis(x, 1), layer.params.count("tiles")
-    shape = ops.with_size(x.shape, axis, x.shape[axis] * tiles)
-    if same(x.shape[axis], 1):
-        return ops.Broadcast(shape)(x)
-    outer, inner = math.prod(x.shape[:axis]), math.prod(x.shape[axis:])
-    return ops.reshape(ops.Broadcast((outer, tiles, inner))(ops.reshape(x, outer, 1, inner)), *shape)
+    return tiled(x, ops.with_size((1,) * x.rank, axis, tiles))
 
 
 def crop(layer: Layer, x: Node, like: Node) -> Node:
@@ -82,11 +79,6 @@ def crop(layer: Layer, x: Node, like: Node) -> Node:
         raise layer.params.error("offset", f"it has {len(offsets)} offsets for {x.rank - axis} axes")
     cuts = (slice(start, start + size) for start, size in zip(itertools.cycle(offsets), like.shape[axis:]))
     return x[(*[slice(None)] * axis, *cuts)]
-
-
-def reversed_along(x: Node, axis: int) -> Node:
-    size = x.shape[axis]
-    return ops.Gather(axis)(x, ops.Sizes((size - 1,), INDEX)() - ops.Range(size, INDEX)())
 
 
 def batch_reindex(layer: Layer, x: Node, indices: Node) -> Node:

@@ -9,7 +9,8 @@ from netferry import ops
 from netferry.errors import Error, require
 from netferry.ir import FLOAT, INDEX, Node, Op, shape_text
 from netferry.readers.caffe.layer import Layer
-from netferry.readers.caffe.layout import reversed_along
+from netferry.readers.shared.layout import flipped
+from netferry.readers.shared.mathematics import selu
 
 
 def plain(op: Op) -> Callable[[Layer, Node], Node]:
@@ -55,6 +56,10 @@ def elu(layer: Layer, x: Node) -> Node:
     return ops.Elu(layer.params.number("alpha", 1))(x)
 
 
+def selu_(layer: Layer, x: Node) -> Node:
+    return selu(x, layer.params.number("alpha", 1.67326324), layer.params.number("lambda", 1.050700987))
+
+
 def clip(layer: Layer, x: Node) -> Node:
     low, high = layer.params.number("min"), layer.params.number("max")
     require(low <= high, "its `min` is above its `max`")
@@ -75,7 +80,7 @@ def dropout(layer: Layer, x: Node) -> Node:
         raise layer.entry.params.error("phase", "`phase: TRAIN` makes its result random", "Remove that line")
     if layer.params.flag("sample_weights_test"):
         cause = "Bayesian SegNet drops values at random at test time too, and netferry drops none"
-        layer.scope.say(cause, "The result approximates the mean of its samples, and tells no uncertainty")
+        layer.scope.warn_once(cause, "The result approximates the mean of its samples, and tells no uncertainty")
     return x if layer.params.flag("scale_train", True) else x * (1 - layer.params.number("dropout_ratio", 0.5))
 
 
@@ -131,7 +136,7 @@ def reduction(layer: Layer, x: Node) -> Node:
 
 def _best(x: Node, count: int, axis: int) -> tuple[Node, Node]:
     """Indices and values. Caffe gives ties to the highest index, so the search runs backwards."""
-    last, backwards = ops.Sizes((x.shape[axis] - 1,), INDEX)(), reversed_along(x, axis)
+    last, backwards = ops.Sizes((x.shape[axis] - 1,), INDEX)(), flipped(x, axis)
     chosen = ops.TopK(count, axis)(backwards)
     return ops.cast(last - chosen, FLOAT), ops.GatherAlong(axis)(backwards, chosen)
 

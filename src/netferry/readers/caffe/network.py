@@ -13,7 +13,8 @@ from netferry.readers.caffe.forks import detection, rcnn
 from netferry.readers.caffe.layer import Ranges, Scope
 from netferry.readers.caffe.store import Store
 from netferry.readers.caffe.structure import Entry, Keys, Outline, outline, without
-from netferry.readers.inputs import Declared, declare_inputs
+from netferry.readers.heads import meanings_of, nodes_of
+from netferry.readers.inputs import Declared, declare_inputs, given_shape
 
 
 def read(files: ModelFiles, options: ReadOptions) -> Network:
@@ -32,7 +33,7 @@ def build(net: Outline, options: ReadOptions, custom: Custom | None = None) -> N
         # Only building shows which inputs hold indices, and whose prior boxes fit the heads.
         priors = detection.fork_of_priors(net.layers, blobs.nodes)
         if first.ranges or priors:
-            second = Scope(net, options, Store(net, options), priors, dict(first.ranges), said=first.said)
+            second = Scope(net, options, Store(net, options), priors, dict(first.ranges), warned=first.warned)
             inputs, blobs = _built(second, layers, custom or {})
         return _finished(inputs, blobs, layers, heads)
 
@@ -72,8 +73,8 @@ def _finished(inputs: dict[str, Node], blobs: Blobs, layers: list[Entry], heads:
     is_undecoded = options.head is None and (rcnn.has_ending(net) or any(entry.type == "Region" for entry in layers))
     return Network(
         inputs,
-        {name: node for name, (node, _) in outputs.items()},
-        {name: meant for name, (_, meant) in outputs.items()},
+        nodes_of(outputs),
+        meanings_of(outputs),
         taps=taps,
         aliases={name: blobs.value(key) for name, key in latest.items() if blobs.has(key)},
         facts=Facts(
@@ -95,7 +96,7 @@ def _refuse_cascades(net: Outline, layers: list[Entry], heads: list[Entry]) -> N
 
 
 def _declared(net: Outline, name: str, options: ReadOptions, ranges: Ranges, recorded: InputMeaning | None) -> Declared:
-    shape = options.input_shape.get(name) or options.input_shape.get("") or net.inputs[name] or ()
+    shape = given_shape(options, name) or net.inputs[name] or ()
     if recorded and recorded.layout and len(shape) == 4:  # netferry wrote it, perhaps from a source that takes RGB.
         return Declared(net.inputs[name], recorded)
     pixels = _pixel_range(net.feeders[name]) if name in net.feeders else None

@@ -8,17 +8,10 @@ from netferry import ops
 from netferry.errors import require
 from netferry.ir import FLOAT, INDEX, Node, constant, shape_text
 from netferry.readers.caffe.layer import Layer, require_fixed
+from netferry.readers.shared.mathematics import round_half_away
+from netferry.readers.shared.resampling import within
 
 _MAX_BINS = 256
-
-
-def _rounded(x: Node) -> Node:
-    """As C rounds: halves away from zero."""
-    return ops.select(x > 0, ops.Floor()(x + 0.5), -ops.Floor()(0.5 - x))
-
-
-def within(x: Node, size: int) -> Node:
-    return ops.minimum(ops.maximum(x, 0), ops.Sizes((size,))())
 
 
 def split_regions(layer: Layer, x: Node, regions: Node, scale: float) -> tuple[Node, Node]:
@@ -81,16 +74,13 @@ def _covering_runs(first: Node, last: Node, bins: int, size: int) -> tuple[list[
 
 def roi_pooling(layer: Layer, x: Node, regions: Node) -> Node:
     """Four overlapping blocks with sides that are powers of two cover any bin, so each costs four look-ups."""
-    scale, rows, columns = (
-        layer.params.positive("spatial_scale", 1),
-        bin_count(layer, "pooled_h"),
-        bin_count(layer, "pooled_w"),
-    )
+    scale = layer.params.positive("spatial_scale", 1)
+    rows, columns = bin_count(layer, "pooled_h"), bin_count(layer, "pooled_w")
     image, corners = split_regions(layer, x, regions, scale)
     _, channels, height, width = x.shape
     require_fixed((height, width), "the size of its map")
     require(0 < min(height, width) <= max(height, width) <= 4096, f"it cannot pool a map of {height}x{width}")
-    corners = _rounded(with_margin(layer, corners) * scale)
+    corners = round_half_away(with_margin(layer, corners) * scale)
     ys, heights = _covering_runs(corners[:, 1:2], corners[:, 3:4], rows, height)
     xs, widths = _covering_runs(corners[:, 0:1], corners[:, 2:3], columns, width)
     table = _run_maxima(_run_maxima(ops.transpose(x, 0, 2, 3, 1), 1), 2)
@@ -115,7 +105,7 @@ def psroi_pooling(layer: Layer, x: Node, regions: Node) -> Node:
     image, corners = split_regions(layer, x, regions, scale)
     (images, channels, height, width), count = x.shape, regions.shape[0]
     require(channels == outputs * bins * bins, f"it needs {outputs * bins * bins} channels, not {channels}")
-    corners = (_rounded(corners) + np.array([0, 0, 1, 1])) * scale
+    corners = (round_half_away(corners) + np.array([0, 0, 1, 1])) * scale
     rows = _bin_shares(corners[:, 1:2], corners[:, 3:4], bins, height)
     columns = _bin_shares(corners[:, 0:1], corners[:, 2:3], bins, width)
     in_image = ops.reshape(ops.cast(ops.equal(image, ops.Range(images)()), FLOAT), count, images, 1)

@@ -9,6 +9,7 @@ from netferry.errors import require
 from netferry.ir import Node
 from netferry.readers.caffe.fields import Fields
 from netferry.readers.caffe.layer import Layer
+from netferry.readers.shared.boxes import prior_variances
 
 
 def _pair(params: Fields, read: Callable[[str], float], both: str, stem: str) -> tuple[float, float] | None:
@@ -20,7 +21,7 @@ def _pair(params: Fields, read: Callable[[str], float], both: str, stem: str) ->
 
 
 def prior_box_of(params: Fields) -> ops.PriorBox:
-    size, variances = _pair(params, params.count, "img_size", "img"), params.positives("variance") or [0.1]
+    size = _pair(params, params.count, "img_size", "img")
     # The fork keeps these in integers.
     least, most = (tuple(float(int(size)) for size in params.positives(name)) for name in ("min_size", "max_size"))
     return ops.PriorBox(
@@ -31,7 +32,7 @@ def prior_box_of(params: Fields) -> ops.PriorBox:
         steps=_pair(params, params.positive, "step", "step"),
         offset=params.number("offset", 0.5),
         clip=params.flag("clip"),
-        variances=tuple(variances * 4 if len(variances) == 1 else variances),
+        variances=prior_variances(params.positives("variance")),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from netferry import ops
 from netferry.ir import Node
 from netferry.readers.darknet.layer import Layer
+from netferry.readers.shared.mathematics import selu
 
 
 def _bent(x: Node, low: float, high: float, inside: float, outside: float) -> Node:
@@ -41,7 +42,7 @@ _BOTH: dict[str, Callable[[Node], Node]] = {
     "hardtan": ops.Clip(-1, 1),
     "ramp": lambda x: ops.Relu()(x) + x * 0.1,
     "loggy": lambda x: ops.Sigmoid()(x) * 2 - 1,
-    "selu": lambda x: ops.Elu(1.6732)(x) * 1.0507,
+    "selu": lambda x: selu(x, 1.6732, 1.0507),
     "lhtan": lambda x: _bent(x, 0, 1, 1, 0.001),
     "plse": lambda x: _bent(x, -4, 4, 0.125, 0.01) + 0.5,
     "stair": _stair,
@@ -85,7 +86,7 @@ def activate(layer: Layer, x: Node, default: str) -> Node:
         raise layer.error("activation", f"unknown activation {name!r}, which Darknet ran as relu", cure)
     if layer.dialect.is_pytorch:
         if name not in layer.dialect.activations:
-            layer.doubt("activation", f"{layer.dialect.title} applies no activation in place of {name}")
+            layer.warn_of_fault("activation", f"{layer.dialect.title} applies no activation in place of {name}")
     elif layer.kind not in _ONLY_IN.get(name, (layer.kind,)):
-        layer.doubt("activation", f"Darknet does not compute {name} in [{layer.section.name}]")
+        layer.warn_of_fault("activation", f"Darknet does not compute {name} in [{layer.section.name}]")
     return known[name](x)

@@ -8,7 +8,7 @@ from netferry.ir import FLOAT, Weights, shape_text
 from netferry.system.files import File
 
 # Counters of training, and those that the thop profiler leaves in a model.
-_BYSTANDERS = ("num_batches_tracked", "total_ops", "total_params")
+_IGNORED = ("num_batches_tracked", "total_ops", "total_params")
 _EARLY_NAMES = {r"\.conv_\d+\.": ".Conv2d.", r"\.batch_norm_\d+\.": ".BatchNorm2d."}
 _CURE = "Use the cfg that it was trained with. Pruning tools write a new one"
 
@@ -22,7 +22,7 @@ def _plain(key: str) -> str:
 class Checkpoint:
     def __init__(self, file: File, tensors: dict[str, Weights]) -> None:
         self._file = file
-        self._left = {_plain(key): tensor for key, tensor in tensors.items() if not key.endswith(_BYSTANDERS)}
+        self._left = {_plain(key): tensor for key, tensor in tensors.items() if not key.endswith(_IGNORED)}
         if not any(key.startswith("module_list.") for key in self._left):
             cause = "this PyTorch checkpoint was not made from a cfg: none of its keys begins with module_list"
             raise file.error(cause, "Give the .weights file, or a checkpoint of ultralytics' yolov3 or of YOLOR")

@@ -9,7 +9,7 @@ from netferry.formats import cfg
 
 @dataclass(frozen=True)
 class Dialect:
-    """`sign` says why it was chosen, unless the user chose it. The others follow AlexeyAB's wherever they can."""
+    """`reason` says why it was chosen, unless the user chose it. The others follow AlexeyAB's wherever they can."""
 
     name: str
     title: str
@@ -17,17 +17,15 @@ class Dialect:
     samples: bool = False  # Its [shortcut] adds maps of different sizes.
     activations: tuple[str, ...] = ()  # For a project in PyTorch: the ones that it computes.
     has_long_counter: bool = False  # Whatever the weights' header says.
-    in_opencv: bool = (
-        False  # It drops the channels that a [route]'s groups leave over, and weights that no layer takes.
-    )
-    sign: str = ""
+    in_opencv: bool = False  # OpenCV drops what a [route]'s groups leave over, and weights that no layer takes.
+    reason: str = ""
 
     @property
     def is_pytorch(self) -> bool:
         return bool(self.activations)
 
-    def told_by(self, sign: str) -> "Dialect":
-        return replace(self, sign=sign)
+    def chosen_because(self, reason: str) -> "Dialect":
+        return replace(self, reason=reason)
 
 
 _IN_PYTORCH = ("linear", "none", "leaky", "mish")
@@ -61,11 +59,11 @@ _ALEXEYAB_KEYS = {
 }  # fmt: skip
 
 
-class Reread(Error):
+class OtherDialect(Error):
     """Building has shown that the files are another dialect's."""
 
     def __init__(self, dialect: Dialect) -> None:
-        super().__init__(dialect.sign)
+        super().__init__(dialect.reason)
         self.dialect = dialect
 
 
@@ -79,12 +77,12 @@ def chosen(sections: Sequence[cfg.Section], names: Sequence[str], given: str | N
         return _CHOICES[given]
     signs = [*(f"[{name}]" for name in names), *(f"activation={_activation(section)}" for section in sections)]
     if any(name == "reorg" and "extra" in section.entries for name, section in zip(names, sections, strict=True)):
-        return PJREDDIE.told_by("only that has `extra` in [reorg]")
+        return PJREDDIE.chosen_because("only that has `extra` in [reorg]")
     if sign := next((sign for sign in signs if sign in OWNERS), None):
-        return OWNERS[sign].told_by(f"only that has {sign}")
+        return OWNERS[sign].chosen_because(f"only that has {sign}")
     if any(".batch_norm_" in key for key in keys):  # Until mid-2019, when it had PyTorch's own epsilon.
-        return replace(ULTRALYTICS, epsilon=1e-5).told_by("the weights are an early PyTorch checkpoint")
-    return ULTRALYTICS.told_by("the weights are a PyTorch checkpoint") if keys else ALEXEYAB
+        return replace(ULTRALYTICS, epsilon=1e-5).chosen_because("the weights are an early PyTorch checkpoint")
+    return ULTRALYTICS.chosen_because("the weights are a PyTorch checkpoint") if keys else ALEXEYAB
 
 
 def sampling(sections: Sequence[cfg.Section], *, may_be_pjreddie: bool) -> Dialect:
@@ -97,4 +95,4 @@ def sampling(sections: Sequence[cfg.Section], *, may_be_pjreddie: bool) -> Diale
         for section in sections
     )
     dialect = PJREDDIE if may_be_pjreddie and not needs_alexeyab else ALEXEYAB_2019
-    return dialect.told_by("a [shortcut] adds maps of different sizes, which AlexeyAB's Darknet now refuses")
+    return dialect.chosen_because("a [shortcut] adds maps of different sizes, which AlexeyAB's Darknet now refuses")

@@ -20,7 +20,7 @@ _NORMALIZATIONS: dict[str, Callable[[Array], Array] | None] = {
 }
 
 
-class Sampled(Error):
+class UnequalShortcut(Error):
     """A [shortcut] samples a map of another size, which this dialect cannot."""
 
 
@@ -39,7 +39,7 @@ def sources_of(layer: Layer, key: str) -> list[Node]:
     sources = layer.references(key)
     for earlier in sources:
         if earlier.shrunk:
-            layer.doubt(key, f"Darknet takes {earlier.name} to have its size from before antialiasing")
+            layer.warn_of_fault(key, f"Darknet takes {earlier.name} to have its size from before antialiasing")
     return [as_map(earlier.output) for earlier in sources]
 
 
@@ -127,7 +127,7 @@ def shortcut(layer: Layer) -> Node:
     # Sizes that are a pixel apart come from an input that does not fit, and not from sampling.
     widths = [int(x.shape[3]) for x in (y, *sources)]
     if not layer.dialect.samples and max(widths) >= max(2 * min(widths) - 1, 2):
-        raise Sampled("its maps differ in size")
+        raise UnequalShortcut("its maps differ in size")
     if not layer.dialect.samples or layer.text("weights_type", "none") != "none":
         return activate(layer, _alexeyab_shortcut(layer), "linear")
     for source in sources:

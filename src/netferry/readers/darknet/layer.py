@@ -69,7 +69,7 @@ class Layer:
     def error(self, key: str, cause: str, cure: str = "") -> Error:
         return Error(cause, cure, self.location_of(key))
 
-    def doubt(self, key: str, fault: str) -> None:
+    def warn_of_fault(self, key: str, fault: str) -> None:
         """The cfg's meaning is plain, but Darknet computes something else, in training too."""
         warn(f"{fault}; it is converted as written", location=self.location_of(key))
 

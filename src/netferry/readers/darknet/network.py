@@ -12,8 +12,15 @@ from netferry.readers.darknet import dialects, joins, sections
 from netferry.readers.darknet.heads import Head
 from netferry.readers.darknet.layer import Layer
 from netferry.readers.darknet.store import Store
-from netferry.readers.heads import Outputs, boxes_ending, nms_ending
-from netferry.readers.inputs import Declared, declare_inputs, own
+from netferry.readers.heads import (
+    Outputs,
+    boxes_ending,
+    meanings_of,
+    nms_ending,
+    nodes_of,
+)
+from netferry.readers.inputs import Declared, declare_inputs
+from netferry.readers.shared.results import CLASSES, own
 from netferry.system.files import File
 
 Ending = Callable[[dict[Layer, Head], ReadOptions, dict[str, Node]], Outputs]
@@ -27,9 +34,9 @@ def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) 
         try:
             store = Store(weights, replace(dialect, in_opencv=files.in_opencv), tensors)
             return _build(files, parsed, store, options, ending)
-        except joins.Sampled:
+        except joins.UnequalShortcut:
             dialect = dialects.sampling(parsed, may_be_pjreddie=options.dialect is None)
-        except dialects.Reread as again:
+        except dialects.OtherDialect as again:
             dialect = again.dialect
 
 
@@ -51,7 +58,7 @@ def _build(
             layer.output = own(result)
     classes = {head.classes for head in heads.values()}
     store.finish(max(classes, default=0), _values_per_class(heads) if len(classes) == 1 else 0)
-    _tell_dialect(store.dialect, Location(files.model.name))
+    _warn_of_dialect(store.dialect, Location(files.model.name))
     for layer in [net, *layers]:
         with at(layer.location):
             _warn_of_unread_keys(layer)
@@ -60,8 +67,8 @@ def _build(
     outputs = ending(heads, options, taps) if heads else _last_layer(layers)
     return Network(
         inputs,
-        {name: node for name, (node, _) in outputs.items()},
-        {name: meaning for name, (_, meaning) in outputs.items()},
+        nodes_of(outputs),
+        meanings_of(outputs),
         taps=taps,
         facts=Facts(store.dialect.name, store.needed, files=_as_stored(files, store, options)),
     )
@@ -81,12 +88,12 @@ def _long_name(section: cfg.Section) -> str:
     return sections.ALIASES.get(section.name, section.name)
 
 
-def _tell_dialect(dialect: dialects.Dialect, location: Location) -> None:
-    if dialect.sign:
+def _warn_of_dialect(dialect: dialects.Dialect, location: Location) -> None:
+    if dialect.reason:
         cure = ""
         if dialect.name == dialects.ULTRALYTICS.name:
             cure = "For one of PyTorch_YOLOv4 or YOLOR, whose boxes differ, add --dialect pytorch-yolov4"
-        warn(f"the cfg is read as {dialect.title} reads it, since {dialect.sign}", cure, location)
+        warn(f"the cfg is read as {dialect.title} reads it, since {dialect.reason}", cure, location)
     if dialect.has_long_counter:
         warn(
             "the weights are read as Darknet wrote them in mid-2017, with a longer header than its version says",
@@ -169,7 +176,7 @@ def _values_per_class(heads: dict[Layer, Head]) -> int:
 
 def _last_layer(layers: list[Layer]) -> Outputs:
     last = next((layer for layer in reversed(layers) if layer.kind != "cost"), layers[-1])
-    meaning = OutputMeaning("classes", "[image, class] probabilities") if last.kind == "softmax" else OutputMeaning()
+    meaning = CLASSES if last.kind == "softmax" else OutputMeaning()
     return {last.name: (last.output, meaning)}
 
 
@@ -198,7 +205,7 @@ def _boxes(heads: dict[Layer, Head], options: ReadOptions, taps: dict[str, Node]
             require(agree, "the heads differ in their number of classes", "Use --head native")
     with at(list(heads)[-1].location):
         outputs = boxes_ending([boxes for boxes, _ in decoded], [scores for _, scores in decoded])
-    taps.update({name: node for name, (node, _) in outputs.items()})
+    taps.update(nodes_of(outputs))
     return outputs
 
 

@@ -8,7 +8,7 @@ from netferry.errors import Location, here, warn
 from netferry.formats.darknet_weights import Header, may_have_long_counter, read_header
 from netferry.ir import Weights
 from netferry.readers.darknet.checkpoint import Checkpoint
-from netferry.readers.darknet.dialects import PJREDDIE, Dialect, Reread
+from netferry.readers.darknet.dialects import PJREDDIE, Dialect, OtherDialect
 from netferry.system.files import File
 
 
@@ -62,7 +62,7 @@ class Store:
             return
         surplus = self._file.size - self.needed
         if surplus == 4 and self.header.length == 16 and may_have_long_counter(self._file):
-            raise Reread(replace(self.dialect, has_long_counter=True))
+            raise OtherDialect(replace(self.dialect, has_long_counter=True))
         cause = f"it has {self._file.size:,} bytes where the cfg needs {self.needed:,}"
         if self._ran_out:
             cause = f"the file is too short: {cause}, and runs out in {self._ran_out.layer} (line {self._ran_out.line})"

@@ -15,11 +15,8 @@ from netferry.readers.base import ModelFiles
 from netferry.readers.classes import RARE, fresh_kernel
 from netferry.readers.darknet import network, sections
 
-_BOX_ENTRIES = {
-    "yolo": 5,
-    "gaussian_yolo": 9,
-    "region": 5,
-}  # For each anchor, before its classes. The last is objectness.
+# The values of each anchor that come before its classes. The last is objectness.
+_BOX_ENTRIES = {"yolo": 5, "gaussian_yolo": 9, "region": 5}
 _WIDTH_KEYS = {"convolutional": "filters", "connected": "output"}
 _AFTER_A_CLASSIFIER = ("avgpool", "softmax", "cost", "dropout")
 

@@ -37,7 +37,7 @@ _POOLS: dict[tuple[str, str], _Pool] = {
     ("Flatten", "flatten"): lambda m, x: ops.reshape(x, x.shape[0], -1, 1, 1),
     ("Identity", "identity"): lambda m, x: x,
 }
-_LOWERINGS = {name: (names, name == names[1]) for names in _POOLS for name in names}
+_SPELLINGS = {name: (names, name == names[1]) for names in _POOLS for name in names}
 
 
 def _pool(m: Module, x: Node, settings: Settings, names: tuple[str, str]) -> Node:
@@ -54,12 +54,12 @@ def _pool(m: Module, x: Node, settings: Settings, names: tuple[str, str]) -> Nod
 @module("EmbeddingHead")
 def head(m: Module, x: Node, settings: Settings) -> Node:
     m = replace(m, group_norm=settings.heads.uses_group_norm())
-    names, old_spelling = settings.heads.choice("POOL_LAYER", "GlobalAvgPool", _LOWERINGS)
+    names, old_spelling = settings.heads.choice("POOL_LAYER", "GlobalAvgPool", _SPELLINGS)
     x = _pool(m / "pool_layer", x, settings, names)
     if settings.first_release:
         x = norm(m / "bnneck", x)
     else:
-        # The neck was there by default for as long as the old lowerings were in use.
+        # The neck was there by default for as long as the old spellings were in use.
         x = _neck(m, x, settings.heads.whole("EMBEDDING_DIM", 0, 0), settings.heads.flag("WITH_BNNECK", old_spelling))
     return ops.flatten(x[:, :, :1, :1])
 

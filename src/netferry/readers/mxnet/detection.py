@@ -11,6 +11,7 @@ from netferry.formats.mxnet_symbol import Entry
 from netferry.ir import FLOAT, INDEX, LOWEST, Node, constant, same, shape_text, smaller
 from netferry.readers.mxnet import gluoncv
 from netferry.readers.mxnet.operators import Floats, choice, operator, options_for
+from netferry.readers.shared.boxes import best_rows, centres_of, corners_of, just_below
 
 MULTIBOX = ("_contrib_MultiBoxDetection", "MultiBoxDetection")
 BOX_NMS = ("_contrib_box_nms", "_contrib_box_non_maximum_suppression")
@@ -35,23 +36,11 @@ def multibox_prior(
     return ops.Clip(0, 1)(corners) if clip else corners
 
 
-def corners_of(boxes: Node) -> Node:
-    """From (x, y, width, height)."""
-    centre, half = boxes[..., :2], boxes[..., 2:] * 0.5
-    return ops.concat([centre - half, centre + half], -1)
-
-
-def _centres_of(boxes: Node) -> Node:
-    low, high = boxes[..., :2], boxes[..., 2:]
-    return ops.concat([(low + high) * 0.5, high - low], -1)
-
-
 def _moved(anchors: Node, deltas: Node, *, clip: bool = False) -> Node:
     """Corners of [1, A, 4], moved by [N, A, 4] as SSD does."""
     fits = deltas.rank == 3 and anchors.shape == (1, deltas.shape[1], 4) and deltas.shape[2] == 4
     require(fits, f"anchors of {shape_text(anchors.shape)} do not fit offsets of {shape_text(deltas.shape)}")
-    layer = ops.DetectionOutput("CENTER_SIZE", 0, variance_in_target=True, clip_before=clip)
-    return layer.decode(deltas, ops.reshape(anchors, 1, 1, -1))
+    return ops.DecodeBoxes("CENTER_SIZE", variance_in_target=True, clip=clip)(deltas, ops.reshape(anchors, 1, 1, -1))
 
 
 @operator("_contrib_box_decode")
@@ -70,18 +59,14 @@ def multibox_decoded(scores: Node, offsets: Node, anchors: Node, variances: Floa
     require(len(variances) == 4, "it needs four variances")
     fits = scores.rank == 3 and scores.shape[1] > 1 and offsets.shape == (scores.shape[0], scores.shape[2] * 4)
     require(fits, f"scores of {shape_text(scores.shape)} do not fit offsets of {shape_text(offsets.shape)}")
-    return _moved(anchors, ops.reshape(offsets, scores.shape[0], scores.shape[2], 4) * variances, clip=clip), scores[
-        :, 1:
-    ]
+    deltas = ops.reshape(offsets, scores.shape[0], scores.shape[2], 4) * variances
+    return _moved(anchors, deltas, clip=clip), scores[:, 1:]
 
 
 def _best(rows: Node, keys: Node, count: int) -> tuple[Node, Node]:
     """The rows of [N, R, K] with the highest keys of [N, R, 1], best first, and whether each key is above `LOWEST`."""
-    keys = ops.flatten(keys)
-    order = ops.TopK(count, 1)(keys)
-    found = ops.reshape(ops.GatherAlong(1)(keys, order), *order.shape, 1) > LOWEST
-    spread = ops.Broadcast((*order.shape, rows.shape[2]))(ops.reshape(order, *order.shape, 1))
-    return ops.GatherAlong(1)(rows, spread), found
+    rows, keys = best_rows(rows, keys, count)
+    return rows, keys > LOWEST
 
 
 def _ranks(count: int) -> Node:
@@ -133,8 +118,7 @@ def multibox_detection(
     keys = ops.select(score < threshold, LOWEST, score)
     rows, found = _best(rows, keys, smaller(nms_topk, count) if nms_topk > 0 else count)
     members = None if force_suppress else _members(rows[..., :1], range(classes))
-    just_below = float(np.nextafter(np.float32(nms_threshold), np.float32(0)))  # An equal overlap suppresses too.
-    kept = _survivors(rows[..., 2:], found, members, just_below)
+    kept = _survivors(rows[..., 2:], found, members, just_below(nms_threshold))  # An equal overlap suppresses too.
     return _filled(ops.concat([ops.select(kept, rows[..., :1], -1), rows[..., 1:]], 2), found, count)
 
 
@@ -176,7 +160,7 @@ def box_nms(
     rows, found = _best(rows, ops.select(kept, _ranks(rows.shape[1]), LOWEST), rows.shape[1])
     if choice("out_format", out_format, "corner", "center") != in_format:
         boxes = rows[..., columns]
-        boxes = ops.select(boxes[..., :1] < 0, boxes, corners_of(boxes) if is_centred else _centres_of(boxes))
+        boxes = ops.select(boxes[..., :1] < 0, boxes, corners_of(boxes) if is_centred else centres_of(boxes))
         parts = [rows[..., : columns.start], boxes, rows[..., columns.stop :]]
         rows = ops.concat([part for part in parts if part.shape[2]], 2)
     return ops.reshape(_filled(rows, found, count), *x.shape)

@@ -11,6 +11,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.ir import BOOL, Input, Node, evaluate_nodes, reachable
+from netferry.readers.shared.results import original
 
 _MOST_IDS = 2**24
 
@@ -27,15 +28,9 @@ class Candidates:
         return self.scores[0].shape[2]
 
 
-def _plain(node: Node) -> Node:
-    while isinstance(node.op, ops.Identity):
-        node = node.inputs[0]
-    return node
-
-
 def _parts(node: Node, axis: int) -> list[Node]:
-    node = _plain(node)
-    return list(map(_plain, node.inputs)) if node.op == ops.Concat(axis) else [node]
+    node = original(node)
+    return list(map(original, node.inputs)) if node.op == ops.Concat(axis) else [node]
 
 
 def _columns(node: Node) -> list[Node] | None:
@@ -43,7 +38,7 @@ def _columns(node: Node) -> list[Node] | None:
     return parts if [part.shape[-1] for part in parts] == [1, 1, 4] else None
 
 
-def _is_settled(node: Node) -> bool:
+def _is_mask_or_zeros(node: Node) -> bool:
     """A mask, or the `x * 0` by which GluonCV gets zeros of a shape."""
     factor = node.inputs[1].weights if isinstance(node.op, ops.Mul) else None
     return node.dtype == BOOL or bool(factor and factor.size == 1 and not factor.read().any())
@@ -51,14 +46,14 @@ def _is_settled(node: Node) -> bool:
 
 def _count_up(ids: list[Node]) -> bool:
     """Whether the classes are 0, 1, ... along the first axis of these taken together, except for a mask's -1."""
-    steps = reachable(ids, _is_settled)
+    steps = reachable(ids, _is_mask_or_zeros)
     if any(isinstance(node.op, Input) or math.prod(node.shape) > _MOST_IDS for node in steps):
         return False
-    settled = {used for node in steps for used in node.inputs if _is_settled(used)}
+    leaves = {used for node in steps for used in node.inputs if _is_mask_or_zeros(used)}
     outcomes = []
     for mask in (False, True):
-        known = {node: np.broadcast_to(mask and node.dtype == BOOL, node.shape) for node in settled}
-        values = evaluate_nodes(ids, known) if settled.isdisjoint(ids) else [np.array([[-2]])]
+        known = {node: np.broadcast_to(mask and node.dtype == BOOL, node.shape) for node in leaves}
+        values = evaluate_nodes(ids, known) if leaves.isdisjoint(ids) else [np.array([[-2]])]
         outcomes.append(np.stack(values).reshape(len(values) if len(ids) > 1 else len(values[0]), -1))
     counted = np.arange(len(outcomes[0]))[:, None]
     return (
@@ -75,12 +70,12 @@ def _of_ssd(blocks: list[Node]) -> Candidates | None:
 
 
 def _of_yolo(block: Node) -> tuple[Node, Node] | None:
-    moved = _plain(block.inputs[0]) if isinstance(block.op, ops.Reshape) else block
+    moved = original(block.inputs[0]) if isinstance(block.op, ops.Reshape) else block
     columns = _columns(moved.inputs[0]) if moved.op == ops.Transpose((1, 0, 2, 3, 4)) else None
     if not columns or moved.shape[0] != block.shape[0] or not _count_up(columns[:1]):
         return None
     _, scores, boxes = columns
-    boxes = _plain(boxes.inputs[0]) if isinstance(boxes.op, ops.Broadcast) else boxes
+    boxes = original(boxes.inputs[0]) if isinstance(boxes.op, ops.Broadcast) else boxes
     if boxes.shape[1:] != (*scores.shape[1:-1], 4) or boxes.shape[0] != 1:
         return None
     classes, images = scores.shape[:2]

@@ -10,6 +10,7 @@ from netferry.formats import mxnet_symbol
 from netferry.formats.mxnet_symbol import Entry, Link
 from netferry.readers.mxnet import detection, heads, mathematics, shapes, spatial, weighted
 from netferry.readers.mxnet.operators import OPERATORS, WEIGHTED
+from netferry.readers.shared.walking import inputs_first
 from netferry.system.files import File
 
 _TABLES = (detection, mathematics, shapes, spatial, weighted)  # Importing them fills OPERATORS.
@@ -79,15 +80,7 @@ class Graph:
 
     def needed(self, roots: Iterable[Link]) -> list[int]:
         """The nodes that these depend on, each after its inputs, in the order of a depth-first walk."""
-        order: dict[int, None] = {}
-        pending = [(index, False) for index, _ in reversed(list(roots))]
-        while pending:
-            index, is_ready = pending.pop()
-            if is_ready:
-                order[index] = None
-            elif index not in order:
-                pending += [(index, True), *((used, False) for used, _ in reversed(self.reads(index)))]
-        return list(order)
+        return inputs_first((index for index, _ in roots), lambda index: [used for used, _ in self.reads(index)])
 
     def behind(self, sources: Iterable[int]) -> set[int]:
         """These nodes, and all that depend on them."""
@@ -99,9 +92,16 @@ class Graph:
 
     def uncopied(self, index: int) -> int:
         """The node whose result this one only passes on, or else itself."""
-        while self.nodes[index].op in (*mathematics.COPIES, "MakeLoss"):
-            index = self.nodes[index].inputs[0][0]
-        return index
+        return self._origins.get(index, index)
+
+    @cached_property
+    def _origins(self) -> dict[int, int]:
+        origins: dict[int, int] = {}
+        for index, entry in enumerate(self.nodes):
+            if entry.op in (*mathematics.COPIES, "MakeLoss") and entry.inputs:
+                used, _ = entry.inputs[0]
+                origins[index] = origins.get(used, used)
+        return origins
 
     def of_kind(self, kinds: Iterable[str], among: Iterable[int]) -> list[int]:
         return [index for index in among if self.nodes[index].op in kinds]

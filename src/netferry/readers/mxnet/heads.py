@@ -8,6 +8,7 @@ from netferry.formats.mxnet_symbol import Entry
 from netferry.ir import Node, OutputMeaning
 from netferry.readers.mxnet import detection, gluoncv
 from netferry.readers.mxnet.operators import OPERATORS, options_for
+from netferry.readers.shared.boxes import corners_of
 
 KINDS = (*detection.MULTIBOX, *detection.BOX_NMS)
 MULTIBOX_ROWS = OutputMeaning(layout="[image, row, (class, score, x1, y1, x2, y2)], where a class of -1 means none")
@@ -39,4 +40,4 @@ def decoded(entry: Entry, inputs: Sequence[Node], frame: tuple[int, int] | None)
     else:
         cause = "its rows are not laid out as GluonCV's SSD and YOLOv3 lay them out, so their classes are unknown"
         raise Error(cause, "Use --head native or --head none")
-    return _in_fractions([detection.corners_of(each) if is_centred else each for each in all_boxes], frame), all_scores
+    return _in_fractions([corners_of(each) if is_centred else each for each in all_boxes], frame), all_scores

@@ -10,17 +10,26 @@ from netferry.ir import FLOAT, INDEX, Node, constant, shape_text
 from netferry.readers.mxnet.operators import Ints, Operator, axis_of, choice, operator
 from netferry.readers.mxnet.shapes import dropped
 from netferry.readers.shared import layout
-from netferry.readers.shared.mathematics import log_softmax, over_all_from, reduce_min, softmax, softsign
+from netferry.readers.shared.mathematics import (
+    ceil,
+    hard_sigmoid,
+    log_softmax,
+    over_all_from,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_sum,
+    round_half_away,
+    sign,
+    softmax,
+    softsign,
+)
 
 _Unary = Callable[[Node], Node]
 _Binary = Callable[[Node, Node], Node]
 # Their second input is a label, which is never read.
 LABELLED = ("SoftmaxOutput", "Softmax", "LogisticRegressionOutput", "LinearRegressionOutput", "MAERegressionOutput")
 COPIES = ("_copy", "identity", "BlockGrad", "stop_gradient", "make_loss", *LABELLED[-2:])
-
-
-def _sign(x: Node) -> Node:
-    return ops.cast(x > 0, FLOAT) - ops.cast(x < 0, FLOAT)
 
 
 _ACTIVATIONS: dict[str, _Unary] = {
@@ -45,10 +54,10 @@ _UNARY: dict[str, _Unary] = {
     "reciprocal": lambda x: 1 / x,
     "negative": lambda x: -x,
     "erf": ops.Erf(),
-    "sign": _sign,
+    "sign": sign,
     "floor": ops.Floor(),
-    "ceil": lambda x: -ops.Floor()(-x),
-    "round": lambda x: _sign(x) * ops.Floor()(ops.Abs()(x) + 0.5),
+    "ceil": ceil,
+    "round": round_half_away,
 }
 # By the names that the scalar forms have.
 _BINARY: dict[str, _Binary] = {
@@ -102,11 +111,11 @@ def _reduction(function: Callable[[Node, Ints], Node]) -> Operator:
     return reduced
 
 
-def _index_of_best(sign: int) -> Operator:
+def _index_of_best(*, is_max: bool) -> Operator:
     def index(x: Node, *, axis: int | None = None, keepdims: bool = False) -> Node:
         require(axis is not None, "it has no `axis`")
         along = axis_of(x, axis or 0)
-        y = ops.cast(ops.TopK(1, along)(x if sign > 0 else -x), FLOAT)
+        y = ops.cast(ops.TopK(1, along)(x if is_max else -x), FLOAT)
         return y if keepdims else dropped(y, along)
 
     return index
@@ -125,12 +134,12 @@ for _name, _function in _UNARY.items():
     _register_unary(_name, _function)
 for _name, _combine in _BINARY.items():
     _register_binary(_name, _combine)
-total = operator("sum", "sum_axis")(_reduction(lambda x, axes: ops.ReduceSum(axes)(x)))
-operator("mean")(_reduction(lambda x, axes: ops.ReduceMean(axes)(x)))
-operator("max", "max_axis")(_reduction(lambda x, axes: ops.ReduceMax(axes)(x)))
+total = operator("sum", "sum_axis")(_reduction(reduce_sum))
+operator("mean")(_reduction(reduce_mean))
+operator("max", "max_axis")(_reduction(reduce_max))
 operator("min", "min_axis")(_reduction(reduce_min))
-operator("argmax")(_index_of_best(1))
-operator("argmin")(_index_of_best(-1))
+operator("argmax")(_index_of_best(is_max=True))
+operator("argmin")(_index_of_best(is_max=False))
 operator("softmax")(_normalizing(softmax))
 operator("log_softmax")(_normalizing(log_softmax))
 
@@ -155,8 +164,8 @@ def activation(x: Node, *, act_type: str) -> Node:
 
 
 @operator("hard_sigmoid")
-def hard_sigmoid(x: Node, *, alpha: float = 0.2, beta: float = 0.5) -> Node:
-    return ops.Clip(0, 1)(x * alpha + beta)
+def hard_sigmoid_(x: Node, *, alpha: float = 0.2, beta: float = 0.5) -> Node:
+    return hard_sigmoid(x, alpha, beta)
 
 
 @operator("clip")

@@ -3,21 +3,29 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from netferry.errors import Error, Obstacles, at, require, warn
+from netferry.errors import Error, Obstacles, at, require
 from netferry.formats.mxnet_symbol import Link
 from netferry.ir import Facts, Network, Node, OutputMeaning, Shape
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
-from netferry.readers.heads import Outputs, boxes_ending, nms_ending
-from netferry.readers.inputs import Declared, declare_inputs, own, require_known
+from netferry.readers.heads import (
+    ENDING_NAMES,
+    Outputs,
+    chosen_ending,
+    meanings_of,
+    nodes_of,
+    require_free_names,
+)
+from netferry.readers.inputs import Declared, declare_inputs, given_shape, require_known
 from netferry.readers.mxnet import detection, heads, inputs
 from netferry.readers.mxnet.graph import Graph
 from netferry.readers.mxnet.operators import OPERATORS, WEIGHTED, apply
 from netferry.readers.mxnet.store import Store, require_shape
 from netferry.readers.shared import ports
+from netferry.readers.shared.results import meaning_or_embedding, own
+from netferry.readers.shared.walking import CUT_BEFORE
 from netferry.system import limits
 
-_ENDINGS = ("boxes", "scores", "detections")
 _MOST_NODES = 20 * limits.LAYERS  # Some operators become hundreds of nodes.
 
 
@@ -75,7 +83,7 @@ def _refuse_unknown(graph: Graph, needed: Sequence[int]) -> None:
             cause = (
                 f"the Custom operator {entry.options.get('op_type', '')!r} is Python code that the file does not hold"
             )
-        errors.setdefault(cause, Error(cause, "Cut the network before it with --outputs", graph.location(index)))
+        errors.setdefault(cause, Error(cause, CUT_BEFORE, graph.location(index)))
     if errors:
         raise Obstacles(list(errors.values()))
 
@@ -87,8 +95,6 @@ def _plan(graph: Graph, options: ReadOptions) -> tuple[dict[str, Link], list[int
     if options.head not in (None, "native"):
         replaced = graph.of_kind(heads.KINDS, graph.needed(links))
         behind = graph.behind(replaced)
-        if not replaced:
-            warn("it has no MultiBoxDetection or box_nms, so --head changes nothing")
         for index in replaced:
             if any(used in behind for used, _ in graph.reads(index)):
                 cause = "it depends on an earlier detection layer, which --head would replace"
@@ -99,7 +105,7 @@ def _plan(graph: Graph, options: ReadOptions) -> tuple[dict[str, Link], list[int
     if not options.outputs:
         return {graph.name(link): link for link in links}, replaced
     # Only what is asked for is read, so that --outputs can cut off what cannot be converted.
-    asked = {name: graph.link(name) for name in options.outputs if not (replaced and name in _ENDINGS)}
+    asked = {name: graph.link(name) for name in options.outputs if not (replaced and name in ENDING_NAMES)}
     layers = [name for name, entry in zip(graph.names, graph.nodes, strict=True) if not entry.is_variable]
     require_known("--outputs", [name for name, link in asked.items() if not link], "layer", layers)
     return {name: link for name, link in asked.items() if link}, replaced if len(asked) < len(options.outputs) else []
@@ -108,7 +114,7 @@ def _plan(graph: Graph, options: ReadOptions) -> tuple[dict[str, Link], list[int
 def _declare(
     graph: Graph, store: Store, needed: Sequence[int], names: Sequence[str], options: ReadOptions
 ) -> dict[str, Node]:
-    shapes = {name: options.input_shape.get(name) or options.input_shape.get("", ()) for name in names}
+    shapes = {name: given_shape(options, name) for name in names}
     if len(names) == 1 and not options.input_shape:
         probe = ReadOptions(outputs=options.outputs, head=options.head)
         raise ports.missing_shape(
@@ -127,7 +133,7 @@ def _declare(
 def _frame(given: Mapping[str, Node]) -> tuple[int, int] | None:
     """The height and width of the first input that is an image."""
     for node in given.values():
-        if layout := ports.input_meaning(node.shape).layout:
+        if layout := ports.image_layout(node.shape):
             return node.shape[layout.index("H")], node.shape[layout.index("W")]
     return None
 
@@ -143,13 +149,12 @@ def _ending(
         boxes += more_boxes
         scores += more_scores
     with at(graph.location(replaced[-1])):
-        outputs = boxes_ending(boxes, scores)
-        return outputs if options.head == "boxes" else nms_ending(outputs, options)
+        return chosen_ending(boxes, scores, options)
 
 
 def _meaning(graph: Graph, index: int, node: Node) -> OutputMeaning:
     is_multibox = graph.nodes[graph.uncopied(index)].op in detection.MULTIBOX
-    return heads.MULTIBOX_ROWS if is_multibox else ports.output_meaning(node)
+    return heads.MULTIBOX_ROWS if is_multibox else meaning_or_embedding(node)
 
 
 def _build(graph: Graph, store: Store, options: ReadOptions) -> Network:
@@ -165,12 +170,11 @@ def _build(graph: Graph, store: Store, options: ReadOptions) -> Network:
         if not graph.nodes[index].is_variable:
             walk.add(index)
     ended = _ending(graph, walk, replaced, given, options) if replaced else {}
-    if taken := sorted(ended.keys() & {*wanted, *given}):
-        raise Error(f"--head {options.head} adds the output {taken[0]!r}, and that name is taken", "Use --head none")
-    outputs = {name: node for name, (node, _) in ended.items()}
+    require_free_names(ended, [*wanted, *given], options)
+    outputs = nodes_of(ended)
     taps = {name: node for name, node in walk.taps.items() if name not in outputs} | outputs
     outputs |= {name: walk.value(link) for name, link in wanted.items()}
     meanings = {name: _meaning(graph, index, outputs[name]) for name, (index, _) in wanted.items()}
-    meanings |= {name: meaning for name, (_, meaning) in ended.items()}
+    meanings |= meanings_of(ended)
     facts = Facts(is_undecoded=options.head is None and bool(graph.of_kind(heads.KINDS, needed)))
     return Network(given, outputs, meanings, taps, facts=facts)

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from netferry.errors import Error, either, require, warn
 from netferry.ir import Node, Shape, shape_text
+from netferry.readers.shared.walking import accepts
 from netferry.system import limits
 
 Ints = tuple[int, ...]
@@ -103,10 +104,8 @@ def options_for(function: Operator, given: Mapping[str, str]) -> dict[str, Any]:
 
 def apply(function: Operator, arguments: Sequence[object], options: Mapping[str, str]) -> Node | Sequence[Node]:
     values = options_for(function, options)
-    try:
-        _signature(function).bind(*arguments, **values)
-    except TypeError:
-        raise Error(f"it cannot take {sum(isinstance(each, Node) for each in arguments)} inputs") from None
+    inputs = sum(isinstance(each, Node) for each in arguments)
+    require(accepts(function, len(arguments)), f"it cannot take {inputs} inputs")
     return function(*arguments, **values)
 
 

@@ -4,17 +4,14 @@ import math
 from collections.abc import Callable
 from functools import reduce
 
-import numpy as np
-
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import Node, is_open, shape_text
+from netferry.ir import Node, shape_text
 from netferry.readers.mxnet.operators import Ints, Stored, choice, operator
 from netferry.readers.mxnet.weighted import bilinear_upsampling, window_of
 from netferry.readers.shared import windows
 from netferry.readers.shared.layout import padded_from_itself
-
-_EXACT_DENOMINATOR = 1024
+from netferry.readers.shared.resampling import scaled_size
 
 
 def _lp(x: Node, power: int, total: Callable[[Node], Node]) -> Node:
@@ -69,15 +66,6 @@ def upsampling(
     return reduce(ops.Add(), parts) if is_sum else ops.concat(parts, 1)
 
 
-def _scaled(size: int, scale: float) -> int:
-    require(0 < scale < 2**16, f"its scale cannot be {scale}")
-    if not is_open(size):
-        return int(np.float32(size) * np.float32(scale))
-    top, bottom = scale.as_integer_ratio()
-    require(bottom <= _EXACT_DENOMINATOR, f"a scale of {scale} needs a fixed size", "Convert with that size fixed")
-    return size * top // bottom
-
-
 @operator("_contrib_BilinearResize2D")
 def bilinear_resize(
     x: Node, like: Node | None = None, *, height: int = 1, width: int = 1, scale_height: float | None = None,
@@ -88,8 +76,8 @@ def bilinear_resize(
         require(like, "it has no second input to take its size from")
         height, width = ops.map_shape(like or x)[2:]
     else:
-        height = height if scale_height is None else _scaled(old_height, scale_height)
-        width = width if scale_width is None else _scaled(old_width, scale_width)
+        height = height if scale_height is None else scaled_size(old_height, scale_height)
+        width = width if scale_width is None else scaled_size(old_width, scale_width)
     return ops.Bilinear((height, width), "align_corners" if align_corners else "half_pixel")(x)
 
 
@@ -113,7 +101,7 @@ def pad(x: Node, *, mode: str, pad_width: Ints, constant_value: float = 0.0) -> 
     before, after = pad_width[::2], pad_width[1::2]
     if choice("mode", mode, "constant", "edge", "reflect") == "constant":
         return ops.Pad(before, after, constant_value)(x)
-    return padded_from_itself(x, before, after, reflect=mode == "reflect")
+    return padded_from_itself(x, before, after, mode)
 
 
 @operator("depth_to_space")

@@ -9,8 +9,6 @@ from netferry.readers.mxnet.operators import Ints, Stored, axis_of, choice, oper
 from netferry.readers.shared import layout, mathematics
 from netferry.readers.shared.windows import deconvolve
 
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
-
 
 def window_of(x: Node, kernel: Ints, stride: Ints, pad: Ints, dilate: Ints, layout: str) -> ops.Window:
     choice("layout", layout, "NCW", "NCHW", "NCDHW")
@@ -93,7 +91,7 @@ def leaky_relu(
         "leaky": lambda: ops.LeakyRelu(slope)(x),
         "rrelu": lambda: ops.LeakyRelu((lower_bound + upper_bound) / 2)(x),
         "elu": lambda: ops.Elu(slope)(x),
-        "selu": lambda: ops.Elu(_SELU_ALPHA)(x) * _SELU_SCALE,
+        "selu": lambda: mathematics.selu(x),
         "gelu": lambda: ops.Gelu()(x),
         "prelu": lambda: mathematics.prelu(x, stored(1, x.shape[1:2] or x.shape, (1,))),
     }

@@ -9,13 +9,19 @@ from netferry.errors import require
 from netferry.ir import FLOAT, Node, Op, is_open, shape_text
 from netferry.readers.onnx import tensors
 from netferry.readers.onnx.call import Call, lift_only, lifts
-from netferry.readers.shared.mathematics import log_softmax
+from netferry.readers.shared.layout import without_axes
+from netferry.readers.shared.mathematics import (
+    ceil,
+    hard_sigmoid,
+    log_softmax,
+    over_all_from,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_sum,
+)
 
 _UNBOUNDED = 3.4e38  # Clip's defaults before opset 11 are float32's ends.
-
-
-def _hard_sigmoid(x: Node, alpha: float, beta: float) -> Node:
-    return ops.Clip(0, 1)(x * alpha + beta)
 
 
 def _gelu(call: Call, x: Node) -> Node:
@@ -25,11 +31,11 @@ def _gelu(call: Call, x: Node) -> Node:
 
 
 _OF_FLOATS: dict[str, Callable[[Call, Node], Node]] = {
-    "Ceil": lambda call, x: -ops.Floor()(-x),
+    "Ceil": lambda call, x: ceil(x),
     "Elu": lambda call, x: ops.Elu(call["alpha"])(x),
     "Gelu": _gelu,
-    "HardSigmoid": lambda call, x: _hard_sigmoid(x, call["alpha"], call["beta"]),
-    "HardSwish": lambda call, x: x * _hard_sigmoid(x, 1 / 6, 0.5),
+    "HardSigmoid": lambda call, x: hard_sigmoid(x, call["alpha"], call["beta"]),
+    "HardSwish": lambda call, x: x * hard_sigmoid(x, 1 / 6, 0.5),
     "LeakyRelu": lambda call, x: ops.LeakyRelu(call["alpha"])(x),
     "Reciprocal": lambda call, x: 1 / x,
     "Swish": lambda call, x: ops.Swish()(x) if call["alpha"] == 1 else x * ops.Sigmoid()(x * call["alpha"]),
@@ -169,12 +175,9 @@ def _log_sum_exp(x: Node, axes: tuple[int, ...]) -> Node:
 def softmax(call: Call, x: Node) -> Node:
     """Before opset 13 it runs over all the axes from `axis` on."""
     floats_only(x)
-    axis, rows = call.axis(x.rank), x
-    if call.opset < 13 and any(size != 1 or is_open(size) for size in x.shape[axis + 1 :]):
-        rows = ops.reshape(x, *x.shape[:axis], math.prod(x.shape[axis:]))
-    if call.operator == "Softmax":
-        return ops.reshape(ops.Softmax(axis)(rows), *x.shape)
-    return ops.reshape(log_softmax(rows, axis), *x.shape)
+    axis = call.axis(x.rank)
+    function = log_softmax if call.operator == "LogSoftmax" else lambda rows, along: ops.Softmax(along)(rows)
+    return over_all_from(function, x, axis) if call.opset < 13 else function(x, axis)
 
 
 _REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
@@ -182,18 +185,16 @@ _REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
     "ReduceL2": lambda x, axes: ops.Sqrt()(ops.ReduceSum(axes)(x * x)),
     "ReduceLogSum": lambda x, axes: ops.Log()(ops.ReduceSum(axes)(x)),
     "ReduceLogSumExp": _log_sum_exp,
-    "ReduceMax": lambda x, axes: ops.ReduceMax(axes)(x),
-    "ReduceMean": lambda x, axes: ops.ReduceMean(axes)(x),
-    "ReduceMin": lambda x, axes: -ops.ReduceMax(axes)(-x),
-    "ReduceSum": lambda x, axes: ops.ReduceSum(axes)(x),
+    "ReduceMax": reduce_max,
+    "ReduceMean": reduce_mean,
+    "ReduceMin": reduce_min,
+    "ReduceSum": reduce_sum,
     "ReduceSumSquare": lambda x, axes: ops.ReduceSum(axes)(x * x),
 }
 
 
 def _kept(call: Call, reduced: Node, axes: tuple[int, ...]) -> Node:
-    if call["keepdims"]:
-        return reduced
-    return ops.reshape(reduced, *(size for axis, size in enumerate(reduced.shape) if axis not in axes))
+    return reduced if call["keepdims"] else without_axes(reduced, *axes)
 
 
 @lifts(*_REDUCTIONS)

@@ -11,10 +11,9 @@ from netferry.errors import require, warn
 from netferry.ir import FLOAT, INDEX, DType, Node, constant, is_open, same, shape_text
 from netferry.readers.onnx.call import Call, lift_only, lifts
 from netferry.readers.shared.indexing import clamped_slice, size_vector
-from netferry.readers.shared.layout import pixel_shuffle, tiled
+from netferry.readers.shared.layout import LONGEST_INDEX, pixel_shuffle, tiled, without_axes
 from netferry.system import limits
 
-_LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
 _CONSTANTS: dict[str, DType] = {"value_float": FLOAT, "value_floats": FLOAT, "value_int": INDEX, "value_ints": INDEX}
 
 
@@ -83,7 +82,7 @@ def squeeze(call: Call, x: Node, _: Node | None = None) -> Node:
         warn(cause, "To have it dropped, fix the size with --input-shape")
     axes = call.axes(x.rank) or tuple(axis for axis, size in enumerate(x.shape) if same(size, 1))
     require(all(x.shape[axis] == 1 for axis in axes), f"cannot squeeze axes {list(axes)} of {shape_text(x.shape)}")
-    return ops.reshape(x, *(size for axis, size in enumerate(x.shape) if axis not in axes))
+    return without_axes(x, *axes)
 
 
 @lifts("Unsqueeze")
@@ -129,7 +128,7 @@ def slice_(call: Call, x: Node, *_: Node | None) -> Node:
         if step > 0:
             cuts[axis] = clamped_slice(start, stop, step, size)
         else:
-            lift_only(not is_open((size, start, stop)) and size <= _LONGEST_INDEX)
+            lift_only(not is_open((size, start, stop)) and size <= LONGEST_INDEX)
             x = ops.take(x, range(size)[max(start, -size) : stop : step], axis)
     return x[tuple(cuts)]
 
@@ -198,7 +197,7 @@ def pad(call: Call, x: Node, *_: Node | None) -> Node:
         return ops.Pad(tuple(before), tuple(after), call.number("constant_value", call["value"] or 0))(x)
     for axis, (size, *widths) in enumerate(zip(x.shape, before, after, strict=True)):
         if not same(widths, (0, 0)):
-            lift_only(not is_open((size, *widths)) and size > 0 and size + sum(widths) <= _LONGEST_INDEX)
+            lift_only(not is_open((size, *widths)) and size > 0 and size + sum(widths) <= LONGEST_INDEX)
             x = ops.take(x, np.pad(np.arange(size), widths, mode), axis)  # type: ignore[call-overload]
     return x
 

@@ -10,14 +10,21 @@ from netferry.errors import Error, Location, Obstacles, at, here, require
 from netferry.ir import HALF, Network, Node
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
-from netferry.readers.heads import RAW_MEANINGS, endings
-from netferry.readers.inputs import declare_inputs, meaning_of, own, require_known
+from netferry.readers.heads import (
+    ENDING_NAMES,
+    RAW_MEANINGS,
+    endings,
+    meanings_of,
+    nodes_of,
+    require_free_names,
+)
+from netferry.readers.inputs import declare_inputs, require_known
 from netferry.readers.onnx import elementwise, layers, layout, openvino_domain, ports, quantization, resize, tensors
 from netferry.readers.onnx.call import LIFTERS, Call, Carry, Loose, Scope
 from netferry.readers.onnx.carry import carry
 from netferry.readers.onnx.model import load, names_defined, names_read, nested_nodes, nodes_for, standard_opset
+from netferry.readers.shared.results import meaning_of, own
 
-_ENDINGS = ("boxes", "scores", "detections")
 _TABLES = (elementwise, layers, layout, quantization, resize)  # Importing them fills LIFTERS.
 
 
@@ -30,19 +37,18 @@ def read(files: ModelFiles, options: ReadOptions) -> Network:
     heads, kept = _heads(graph, options)
     fed = {name: meaning for head in heads for name, meaning in zip(head.input, RAW_MEANINGS, strict=False)}
     # Only what is wanted is read, so that --outputs can cut off what we cannot convert.
-    asked = [name for name in options.outputs if not heads or name not in _ENDINGS]
+    asked = [name for name in options.outputs if not heads or name not in ENDING_NAMES]
     is_cut = len(asked) == len(options.outputs) > 0
     own_names = [*(fed if options.head == "none" else ()), *kept]
     wanted = walk.tensors_named(asked) if options.outputs else {name: name for name in own_names}
     heads = [] if is_cut or options.head == "none" else heads
     walk.run([*wanted.values(), *(name for head in heads for name in head.output)])
     ended = endings([walk.output(head.output[0]) for head in heads], options) if heads else {}
-    if taken := sorted(ended.keys() & {*wanted, *inputs}):
-        raise Error(f"--head {options.head} adds the output {taken[0]!r}, and that name is taken", "Use --head none")
-    outputs = {name: node for name, (node, _) in ended.items()}
+    require_free_names(ended, [*wanted, *inputs], options)
+    outputs = nodes_of(ended)
     outputs |= {name: walk.output(tensor, declared.get(tensor)) for name, tensor in wanted.items()}
     meanings = {name: meaning_of(node) for name, node in outputs.items()} | ports.output_meanings(model)
-    meanings |= fed | {name: meaning for name, (_, meaning) in ended.items()}
+    meanings |= fed | meanings_of(ended)
     taps = {name: node for name, node in walk.taps.items() if not (heads and isinstance(node.op, ops.DetectionOutput))}
     taps |= {name: outputs[name] for name in ended}
     aliases = {name: value for name, value in walk.scope.values.items() if isinstance(value, Node)}

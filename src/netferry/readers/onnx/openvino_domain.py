@@ -11,6 +11,7 @@ from netferry import ops
 from netferry.errors import Error, require, warn
 from netferry.ir import FLOAT, Node, shape_text
 from netferry.readers.onnx.call import attribute_value
+from netferry.readers.shared.boxes import prior_variances
 
 DOMAIN = "org.openvinotoolkit"
 _MOST_SIZES = 1024
@@ -31,11 +32,6 @@ def _normalize(given: _Settings, x: Node, weight: Node) -> Node:
     return y * ops.along_channels(ops.reshape(weight, count), x)
 
 
-def _variances(given: _Settings) -> tuple[float, ...]:
-    variances: tuple[float, ...] = given["variance"] or (0.1,)
-    return variances * 4 if len(variances) == 1 else variances
-
-
 def _prior_box(given: _Settings, features: Node, image: Node) -> Node:
     step = given["step"]
     op = ops.PriorBox(
@@ -46,7 +42,7 @@ def _prior_box(given: _Settings, features: Node, image: Node) -> Node:
         steps=(step, step) if step else None,
         offset=given["offset"] if step else 0.5,
         clip=bool(given["clip"]),
-        variances=_variances(given),
+        variances=prior_variances(given["variance"]),
     )
     return op(ops.cast(features, FLOAT), image)
 
@@ -59,7 +55,7 @@ def _prior_box_clustered(given: _Settings, features: Node, image: Node) -> Node:
         steps=steps if any(steps) else None,
         offset=given["offset"],
         clip=bool(given["clip"]),
-        variances=_variances(given),
+        variances=prior_variances(given["variance"]),
     )
     return op(ops.cast(features, FLOAT), image)
 

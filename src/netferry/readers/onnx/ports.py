@@ -7,8 +7,9 @@ from onnx import ModelProto, ValueInfoProto
 from netferry.errors import require, warn
 from netferry.ir import DType, InputMeaning, OutputMeaning, metadata
 from netferry.options import ReadOptions
-from netferry.readers.inputs import Declared
+from netferry.readers.inputs import Declared, given_shape
 from netferry.readers.onnx import tensors
+from netferry.readers.shared.ports import image_layout
 
 
 def _metadata(model: ModelProto) -> dict[str, str]:
@@ -19,8 +20,7 @@ def _input_meaning(shape: tuple[int | str, ...] | None, dtype: DType, recorded: 
     is_map = shape is not None and len(shape) == 4
     if recorded:
         return recorded if is_map else replace(recorded, layout=None)
-    layouts = [name for name, axis in (("NCHW", 1), ("NHWC", 3)) if is_map and shape and shape[axis] in (1, 3)]
-    return InputMeaning(layouts[0] if layouts else None, range=(0, 255) if dtype == "uint8" else None)
+    return InputMeaning(image_layout(shape or ()), range=(0, 255) if dtype == "uint8" else None)
 
 
 def _shape(port: ValueInfoProto) -> tuple[int | str, ...] | None:
@@ -40,7 +40,7 @@ def declared_inputs(model: ModelProto, options: ReadOptions) -> dict[str, Declar
         if port.name not in stored:
             require(port.name and port.type.HasField("tensor_type"), f"the input {port.name!r} is not a tensor")
             shape, dtype = _shape(port), tensors.element_type(port.type.tensor_type.elem_type)
-            given = options.input_shape.get(port.name, options.input_shape.get(""))
+            given = given_shape(options, port.name)
             meaning = _input_meaning(given or shape, dtype, recorded.get(port.name))
             declared[port.name] = Declared(shape, meaning, dtype)
             batches |= {size for size in (given or shape or ())[:1] if isinstance(size, str) and size}

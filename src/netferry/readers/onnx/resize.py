@@ -12,9 +12,9 @@ from netferry import ops
 from netferry.errors import require
 from netferry.ir import Array, Node, constant, is_open, same, shape_text
 from netferry.readers.onnx.call import Call, lift_only, lifts
+from netferry.readers.shared.resampling import is_exact, scaled_size
 
 _LONGEST_AXIS = 2**20
-_EXACT_DENOMINATOR = 1024
 _COORDINATES = ("asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners")
 _RARE_COORDINATES = ("tf_half_pixel_for_nn", "tf_crop_and_resize")
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
@@ -59,8 +59,8 @@ def _scaled(old: int, scale: float) -> _Axis:
     require(0 < scale < 2**31, f"its scale cannot be {scale}")
     lift_only(not is_open(scale))
     top, bottom = float(scale).as_integer_ratio()
-    lift_only(bottom <= _EXACT_DENOMINATOR or not is_open(old))
-    new = old * top // bottom if is_open(old) else int(np.float32(old) * np.float32(scale))
+    lift_only(is_exact(scale) or not is_open(old))
+    new = scaled_size(old, scale)
     return _Axis(old, new, None if same(new * bottom, old * top) else scale)
 
 

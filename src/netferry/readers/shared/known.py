@@ -14,12 +14,12 @@ import numpy as np
 from netferry import ops
 from netferry.ir import Array, Input, Node, is_open, larger, reachable, same, smaller
 from netferry.ir.evaluate import apply
+from netferry.readers.shared.resampling import is_exact
 
 _SMALL = 2**16
 _SHAPE_VALUES = 256
 _MOST_HELD = 2**23  # Values in all. Past that, only tensors of a shape's size are worked out.
 _LONGEST_FORMULA = 2000  # In characters. Repeated squaring would otherwise never end.
-_EXACT_DENOMINATOR = 1024  # A size times such a fraction is exact in float32.
 
 
 class _Unknown(Exception):
@@ -33,7 +33,7 @@ class _Ratio:
 
     @classmethod
     def of(cls, value: Any) -> "_Ratio":
-        if isinstance(value, float) and math.isfinite(value) and value.as_integer_ratio()[1] <= _EXACT_DENOMINATOR:
+        if isinstance(value, float) and math.isfinite(value) and is_exact(value):
             return cls(*value.as_integer_ratio())
         if isinstance(value, int | _Ratio):
             return cls(value) if isinstance(value, int) else value

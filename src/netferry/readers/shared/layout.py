@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import Node, Shape, is_open, same, shape_text
+from netferry.ir import INDEX, Node, Shape, is_open, same, shape_text
 
 LONGEST_INDEX = 2**20  # Of the index lists that stand in for reversing and mirroring.
 
@@ -17,7 +17,10 @@ def picked(x: Node, axis: int, indices: range) -> Node:
 
 
 def flipped(x: Node, axis: int) -> Node:
-    return x if same(x.shape[axis], 1) else picked(x, axis, range(x.shape[axis])[::-1])
+    size = x.shape[axis]
+    if is_open(size) or size > LONGEST_INDEX:
+        return ops.Gather(axis)(x, ops.Sizes((size - 1,), INDEX)() - ops.Range(size, INDEX)())
+    return x if size == 1 else picked(x, axis, range(size)[::-1])
 
 
 def swapped(x: Node, first: int, second: int) -> Node:
@@ -58,25 +61,25 @@ def pixel_shuffle(x: Node, block: int) -> Node:
     return ops.DepthToSpace(block)(ops.ChannelShuffle(channels)(x) if channels > 1 else x)
 
 
-def _border(x: Node, axis: int, width: int, *, at_end: bool, reflect: bool) -> Node:
+def _border(x: Node, axis: int, width: int, mode: str, *, at_end: bool) -> Node:
     size = x.shape[axis]
-    if reflect:
-        require(
-            width < size, f"it cannot mirror {width} places of a map of {shape_text(x.shape)}", "Use a larger input"
-        )
-        start = size - 1 - width if at_end else 1
-        return flipped(ops.narrow(x, axis, start, start + width), axis)
-    require(width <= LONGEST_INDEX, f"its padding of {width:,} is absurdly large")
-    start = size - 1 if at_end else 0
-    edge = ops.narrow(x, axis, start, start + 1)
-    return edge if width == 1 else ops.take(edge, [0] * width, axis)
+    if mode == "edge":
+        require(width <= LONGEST_INDEX, f"its padding of {width:,} is absurdly large")
+        start = size - 1 if at_end else 0
+        edge = ops.narrow(x, axis, start, start + 1)
+        return edge if width == 1 else ops.take(edge, [0] * width, axis)
+    skipped = 1 if mode == "reflect" else 0
+    cause = f"it cannot mirror {width} places of a map of {shape_text(x.shape)}"
+    require(width + skipped <= size, cause, "Use a larger input")
+    start = size - skipped - width if at_end else skipped
+    return flipped(ops.narrow(x, axis, start, start + width), axis)
 
 
-def padded_from_itself(x: Node, before: Shape, after: Shape, *, reflect: bool) -> Node:
-    """With its mirror image, or else with copies of its edge. Only the borders are gathered, so sizes may be open."""
+def padded_from_itself(x: Node, before: Shape, after: Shape, mode: str) -> Node:
+    """NumPy's `pad`, in the mode edge, reflect or symmetric. Only the borders are gathered, so sizes may be open."""
     require(min(before + after, default=0) >= 0, "padding cannot be negative")
     for axis, (first, last) in enumerate(zip(before, after, strict=True)):
-        leading = [_border(x, axis, first, at_end=False, reflect=reflect)] if first else []
-        trailing = [_border(x, axis, last, at_end=True, reflect=reflect)] if last else []
+        leading = [] if same(first, 0) else [_border(x, axis, first, mode, at_end=False)]
+        trailing = [] if same(last, 0) else [_border(x, axis, last, mode, at_end=True)]
         x = ops.concat([*leading, x, *trailing], axis)
     return x

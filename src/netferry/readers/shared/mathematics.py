@@ -1,9 +1,12 @@
 """Functions that are plain arithmetic over the ops."""
 
+import math
 from collections.abc import Callable
 
 from netferry import ops
 from netferry.ir import Node, same
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def log_softmax(x: Node, axis: int) -> Node:
@@ -21,11 +24,44 @@ def over_all_from(function: Callable[[Node, int], Node], x: Node, axis: int) -> 
     """A softmax or the like, over this axis and all the later ones together."""
     if all(same(size, 1) for size in x.shape[axis + 1 :]):
         return function(x, axis)
-    return ops.reshape(function(ops.reshape(x, *x.shape[:axis], -1), axis), *x.shape)
+    return ops.reshape(function(ops.reshape(x, *x.shape[:axis], math.prod(x.shape[axis:])), axis), *x.shape)
 
 
 def softsign(x: Node) -> Node:
     return x / (ops.Abs()(x) + 1)
+
+
+def selu(x: Node, alpha: float = _SELU_ALPHA, scale: float = _SELU_SCALE) -> Node:
+    return ops.Elu(alpha)(x) * scale
+
+
+def hard_sigmoid(x: Node, slope: float, offset: float) -> Node:
+    return ops.Clip(0, 1)(x * slope + offset)
+
+
+def sign(x: Node) -> Node:
+    return ops.cast(x > 0, x.dtype) - ops.cast(x < 0, x.dtype)
+
+
+def ceil(x: Node) -> Node:
+    return -ops.Floor()(-x)
+
+
+def round_half_away(x: Node) -> Node:
+    """As C rounds: halves go away from zero."""
+    return ops.select(x > 0, ops.Floor()(x + 0.5), -ops.Floor()(0.5 - x))
+
+
+def reduce_sum(x: Node, axes: tuple[int, ...]) -> Node:
+    return ops.ReduceSum(axes)(x)
+
+
+def reduce_mean(x: Node, axes: tuple[int, ...]) -> Node:
+    return ops.ReduceMean(axes)(x)
+
+
+def reduce_max(x: Node, axes: tuple[int, ...]) -> Node:
+    return ops.ReduceMax(axes)(x)
 
 
 def reduce_min(x: Node, axes: tuple[int, ...]) -> Node:

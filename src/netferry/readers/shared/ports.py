@@ -1,12 +1,10 @@
-"""The inputs and outputs of formats that describe neither."""
+"""Guesses at an input that its file does not describe: whether it is an image, and which shapes the weights fit."""
 
 import itertools
 from collections.abc import Callable, Sequence
 
-from netferry import ops
 from netferry.errors import Error, either
-from netferry.ir import InputMeaning, Network, Node, OutputMeaning, Shape, shape_text
-from netferry.readers.inputs import meaning_of
+from netferry.ir import InputMeaning, Network, Shape, shape_text
 
 # The sides of square images that published networks take, the likeliest first.
 _SIDES = (
@@ -14,28 +12,20 @@ _SIDES = (
     16, 20, 36, 40, 56, 60, 72, 80, 144, 240, 331, 416,
 )  # fmt: skip
 _SUGGESTIONS = 3
-_EMBEDDINGS: dict[type, str] = {ops.L2Normalize: ", L2-normalised", ops.BatchNorm: ", not L2-normalised"}
+
+
+def image_layout(shape: Sequence[int | str]) -> str | None:
+    """NCHW or NHWC, if the shape is that of a grey or colour image."""
+    layouts = ("NCHW", "NHWC") if len(shape) == 4 else ()
+    return next((layout for layout in layouts if shape[layout.index("C")] in (1, 3)), None)
 
 
 def input_meaning(shape: Shape, values: tuple[float, float] | None = None) -> InputMeaning:
-    """An image, if the shape is that of one. These frameworks load images as RGB."""
-    for layout, axis in (("NCHW", 1), ("NHWC", 3)):
-        if len(shape) == 4 and shape[axis] in (1, 3):
-            return InputMeaning(
-                layout, "RGB" if shape[axis] == 3 else "grey", values, channels_assumed=shape[axis] == 3
-            )
-    return InputMeaning(range=values)
-
-
-def output_meaning(node: Node) -> OutputMeaning:
-    """A vector that ends in a normalisation is an embedding, as in OpenFace and ArcFace."""
-    maker = node
-    while isinstance(maker.op, ops.Identity | ops.Reshape) and maker.inputs[0].shape[-1:] == node.shape[-1:]:
-        maker = maker.inputs[0]
-    if maker.rank == 2 and node.rank <= 2 and type(maker.op) in _EMBEDDINGS:
-        axes = "[image, feature]" if node.rank == 2 else "[feature]"
-        return OutputMeaning("embedding", axes + _EMBEDDINGS[type(maker.op)])
-    return meaning_of(maker if maker.shape == node.shape else node)
+    """For a framework that loads images as RGB."""
+    if not (layout := image_layout(shape)):
+        return InputMeaning(range=values)
+    is_colour = shape[layout.index("C")] == 3
+    return InputMeaning(layout, "RGB" if is_colour else "grey", values, channels_assumed=is_colour)
 
 
 def image_shapes(channels: int, *, channels_last: bool = False) -> list[Shape]:

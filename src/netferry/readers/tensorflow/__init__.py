@@ -1,7 +1,7 @@
 """The TensorFlow reader: a frozen graph as TensorFlow computes it or, with a .pbtxt, as OpenCV 4.14 does."""
 
 from netferry.readers.base import Reader, beside
-from netferry.readers.tensorflow.signs import recognise
+from netferry.readers.tensorflow.recognition import recognise
 from netferry.system.files import File
 
 

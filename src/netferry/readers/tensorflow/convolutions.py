@@ -8,11 +8,12 @@ import numpy as np
 from netferry import ops
 from netferry.errors import Error, require
 from netferry.ir import LOWEST, Array, Node, Shape, Weights, constant, is_open, larger, same, shape_text
+from netferry.readers.shared.results import original
 from netferry.readers.tensorflow import kernels, windows
 from netferry.readers.tensorflow.call import Call, builds, floats
 from netferry.readers.tensorflow.indexing import mirror_pad
 from netferry.readers.tensorflow.resampling import bilinear
-from netferry.readers.tensorflow.tensors import NCHW, Tensor, original
+from netferry.readers.tensorflow.tensors import NCHW, Tensor
 
 _LONGEST_ROW = 2**22
 
@@ -113,13 +114,13 @@ def _matrices(x: Tensor, is_transposed: bool) -> Node:
     return x.view((*range(x.rank - 2), *last))
 
 
-def _unturned(x: Node) -> tuple[Node, Array]:
+def _flattened_channels_first(x: Node) -> tuple[Node, Array]:
     """Rows that are a map flattened in NHWC order, flattened as it lies instead, and where each value then is."""
     flat, places = original(x), np.arange(x.shape[1])
-    turned = original(flat.inputs[0]) if isinstance(flat.op, ops.Reshape) else flat
-    if turned.op != ops.Transpose((0, 2, 3, 1)) or not same(turned.shape[0], x.shape[0]):
+    transposed = original(flat.inputs[0]) if isinstance(flat.op, ops.Reshape) else flat
+    if transposed.op != ops.Transpose((0, 2, 3, 1)) or not same(transposed.shape[0], x.shape[0]):
         return x, places
-    return ops.flatten(turned.inputs[0]), places.reshape(turned.shape[3], -1).T.reshape(-1)
+    return ops.flatten(transposed.inputs[0]), places.reshape(transposed.shape[3], -1).T.reshape(-1)
 
 
 def _dense(call: Call, x: Node, kernel: Tensor, stored: Weights, bias: Tensor | None) -> Node:
@@ -132,7 +133,7 @@ def _dense(call: Call, x: Node, kernel: Tensor, stored: Weights, bias: Tensor | 
         or is_open(x.shape[1])
     ):
         return ops.Linear()(x, *_weights(call, _outputs_first(call, kernel), bias))
-    nodes, places = zip(*map(_unturned, parts), strict=True)
+    nodes, places = zip(*map(_flattened_channels_first, parts), strict=True)
     starts = itertools.accumulate(map(len, places), initial=0)
     matrix = kernels.outputs_first(stored, np.concatenate([each + next(starts) for each in places]))
     return ops.Linear()(x if nodes == parts else ops.concat(nodes, 1), *_weights(call, constant(matrix.finite()), bias))
@@ -141,16 +142,18 @@ def _dense(call: Call, x: Node, kernel: Tensor, stored: Weights, bias: Tensor | 
 @builds("MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3")
 def product(call: Call, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     floats(a, b)
-    turns_a, turns_b = map(call.flag, ("transpose_a", "transpose_b") if call.op == "MatMul" else ("adj_x", "adj_y"))
+    transposes_a, transposes_b = map(
+        call.flag, ("transpose_a", "transpose_b") if call.op == "MatMul" else ("adj_x", "adj_y")
+    )
     stored = call.weights(b) if b.rank == 2 else None
-    if stored and a.rank == 2 and turns_b:
-        return Tensor.of(ops.Linear()(_matrices(a, turns_a), *_weights(call, constant(stored.finite()), bias)))
+    if stored and a.rank == 2 and transposes_b:
+        return Tensor.of(ops.Linear()(_matrices(a, transposes_a), *_weights(call, constant(stored.finite()), bias)))
     if stored and a.rank == 2:
-        return Tensor.of(_dense(call, _matrices(a, turns_a), b, stored, bias))
-    if stored and a.order == NCHW and not (turns_a or turns_b):
+        return Tensor.of(_dense(call, _matrices(a, transposes_a), b, stored, bias))
+    if stored and a.order == NCHW and not (transposes_a or transposes_b):
         pointwise = _outputs_first(call, b, (1, 1, *b.shape))
         return a.holding(ops.Conv(ops.Window.square(1))(a.node, *_weights(call, pointwise, bias)))
-    y = ops.MatMul()(_matrices(a, turns_a), _matrices(b, turns_b))
+    y = ops.MatMul()(_matrices(a, transposes_a), _matrices(b, transposes_b))
     return Tensor.of(y + bias.plain if bias else y)
 
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import INDEX, Node, same, shape_text
+from netferry.ir import Node, same, shape_text
+from netferry.readers.shared.boxes import prior_variances
+from netferry.readers.shared.resampling import sampled
 from netferry.readers.tensorflow.call import OPENCV_BUILDERS, Call, builds, floats
 from netferry.readers.tensorflow.tensors import NCHW, Tensor
 
@@ -15,7 +17,7 @@ _LARGEST_CROP = 1024
 @builds("PriorBox", table=OPENCV_BUILDERS)
 def prior_box(call: Call, features: Tensor, image: Tensor) -> Tensor:
     floats(features)
-    widths, heights, variances = call.numbers("width"), call.numbers("height"), call.numbers("variance") or (0.1,)
+    widths, heights = call.numbers("width"), call.numbers("height")
     least, most = ((float(call.integer(name)),) if call.has(name) else () for name in ("min_size", "max_size"))
     require(len(widths) == len(heights), "it needs one `height` for each `width`")
     require(not (widths and least), "it has both `width` and `min_size`", "Keep one form")
@@ -28,7 +30,7 @@ def prior_box(call: Call, features: Tensor, image: Tensor) -> Tensor:
         steps=(call.number("step"),) * 2 if call.has("step") else None,
         offset=call.number("offset", 0.5),
         clip=call.flag("clip", True),
-        variances=variances * 4 if len(variances) == 1 else variances,
+        variances=prior_variances(call.numbers("variance")),
     )
     return Tensor.of(op(features.view(NCHW), image.view(NCHW)))
 
@@ -62,13 +64,10 @@ def detection_output(call: Call, locations: Tensor, scores: Tensor, priors: Tens
     return Tensor.of(detections if call.node.name in call.scope.graph.ends else op.lower(*operands))
 
 
-def _samples(first: Node, last: Node, count: int, size: int) -> tuple[Node, Node, Node]:
-    """For [boxes, count] points along an axis: the cells on either side, and the second one's share."""
+def _points(first: Node, last: Node, count: int, size: int) -> Node:
+    """[boxes, count], in cells, evenly from one fraction of an axis to another."""
     end = ops.Sizes((size - 1,))()
-    position = first * end + ops.Range(count)() * ((last - first) * end / (count - 1))
-    position = ops.minimum(ops.maximum(position, 0), end)
-    below = ops.Floor()(position)
-    return ops.cast(below, INDEX), ops.cast(ops.minimum(below + 1, end), INDEX), position - below
+    return first * end + ops.Range(count)() * ((last - first) * end / (count - 1))
 
 
 @builds("CropAndResize", table=OPENCV_BUILDERS)
@@ -77,25 +76,12 @@ def crop_and_resize(call: Call, features: Tensor, detections: Tensor, size: Tens
     floats(features, detections)
     call.choice("method", "bilinear")
     call.number("extrapolation_value", 0.0)  # OpenCV never extrapolates.
-    images, channels, height, width = features.view(NCHW).shape
+    images, _, height, width = features.view(NCHW).shape
     require(same(images, 1), "it takes one image at a time", "Use a batch of 1, and no --dynamic batch")
     require(detections.shape[-1:] == (7,), f"{shape_text(detections.shape)} is no list of detections")
     crop = call.sizes(size, "size")
     require(len(crop) == 2 and 1 < min(crop) <= max(crop) <= _LARGEST_CROP, f"it cannot crop to {shape_text(crop)}")
     rows = ops.reshape(detections.plain, -1, 7)
-    count = rows.shape[0]
-    top, bottom, down = (
-        ops.reshape(each, count, -1, 1) for each in _samples(rows[:, 4:5], rows[:, 6:7], crop[0], height)
-    )
-    left, right, across = (
-        ops.reshape(each, count, 1, -1) for each in _samples(rows[:, 3:4], rows[:, 5:6], crop[1], width)
-    )
-    cells, stride = ops.reshape(features.plain, -1, channels), ops.Sizes((width,), INDEX)()
-
-    def mixed(a: Node, b: Node, share: Node) -> Node:
-        return a + (b - a) * ops.reshape(share, *share.shape, 1)
-
-    def line(row: Node) -> Node:
-        return mixed(ops.Gather(0)(cells, row * stride + left), ops.Gather(0)(cells, row * stride + right), across)
-
-    return Tensor(ops.transpose(mixed(line(top), line(bottom), down), *NCHW), NCHW)
+    down = ops.reshape(_points(rows[:, 4:5], rows[:, 6:7], crop[0], height), rows.shape[0], -1, 1)
+    across = ops.reshape(_points(rows[:, 3:4], rows[:, 5:6], crop[1], width), rows.shape[0], 1, -1)
+    return Tensor(sampled(features.view(NCHW), down, across), NCHW)

@@ -9,7 +9,8 @@ from netferry.errors import Error, Location, require
 from netferry.formats import graphdef, graphdef_text
 from netferry.formats.graphdef import GraphDef, NodeDef
 from netferry.readers.base import ModelFiles
-from netferry.readers.tensorflow.signs import refuse_other_kinds
+from netferry.readers.shared.walking import inputs_first
+from netferry.readers.tensorflow.recognition import refuse_other_kinds
 from netferry.system import limits
 from netferry.system.files import File
 
@@ -76,20 +77,14 @@ class Graph:
 
     def ordered(self, names: Iterable[str], controls: bool = True) -> list[NodeDef]:
         """These nodes and all that they read, inputs first. A cycle is left open."""
-        done: dict[str, NodeDef] = {}
-        seen: set[str] = set()
-        pending = [(name, False) for name in reversed(list(names))]
-        while pending:
-            name, is_ready = pending.pop()
-            if is_ready:
-                done[name] = self.nodes[name]
-            elif name not in seen and name in self.nodes:
-                seen.add(name)
-                node = self.nodes[name]
-                read = [*dict(data_inputs(node)), *(control_inputs(node) if controls else ())]
-                pending.append((name, True))
-                pending += [(each, False) for each in reversed(read) if node.op != "NextIteration"]
-        return list(done.values())
+
+        def reads(name: str) -> list[str]:
+            node = self.nodes.get(name)
+            if node is None or node.op == "NextIteration":
+                return []
+            return [*dict(data_inputs(node)), *(control_inputs(node) if controls else ())]
+
+        return [self.nodes[name] for name in inputs_first(names, reads) if name in self.nodes]
 
     def needed(self, names: Iterable[str]) -> list[NodeDef]:
         """The same, in the file's order as far as that is possible."""

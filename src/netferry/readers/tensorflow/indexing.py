@@ -2,9 +2,9 @@
 
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import INDEX, Node, Shape, is_open, same, shape_text
+from netferry.ir import INDEX, Node, Shape, is_open, shape_text
 from netferry.readers.shared.indexing import clamped_slice
-from netferry.readers.shared.layout import flipped, picked
+from netferry.readers.shared.layout import flipped, padded_from_itself, picked
 from netferry.readers.tensorflow.call import Call, builds
 from netferry.readers.tensorflow.layout import expanded
 from netferry.readers.tensorflow.tensors import Tensor
@@ -110,13 +110,5 @@ def pad(call: Call, x: Tensor, paddings: Tensor, value: Tensor | None = None) ->
 
 @builds("MirrorPad")
 def mirror_pad(call: Call, x: Tensor, paddings: Tensor) -> Tensor:
-    edge, node = int(call.choice("mode", "REFLECT", "SYMMETRIC") == "REFLECT"), x.node
-    for axis, (before, after) in enumerate(zip(*_paddings(call, x, paddings), strict=True)):
-        size = node.shape[axis]
-        if same((before, after), (0, 0)):
-            continue
-        require(max(before, after) + edge <= size, f"it mirrors more than the {size} values of an axis")
-        ends = [ops.narrow(node, axis, edge, edge + before), ops.narrow(node, axis, size - edge - after, size - edge)]
-        first, last = ([] if same(end.shape[axis], 0) else [flipped(end, axis)] for end in ends)
-        node = ops.concat([*first, node, *last], axis)
-    return x.holding(node)
+    mode = call.choice("mode", "REFLECT", "SYMMETRIC").lower()
+    return x.holding(padded_from_itself(x.node, *_paddings(call, x, paddings), mode))

@@ -1,4 +1,4 @@
-"""TensorFlow's kernels have their outputs on the last axis, and ours on the first. This turns them in strips."""
+"""TensorFlow's kernels have their outputs on the last axis, and ours on the first. This transposes them in strips."""
 
 import math
 
@@ -8,7 +8,7 @@ from netferry.ir import Array, Weights
 
 _STRIP_BYTES = 68 * 2**20  # Each strip costs a pass over the stored kernel, and is all that is held of it.
 _READ_BYTES = 2**20
-_TILE = 384  # Rows that are turned at once, so that they stay in the processor's cache.
+_TILE = 384  # Rows that are transposed at once, so that they stay in the processor's cache.
 _SLACK = 16  # Spare columns, as rows that are a power of two apart evict each other.
 
 
@@ -46,13 +46,13 @@ class _Strips:
         result = np.empty((stop - start, self.row), self._stored.dtype)
         for first in range(start - start % self._width, stop, self._width):
             low, high = max(start, first), min(stop, first + self._width)
-            self._turn(self._strip(first)[:, low - first : high - first], result[low - start : high - start])
+            self._transpose(self._strip(first)[:, low - first : high - first], result[low - start : high - start])
         if stop == self._outputs:
             self._held = None
         return result.reshape(-1)
 
     @staticmethod
-    def _turn(columns: Array, rows: Array) -> None:
+    def _transpose(columns: Array, rows: Array) -> None:
         tile = max(_TILE, 2**13 // len(rows))
         for start in range(0, len(columns), tile):
             rows[:, start : start + tile] = columns[start : start + tile].T

@@ -10,12 +10,20 @@ from netferry import ops
 from netferry.errors import require
 from netferry.ir import BOOL, FLOAT, INDEX, Node, constant, is_open, same
 from netferry.readers.shared.indexing import size_vector
-from netferry.readers.shared.mathematics import reduce_min, softsign
+from netferry.readers.shared.mathematics import (
+    ceil,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_sum,
+    selu,
+    sign,
+    softsign,
+)
+from netferry.readers.shared.results import original
 from netferry.readers.tensorflow.call import Call, builds, computing_type, floats
 from netferry.readers.tensorflow.graph import COPIES
-from netferry.readers.tensorflow.tensors import Tensor, elementwise, original
-
-_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+from netferry.readers.tensorflow.tensors import Tensor, elementwise
 
 
 def _negation(x: Node) -> Node:
@@ -32,20 +40,20 @@ def _floor_divide(a: Node, b: Node) -> Node:
 _OF_FLOATS: dict[str, Callable[[Node], Node]] = {
     **{name: getattr(ops, name)() for name in ("Elu", "Erf", "Exp", "Floor", "Log", "Relu", "Round")},
     **{name: getattr(ops, name)() for name in ("Sigmoid", "Softplus", "Sqrt", "Tanh")},
-    "Ceil": lambda x: -ops.Floor()(-x),
+    "Ceil": ceil,
     "Erfc": lambda x: 1 - ops.Erf()(x),
     "Inv": lambda x: 1 / x,
     "Reciprocal": lambda x: 1 / x,
     "Relu6": ops.Clip(0, 6),
     "Rint": ops.Round(),
     "Rsqrt": lambda x: 1 / ops.Sqrt()(x),
-    "Selu": lambda x: ops.Elu(_SELU_ALPHA)(x) * _SELU_SCALE,
+    "Selu": selu,
     "Softsign": softsign,
 }
 _UNARY: dict[str, Callable[[Node], Node]] = {
     "Abs": ops.Abs(),
     "Neg": lambda x: -x,
-    "Sign": lambda x: ops.cast(x > 0, x.dtype) - ops.cast(x < 0, x.dtype),
+    "Sign": sign,
     "Square": lambda x: x * x,
 }
 _BINARY: dict[str, Callable[[Node, Node], Node]] = {
@@ -218,9 +226,9 @@ def _product(x: Node, axes: tuple[int, ...]) -> Node:
 
 
 _REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
-    "Sum": lambda x, axes: ops.ReduceSum(axes)(x),
-    "Mean": lambda x, axes: ops.ReduceMean(axes)(x),
-    "Max": lambda x, axes: ops.ReduceMax(axes)(x),
+    "Sum": reduce_sum,
+    "Mean": reduce_mean,
+    "Max": reduce_max,
     "Min": reduce_min,
     "Prod": _product,
     "Any": lambda x, axes: ops.ReduceMax(axes)(ops.cast(x, FLOAT)) > 0.5,

@@ -20,17 +20,24 @@ from netferry.errors import Error, Location, at, require
 from netferry.ir import INDEX, Facts, Layout, Network, Node, OutputMeaning, reachable
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
-from netferry.readers.heads import RAW_MEANINGS, Outputs, endings
+from netferry.readers.heads import (
+    ENDING_NAMES,
+    RAW_MEANINGS,
+    Outputs,
+    endings,
+    meanings_of,
+    nodes_of,
+    require_free_names,
+)
 from netferry.readers.inputs import require_known
-from netferry.readers.shared.ports import output_meaning
+from netferry.readers.shared.results import meaning_or_embedding, original
 from netferry.readers.tensorflow import placeholders, randomness
 from netferry.readers.tensorflow.call import Call
 from netferry.readers.tensorflow.graph import COPIES, Graph, data_inputs, load, location, port
 from netferry.readers.tensorflow.opencv_view import as_opencv_lists, layers
-from netferry.readers.tensorflow.tensors import NCHW, Tensor, original, plain_order
+from netferry.readers.tensorflow.tensors import NCHW, Tensor, plain_order
 from netferry.readers.tensorflow.walk import Walk
 
-_ENDINGS = ("boxes", "scores", "detections")
 _RESULT_TYPES = ("DstT", "out_type", "dtype", "T", "Tparams", "Tidx")  # The first that a node has.
 
 
@@ -83,7 +90,7 @@ def _port(walk: Walk, reference: str) -> tuple[Node, OutputMeaning]:
         result = result if walk.graph.is_opencv_dialect else _as_stated(Call(node, walk.scope), result)
     if walk.graph.nodes[walk.graph.origin(node.name)].op == "DetectionOutput":
         return result, ops.DETECTIONS
-    return result, output_meaning(result)
+    return result, meaning_or_embedding(result)
 
 
 def _nhwc_ports(walk: Walk, names: Iterable[str]) -> frozenset[str]:
@@ -95,14 +102,19 @@ def _nhwc_ports(walk: Walk, names: Iterable[str]) -> frozenset[str]:
     return frozenset(name for name, tensor in maps.items() if tensor.order == NCHW or (is_nhwc and name in made_anew))
 
 
+def _is_switch_side(graph: Graph, name: str) -> bool:
+    origin = graph.nodes[graph.origin(name)]
+    if origin.op == "Identity":  # A copy of a second result is its own origin.
+        return [graph.nodes[each].op for each, _ in data_inputs(origin)] == ["Switch"]
+    return origin.op == "Switch"
+
+
 def _references(walk: Walk, names: Sequence[str]) -> list[str]:
     """Every result of these unread nodes, less the dead ones and the unused side of a Switch."""
     references = []
     for name in names:
-        results, origin = walk.results[name], walk.graph.nodes.get(walk.graph.origin(name))
-        sides = [walk.graph.nodes[each].op for each, _ in data_inputs(origin)] if origin else []
-        is_pivot = origin and (origin.op == "Switch" or (origin.op == "Identity" and sides == ["Switch"]))
-        if isinstance(results, Sequence) and not is_pivot:
+        results = walk.results[name]
+        if isinstance(results, Sequence) and not _is_switch_side(walk.graph, name):
             references += [f"{name}:{index}" if index else name for index in range(len(results))]
     return references
 
@@ -137,7 +149,7 @@ def _taps(walk: Walk, outputs: Mapping[str, Node]) -> dict[str, Tensor]:
 
 def build(graph: Graph, options: ReadOptions) -> Network:
     heads = _replaced_heads(graph, options)
-    asked = [name for name in options.outputs if not (heads and name in _ENDINGS)]
+    asked = [name for name in options.outputs if not (heads and name in ENDING_NAMES)]
     require_known("--outputs", (port(name)[0] for name in asked), "node", graph.nodes)
     if len(asked) == len(options.outputs) > 0:
         heads = []
@@ -148,26 +160,25 @@ def build(graph: Graph, options: ReadOptions) -> Network:
     walk.raise_obstacles([*wanted, *heads])
     references = asked or _references(walk, [name for name in wanted if name not in heads])
     ended = _ending(walk, heads, options)
-    if taken := sorted(ended.keys() & {*references, *inputs}):
-        raise Error(f"--head {options.head} adds the output {taken[0]!r}, and that name is taken", "Use --head native")
+    require_free_names(ended, [*references, *inputs], options)
     ports = ended | {name: _port(walk, name) for name in references}
     used = set(walk.sources([*heads, *(port(name)[0] for name in references)]))
     require(not ports or used & inputs.keys(), "its outputs depend on no input", "Name others with --outputs")
-    outputs = {name: node for name, (node, _) in ports.items()}
+    outputs = nodes_of(ports)
     taps = {name: tensor for name, tensor in _taps(walk, outputs).items() if name not in (*heads, *ended)}
-    turned = {name: tensor.order for name, tensor in taps.items() if tensor.order != plain_order(tensor.rank)}
+    reordered = {name: tensor.order for name, tensor in taps.items() if tensor.order != plain_order(tensor.rank)}
     if graph.has_opencv_view:
-        turned = {name: order for name, order in turned.items() if order != NCHW}
+        reordered = {name: order for name, order in reordered.items() if order != NCHW}
     inputs = {name: node for name, node in inputs.items() if name in used}
     facts = Facts(
         dialect="opencv" if graph.is_opencv_dialect else None,
         nhwc_ports=_nhwc_ports(walk, [*inputs, *references]),
-        tap_layouts={name: Layout(order) for name, order in turned.items() if name not in outputs},
+        tap_layouts={name: Layout(order) for name, order in reordered.items() if name not in outputs},
     )
     return Network(
         inputs,
         outputs,
-        {name: meaning for name, (_, meaning) in ports.items()},
+        meanings_of(ports),
         taps={name: tensor.node for name, tensor in taps.items()} | {name: outputs[name] for name in ended},
         facts=facts,
     )

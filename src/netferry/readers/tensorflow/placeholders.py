@@ -1,7 +1,7 @@
 """A graph's inputs. TensorFlow's keep their own axes, and OpenCV's maps are NCHW."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from netferry.errors import Error, at, require
 from netferry.formats.graphdef import NodeDef
@@ -9,7 +9,7 @@ from netferry.ir import BOOL, FLOAT, InputMeaning, Node, Shape, constant
 from netferry.ops import cast
 from netferry.options import ReadOptions
 from netferry.readers import preprocessing
-from netferry.readers.inputs import Declared, declare_inputs, require_known
+from netferry.readers.inputs import Declared, declare_inputs, shapes_by_name
 from netferry.readers.tensorflow.call import Call, Scope, computing_type
 from netferry.readers.tensorflow.graph import Graph, location
 from netferry.readers.tensorflow.tensors import NCHW, Tensor
@@ -26,12 +26,23 @@ def stated_shape(graph: Graph, node: NodeDef) -> Shape | None:
     return None if shape == () and graph.producer < _SCALARS_SINCE else shape
 
 
-def _is_channels_last(nodes: Sequence[NodeDef], shape: Shape) -> bool:
-    """Going by the first node that cares. Before a Transpose, only the shape can tell."""
-    first = next((node for node in nodes if node.op in _TELL_THE_LAYOUT), None)
-    if first and first.op == "Transpose":
-        return len(shape) != 4 or shape[1] not in (1, 3) or shape[3] in (1, 3)
-    return first is None or first.attributes.get("data_format") != "NCHW"
+@dataclass(frozen=True)
+class _Hints:
+    """What the layers say of all the inputs."""
+
+    first: NodeDef | None  # The first node that cares about the layout.
+    crops: bool  # CropAndResize takes one image at a time.
+
+    @classmethod
+    def of(cls, nodes: Sequence[NodeDef]) -> "_Hints":
+        first = next((node for node in nodes if node.op in _TELL_THE_LAYOUT), None)
+        return cls(first, any(node.op == "CropAndResize" for node in nodes))
+
+    def is_channels_last(self, shape: Shape) -> bool:
+        """Before a Transpose, only the shape can tell."""
+        if self.first and self.first.op == "Transpose":
+            return len(shape) != 4 or shape[1] not in (1, 3) or shape[3] in (1, 3)
+        return self.first is None or self.first.attributes.get("data_format") != "NCHW"
 
 
 def _fixed(name: str, stated: Shape | None, is_nchw: bool) -> Shape:
@@ -47,34 +58,33 @@ def _fixed(name: str, stated: Shape | None, is_nchw: bool) -> Shape:
 
 
 def _declared(
-    graph: Graph, nodes: Sequence[NodeDef], node: NodeDef, given: Shape | None, options: ReadOptions
+    graph: Graph, hints: _Hints, node: NodeDef, given: Shape | None, options: ReadOptions
 ) -> tuple[Declared, bool]:
     """And whether its axes are NCHW, where the graph's own are NHWC."""
     stated, dtype = stated_shape(graph, node), Call(node, Scope(graph)).stored_type("dtype")
     is_map = len(given or stated or "NHWC") == 4
-    last = is_map and _is_channels_last(nodes, (stated if graph.has_opencv_view else given or stated) or ())
-    is_turned = last and graph.has_opencv_view
+    is_nhwc = is_map and hints.is_channels_last((stated if graph.has_opencv_view else given or stated) or ())
+    is_fed_nchw = is_nhwc and graph.has_opencv_view
     if graph.has_opencv_view and given:
         stated = None  # OpenCV does not enforce it.
-    elif is_turned and stated:
+    elif is_fed_nchw and stated:
         stated = tuple(stated[axis] for axis in NCHW)
     if given and stated is not None:
         require(len(given) == len(stated), f"--input-shape has {len(given)} axes, and this input has {len(stated)}")
-        if last and stated[3] not in (-1, given[3]):
+        if is_nhwc and stated[3] not in (-1, given[3]):
             raise Error(f"this input has {stated[3]} channels, on its last axis", "Give --input-shape as NxHxWxC")
-    last = last and not is_turned
-    shape = given or _fixed(node.name, stated, not last)
-    channels = shape[3 if last else 1] if is_map else 0
+    is_nhwc = is_nhwc and not is_fed_nchw
+    shape = given or _fixed(node.name, stated, not is_nhwc)
+    channels = shape[3 if is_nhwc else 1] if is_map else 0
     meaning = InputMeaning(range=(0, 255) if dtype == "uint8" else None)
     if channels in (1, 3):
         colours = "grey" if channels == 1 else "RGB" if dtype == "uint8" else None
         meaning = replace(
-            meaning, layout="NHWC" if last else "NCHW", channels=colours, channels_assumed=colours == "RGB"
+            meaning, layout="NHWC" if is_nhwc else "NCHW", channels=colours, channels_assumed=colours == "RGB"
         )
     is_preprocessed = meaning.layout and (preprocessing.is_wanted(options) or options.layout == "nchw")
     dtype = FLOAT if graph.has_opencv_view or dtype.kind == "f" or is_preprocessed else dtype
-    crops = any(each.op == "CropAndResize" for each in nodes)
-    return Declared(shape, meaning, dtype, channels_last=last, is_one_image=crops), is_turned
+    return Declared(shape, meaning, dtype, channels_last=is_nhwc, is_one_image=hints.crops), is_fed_nchw
 
 
 def _is_phase(graph: Graph, node: NodeDef) -> bool:
@@ -101,17 +111,14 @@ def declare(
                 values[node.name] = Tensor.of(constant(False, BOOL))
             elif node.name in wanted:
                 fed.append(node)
-    given = {name.removesuffix(":0"): shape for name, shape in options.input_shape.items()}
-    if "" in given:
-        cure = f"Give it as NAME=SHAPE, once for each of {', '.join(node.name for node in fed)} that should change"
-        require(len(fed) == len(given) == 1, "--input-shape does not say which input it is for", cure)
-        given = {fed[0].name: given[""]}
-    require_known("--input-shape", given, "input", [node.name for node in fed])
-    declared, turned = {}, {}
+    named = {name.removesuffix(":0"): shape for name, shape in options.input_shape.items()}
+    given = shapes_by_name(named, [node.name for node in fed])
+    hints = _Hints.of(nodes)
+    declared, fed_nchw = {}, {}
     for node in fed:
         with at(location(node)):
             try:
-                declared[node.name], turned[node.name] = _declared(graph, nodes, node, given.get(node.name), options)
+                declared[node.name], fed_nchw[node.name] = _declared(graph, hints, node, given.get(node.name), options)
             except Error as error:
                 values[node.name] = Failed(error)
     inputs = declare_inputs(declared, replace(options, input_shape={})) if declared else {}
@@ -120,7 +127,7 @@ def declare(
             # Few targets can move bytes about, and a graph's first step with an image is to make floats of it.
             is_image = declared[name].meaning.layout and ready.dtype == "uint8"
             tensor = Tensor.of(cast(ready, FLOAT if is_image else computing_type(ready.dtype)))
-            if turned[name]:
+            if fed_nchw[name]:
                 tensor = Tensor(tensor.node, NCHW)
             elif declared[name].channels_last:
                 tensor = Tensor(tensor.view(NCHW), NCHW)

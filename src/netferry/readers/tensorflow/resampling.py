@@ -4,7 +4,8 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import FLOAT, INDEX, Node, Shape, is_open, same, shape_text
+from netferry.ir import FLOAT, INDEX, Node, Shape, same, shape_text
+from netferry.readers.shared.resampling import scaled_size
 from netferry.readers.tensorflow.call import Call, builds
 from netferry.readers.tensorflow.tensors import NCHW, Tensor, folded
 
@@ -59,12 +60,8 @@ def _nearest(x: Tensor, size: Shape, align_corners: bool, half_pixel: bool) -> T
 
 def _scaled(call: Call, size: int, factor: Tensor) -> int:
     number = call.scalar(factor)
-    require(number is not None and 0 < number < _LONGEST_AXIS, "its factors must be positive constants")
-    assert number
-    if number.is_integer():
-        return size * int(number)
-    require(not is_open(size), "its factor is no whole number, so the size cannot stay open", "Leave out --dynamic")
-    return int(np.float32(size) * np.float32(number))
+    require(number is not None, "its factors must be constants")
+    return scaled_size(size, number or 0)
 
 
 @builds("ResizeBilinear", "ResizeNearestNeighbor")

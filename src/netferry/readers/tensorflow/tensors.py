@@ -12,6 +12,7 @@ from netferry import ops
 from netferry.errors import Error
 from netferry.ir import Context, Node, Shape, reachable, same, shape_text
 from netferry.passes.fold_constants import fold_constants
+from netferry.readers.shared.results import original
 
 T = TypeVar("T")
 Order = tuple[int, ...]
@@ -24,13 +25,6 @@ def plain_order(rank: int) -> Order:
 
 def channels_first(rank: int) -> Order:
     return (0, rank - 1, *range(1, rank - 1)) if rank > 2 else plain_order(rank)
-
-
-def original(node: Node) -> Node:
-    """The node that this one is a copy of, or itself."""
-    while isinstance(node.op, ops.Identity):
-        node = node.inputs[0]
-    return node
 
 
 def folded(node: Node) -> Node:

@@ -1,14 +1,13 @@
 """Builds the nodes in order. A node that cannot be built is an obstacle only if an output turns out to need it."""
 
-import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from netferry import ops
 from netferry.errors import Error, Obstacles, at, here, require, warn
 from netferry.formats.graphdef import NodeDef
-from netferry.readers.inputs import own
+from netferry.readers.shared.results import original, own
+from netferry.readers.shared.walking import CUT_BEFORE, accepts, inputs_first
 from netferry.readers.tensorflow import (
     batching,
     convolutions,
@@ -21,18 +20,17 @@ from netferry.readers.tensorflow import (
     randomness,
     resampling,
 )
-from netferry.readers.tensorflow.call import BUILDERS, OPENCV_BUILDERS, Builder, Call, Scope
+from netferry.readers.tensorflow.call import BUILDERS, OPENCV_BUILDERS, Call, Scope
 from netferry.readers.tensorflow.graph import Graph, control_inputs, data_inputs, location
 from netferry.readers.tensorflow.randomness import Noise
-from netferry.readers.tensorflow.signs import FREEZE_CHECKPOINT
-from netferry.readers.tensorflow.tensors import NCHW, Order, Tensor, folded, original, plain_order
+from netferry.readers.tensorflow.recognition import FREEZE_CHECKPOINT
+from netferry.readers.tensorflow.tensors import NCHW, Order, Tensor, folded, plain_order
 
 # Importing them fills the tables of builders.
 _TABLES = (batching, convolutions, detection, indexing, layout, mathematics, normalization, quantization, resampling)
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp", "ReadVariableOp")
 _LOOPS = ("Enter", "RefEnter", "Exit", "LoopCond", "While", "StatelessWhile", "TensorArrayV3")
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall", "If", "StatelessIf")
-_CUT = "Cut the network before it with --outputs"
 # Types, counts of inputs, and hints for TensorFlow's own kernels.
 _HARMLESS = frozenset([
     "N", "U", "Index", "SrcT", "dtype", "index_type", "out_type", "output_type", "shape", "message", "seed", "seed2",
@@ -51,24 +49,16 @@ class Failed:
 Value = Tensor | Noise | Failed | None  # None is dead: it lies on the branch that a Switch did not take.
 
 
-@cache
-def _input_counts(builder: Builder) -> tuple[int, float]:
-    parameters = list(inspect.signature(builder).parameters.values())[1:]
-    named = [each for each in parameters if each.kind != each.VAR_POSITIONAL]
-    least = sum(each.default is each.empty for each in named)
-    return least, len(named) if named == parameters else float("inf")
-
-
 def _unsupported(op: str) -> Error:
     if op in _VARIABLES:
         return Error("this is a variable, so the graph is not frozen and lacks its weights", FREEZE_CHECKPOINT)
     if op in _LOOPS:
-        cure = f"{_CUT}. For a model of the Object Detection API, give OpenCV's text graph (.pbtxt) too"
+        cure = f"{CUT_BEFORE}. For a model of the Object Detection API, give OpenCV's text graph (.pbtxt) too"
         return Error("loops are not supported", cure)
     if op in _CALLS:
         cure = "Freeze the graph with convert_variables_to_constants_v2, which puts the function in its place"
         return Error(f"{op} calls a function, which is not supported", cure)
-    return randomness.refusal() if op.startswith("Random") else Error(f"the op {op} is not supported", _CUT)
+    return randomness.refusal() if op.startswith("Random") else Error(f"the op {op} is not supported", CUT_BEFORE)
 
 
 def _order_in_opencv(call: Call, result: Tensor) -> Order:
@@ -126,7 +116,9 @@ class Walk:
     def _merged(live: Sequence[Value]) -> Sequence[Value] | Failed | None:
         if any(isinstance(value, Failed) for value in live):
             return Failed()
-        require(len(live) < 2, "more than one of its branches may run, and only a constant choice is supported", _CUT)
+        require(
+            len(live) < 2, "more than one of its branches may run, and only a constant choice is supported", CUT_BEFORE
+        )
         return live or None
 
     def _built(self, call: Call, operands: Sequence[Tensor | Noise]) -> Sequence[Value]:
@@ -140,15 +132,14 @@ class Walk:
             require(len(tensors) == 2 and call.values(tensors[1], "condition").size == 1, "it needs one condition")
             return [None, tensors[0]] if call.values(tensors[1], "condition").item() else [tensors[0], None]
         builder = self._builders[call.op]
-        least, most = _input_counts(builder)
-        require(least <= len(tensors) <= most, f"{call.op} cannot take {len(tensors)} inputs")
+        require(accepts(builder, 1 + len(tensors)), f"{call.op} cannot take {len(tensors)} inputs")
         built = builder(call, *tensors)
         for name in call.node.attributes:
             if name not in call.asked and name not in _HARMLESS and not name.startswith("T"):
                 warn(f"the attribute `{name}` of {call.op} is not known, and is ignored")
-        return [self._settled(call, each, tensors) for each in ([built] if isinstance(built, Tensor) else built)]
+        return [self._stamped(call, each, tensors) for each in ([built] if isinstance(built, Tensor) else built)]
 
-    def _settled(self, call: Call, result: Tensor, operands: Sequence[Tensor]) -> Tensor:
+    def _stamped(self, call: Call, result: Tensor, operands: Sequence[Tensor]) -> Tensor:
         """A constant if it can be one, and else a node with this layer's stamp."""
         if not self.scope.known.varies(result.node):
             is_filled = isinstance(result.node.op, ops.Broadcast)
@@ -162,15 +153,13 @@ class Walk:
 
     def sources(self, names: Iterable[str]) -> list[str]:
         """These nodes and all that their values come from. A dead branch gives none."""
-        found: set[str] = set()
-        pending = list(names)
-        while pending:
-            name = pending.pop()
-            if name not in found and self.results.get(name) is not None:
-                found.add(name)
-                read = data_inputs(self.graph.nodes[name])
-                pending += [each for each, index in read if not self._is_dead(each, index)]
-        return [name for name in self.results if name in found]
+
+        def reads(name: str) -> list[str]:
+            inputs = [] if self.results.get(name) is None else data_inputs(self.graph.nodes[name])
+            return [each for each, index in inputs if not self._is_dead(each, index)]
+
+        found = set(inputs_first(names, reads))
+        return [name for name, results in self.results.items() if name in found and results is not None]
 
     def _is_dead(self, name: str, index: int) -> bool:
         results = self.results.get(name)

@@ -3,13 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from netferry.errors import Location, at, warn
+from netferry.errors import Location, at
 from netferry.formats import t7
 from netferry.ir import InputMeaning, Network, Shape
 from netferry.options import ReadOptions
 from netferry.readers.base import ModelFiles
-from netferry.readers.inputs import Declared, declare_inputs
+from netferry.readers.inputs import Declared, declare_inputs, given_shape
 from netferry.readers.shared import ports
+from netferry.readers.shared.results import meaning_or_embedding
 from netferry.readers.torch7.table import name_of
 from netferry.readers.torch7.values import Tensor, Value, flattened
 from netferry.readers.torch7.walk import Reached, Walk, modules
@@ -32,8 +33,6 @@ def top_module(file: File) -> t7.Instance:
 
 def build(root: t7.Instance, file_name: str, options: ReadOptions) -> Network:
     with at(Location(file_name)):
-        if options.head not in (None, "native"):
-            warn("it has no detection layer, so --head changes nothing")
         if not options.input_shape:
             raise ports.missing_shape(
                 _likely_shapes(root), lambda shape: build(root, file_name, ReadOptions(input_shape={"": shape}))
@@ -47,12 +46,12 @@ def build(root: t7.Instance, file_name: str, options: ReadOptions) -> Network:
             result = walk.run(root, (), given if is_list else given[0])
             outputs = {f"output_{index}": each.read() for index, each in enumerate(flattened(result))}
             outputs = {"output": result.read()} if isinstance(result, Tensor) else outputs
-        meanings = {name: ports.output_meaning(node) for name, node in outputs.items()}
+        meanings = {name: meaning_or_embedding(node) for name, node in outputs.items()}
         return Network(inputs, outputs, meanings, walk.taps)
 
 
 def _meaning(root: t7.Instance, name: str, options: ReadOptions) -> InputMeaning:
-    meaning = ports.input_meaning(options.input_shape.get(name) or options.input_shape.get("", ()))
+    meaning = ports.input_meaning(given_shape(options, name))
     if meaning.channels == "RGB" and any(module.kind == "nn.TotalVariation" for module in modules(root)):
         meaning = replace(meaning, channels="BGR")  # It is fast-neural-style's, which prepares images as VGG does.
     return meaning if meaning.layout == "NCHW" else InputMeaning()

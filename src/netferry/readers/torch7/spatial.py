@@ -66,7 +66,7 @@ def padding(mode: str) -> Layer:
         top, bottom, left, right = (max(amount, 0) for amount in amounts)
         before, after = (0, 0, top, left), (0, 0, bottom, right)
         if mode != "zeros":
-            x = layout.padded_from_itself(x, before, after, reflect=mode == "reflect")
+            x = layout.padded_from_itself(x, before, after, mode)
         elif any(before + after):
             x = ops.Pad(before, after)(x)
         return _cropped(x, *(max(-amount, 0) for amount in amounts))

@@ -4,7 +4,15 @@ from collections.abc import Callable, Sequence
 
 from netferry import ops
 from netferry.ir import Node, Op
-from netferry.readers.shared.mathematics import log_softmax, reduce_min, softmax, softsign
+from netferry.readers.shared.mathematics import (
+    log_softmax,
+    reduce_max,
+    reduce_mean,
+    reduce_min,
+    reduce_sum,
+    softmax,
+    softsign,
+)
 from netferry.readers.torch7 import mathematics, shapes, spatial, weighted
 from netferry.readers.torch7.module import Layer, Module, batched
 
@@ -53,9 +61,9 @@ LAYERS: dict[str, Layer] = {
     "Select": shapes.select,
     "Transpose": shapes.transpose,
     "Replicate": shapes.replicate,
-    "Sum": shapes.reduction(lambda x, axes: ops.ReduceSum(axes)(x)),
-    "Mean": shapes.reduction(lambda x, axes: ops.ReduceMean(axes)(x)),
-    "Max": shapes.reduction(lambda x, axes: ops.ReduceMax(axes)(x)),
+    "Sum": shapes.reduction(reduce_sum),
+    "Mean": shapes.reduction(reduce_mean),
+    "Max": shapes.reduction(reduce_max),
     "Min": shapes.reduction(reduce_min),
     "Copy": _plain(ops.Identity()),
     "Dropout": mathematics.dropout,

@@ -6,7 +6,8 @@ from contextlib import suppress
 from netferry.errors import Error, Location, at, here, require
 from netferry.formats import t7
 from netferry.ir import Node, Shape, reachable
-from netferry.readers.inputs import own
+from netferry.readers.shared.results import own
+from netferry.readers.shared.walking import CUT_BEFORE
 from netferry.readers.torch7 import shapes
 from netferry.readers.torch7.containers import CONTAINERS, ROUTES, Container, graph_nodes
 from netferry.readers.torch7.module import Module
@@ -17,7 +18,6 @@ from netferry.system import limits
 KNOWN = frozenset({*CONTAINERS, *ROUTES, *LAYERS, *VIEWS, *JOINS})
 # A module may appear any number of times, so the file's size does not bound the work.
 _MOST_STEPS = 10 * limits.LAYERS
-_CUT = "Cut the network before it with --outputs"
 
 
 class Reached(Exception):
@@ -78,13 +78,13 @@ class Walk:
     def _refuse_unknown(self, saved: t7.Instance) -> None:
         for method in ("updateOutput", "forward"):
             cause = f"it has its own `{method}` as Lua bytecode, which netferry never runs"
-            require(not isinstance(saved.fields.get(method), t7.Function), cause, _CUT)
+            require(not isinstance(saved.fields.get(method), t7.Function), cause, CUT_BEFORE)
         if name_of(saved.kind) in KNOWN:
             return
         is_random = name_of(saved.kind) in RANDOM
         cause = f"{saved.kind} draws random numbers" if is_random else f"the class {saved.kind} is not supported"
         others = {each.kind for each in modules(self._root) if name_of(each.kind) not in KNOWN} - {saved.kind}
-        raise Error(cause + (f". Nor can netferry read {', '.join(sorted(others)[:30])}" if others else ""), _CUT)
+        raise Error(cause + (f". Nor can netferry read {', '.join(sorted(others)[:30])}" if others else ""), CUT_BEFORE)
 
     def _forward(self, module: Module, path: tuple[int, ...], value: Value) -> Value:
         kind = name_of(module.saved.kind)

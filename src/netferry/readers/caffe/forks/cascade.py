@@ -7,13 +7,15 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, at, require
-from netferry.ir import FLOAT, INDEX, Node, shape_text
+from netferry.ir import FLOAT, Node, shape_text
 from netferry.readers.caffe import schema
 from netferry.readers.caffe.fields import Fields
 from netferry.readers.caffe.forks import proposals
 from netferry.readers.caffe.layer import Layer, Scope, require_fixed
-from netferry.readers.caffe.regions import bin_count, is_region, split_regions, with_margin, within
+from netferry.readers.caffe.regions import bin_count, is_region, split_regions, with_margin
 from netferry.readers.caffe.structure import Entry
+from netferry.readers.shared.boxes import moved
+from netferry.readers.shared.resampling import sampled
 
 _OWN_TYPES = ("BoxGroupOutput", "DecodeBBox", "ScaleRoute")
 
@@ -47,9 +49,7 @@ def _candidates(layer: Layer, group: Fields, chances: Node, deltas: Node) -> tup
     bounds = np.array([move, move, growth, growth])
     deltas = ops.minimum(ops.maximum(deltas, -bounds), bounds)
     sizes = np.array([widths, heights]).T.reshape(-1, 1, 1, 2)
-    boxes = proposals.moved(proposals.cell_origins(chances, stride) + stride / 2, sizes, deltas) - np.array(
-        [0, 0, 1, 1]
-    )
+    boxes = moved(proposals.cell_origins(chances, stride) + stride / 2, sizes, deltas) - np.array([0, 0, 1, 1])
     boxes = ops.reshape(boxes, 1, -1, 4)
     extent = ops.Sizes((width * stride, height * stride))()
     boxes = ops.concat([ops.maximum(boxes[..., :2], 0), ops.minimum(boxes[..., 2:], extent)], 2)
@@ -81,9 +81,7 @@ def decode_bbox(layer: Layer, deltas: Node, regions: Node) -> Node:
     """The last four of a row's eight offsets are the object's."""
     rows = _rows(regions, 5)
     centres, sizes = (rows[:, 1:3] + rows[:, 3:]) * 0.5, rows[:, 3:] - rows[:, 1:3] + 1
-    boxes = (
-        proposals.moved(centres, sizes, _unnormalized(layer, _rows(deltas, 8)[:, 4:])) + np.array([1, 1, -1, -1]) / 2
-    )
+    boxes = moved(centres, sizes, _unnormalized(layer, _rows(deltas, 8)[:, 4:])) + np.array([1, 1, -1, -1]) / 2
     return ops.reshape(ops.concat([rows[:, :1], boxes], 1) * is_region(rows), rows.shape[0], 5, 1, 1)
 
 
@@ -120,15 +118,11 @@ def joins_routes(layer: Layer) -> bool:
     return all(first[1] <= second[0] for first, second in itertools.pairwise(sorted(map(_scale_range, routes))))
 
 
-def _samples(start: Node, end: Node, bins: int, size: int) -> list[tuple[Node, Node]]:
-    """Along one axis, the two cells around each of bins + 1 points, and their weights. All are [R, bins + 1]."""
+def _points(start: Node, end: Node, bins: int, size: int) -> tuple[Node, Node]:
+    """Along one axis, bins + 1 points, and a weight of 0 for those off the map. Both are [R, bins + 1]."""
     points = start + (end - start) / bins * np.arange(bins + 1)
     is_off = ops.maximum(-0.5 - points, points - (ops.Sizes((size,))() - 0.5)) > 0
-    counts = ops.select(is_off, 0, ops.cast(end > start, FLOAT))
-    points = within(points, size - 1)
-    before = ops.Floor()(points)
-    cells = (ops.cast(cell, INDEX) for cell in (before, within(before + 1, size - 1)))
-    return list(zip(cells, ((1 - (points - before)) * counts, (points - before) * counts), strict=True))
+    return points, ops.select(is_off, 0, ops.cast(end > start, FLOAT))
 
 
 def roi_align(layer: Layer, x: Node, regions: Node) -> Node:
@@ -136,23 +130,14 @@ def roi_align(layer: Layer, x: Node, regions: Node) -> Node:
     if not any(entry.type in _OWN_TYPES for entry in layer.scope.net.layers):
         cause = "forks give ROIAlign different meanings, and netferry knows only that of Cascade R-CNN"
         raise Error(cause, f"This network has none of that fork's other layers, so {schema.CUT}")
-    scale, rows, columns = (
-        layer.params.positive("spatial_scale", 1),
-        bin_count(layer, "pooled_h"),
-        bin_count(layer, "pooled_w"),
-    )
+    scale = layer.params.positive("spatial_scale", 1)
+    rows, columns = bin_count(layer, "pooled_h"), bin_count(layer, "pooled_w")
     image, corners = split_regions(layer, x, regions, scale)
     corners = with_margin(layer, corners) * is_region(regions) * scale - 0.5
-    (_, channels, height, width), count = x.shape, regions.shape[0]
-    cells = ops.reshape(ops.transpose(x, 0, 2, 3, 1), -1, channels)
-    tall, wide = (ops.Sizes((size,), INDEX)() for size in (height, width))
-    down = _samples(corners[:, 1:2], corners[:, 3:4], rows, height)
-    across = _samples(corners[:, 0:1], corners[:, 2:3], columns, width)
-    terms = []
-    for (row, row_weight), (column, column_weight) in itertools.product(down, across):
-        index = ops.reshape((ops.cast(image, INDEX) * tall + row) * wide, count, -1, 1) + ops.reshape(
-            column, count, 1, -1
-        )
-        weight = ops.reshape(row_weight, count, -1, 1, 1) * ops.reshape(column_weight, count, 1, -1, 1)
-        terms.append(ops.Gather(0)(cells, index) * weight)
-    return ops.transpose(sum(terms[1:], terms[0]), 0, 3, 1, 2)
+    (height, width), count = x.shape[2:], regions.shape[0]
+    down, row_weights = _points(corners[:, 1:2], corners[:, 3:4], rows, height)
+    across, column_weights = _points(corners[:, 0:1], corners[:, 2:3], columns, width)
+    values = sampled(
+        x, ops.reshape(down, count, -1, 1), ops.reshape(across, count, 1, -1), ops.reshape(image, count, 1, 1)
+    )
+    return values * (ops.reshape(row_weights, count, 1, -1, 1) * ops.reshape(column_weights, count, 1, 1, -1))

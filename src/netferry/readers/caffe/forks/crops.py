@@ -75,11 +75,13 @@ def crop(layer: Layer, x: Node, like: Node) -> Node:
             )
             raise Error(cause, "Check the input's size, or write its offsets as crop_param { offset: N }")
         if is_v1 and scope.options.dialect != "fcn":
-            scope.say("a V1 CROP is read as in the first FCN releases, which derive its offsets")
+            scope.warn_once("a V1 CROP is read as in the first FCN releases, which derive its offsets")
         layer.implied["offset"] = [0, 0, *offsets][layer.axis(x, 2) :]
     elif offsets and any(offsets) and not layer.entry.params.has("crop_param"):
         cause = "a Crop without offsets takes the top left, as in stock Caffe, but HED and the first FCNs line maps up"
-        scope.say(cause, "For those networks add --dialect fcn. To keep the top left, write crop_param { offset: 0 }")
+        scope.warn_once(
+            cause, "For those networks add --dialect fcn. To keep the top left, write crop_param { offset: 0 }"
+        )
     return layout.crop(layer, x, like)
 
 

@@ -58,7 +58,7 @@ def prior_box(layer: Layer, features: Node, image: Node | None = None) -> Node:
     if fork is None or not isinstance(op := stock.op, ops.PriorBox):
         return stock
     cause = f"the prior boxes are read as those of {fork}, since the heads predict as many boxes as that fork makes"
-    layer.scope.say(cause, "If this is a plain SSD, its PriorBox layers have too few sizes or ratios")
+    layer.scope.warn_once(cause, "If this is a plain SSD, its PriorBox layers have too few sizes or ratios")
     layer.implied["fork"] = [fork]
     priors = np.array(_FORKS[fork](op))
     sizes = tuple((width, height) for width, height in priors[:, :2].tolist())

@@ -1,12 +1,11 @@
 """FlowNet's layers, as OpenCV 4 computes them."""
 
-import itertools
-
 from netferry import ops
 from netferry.errors import require
-from netferry.ir import FLOAT, INDEX, Node, shape_text
-from netferry.readers.caffe.forks.small import nearest
+from netferry.ir import FLOAT, Node, shape_text
+from netferry.readers.caffe.forks.resizing import nearest
 from netferry.readers.caffe.layer import Layer, require_fixed
+from netferry.readers.shared.resampling import sampled
 from netferry.system import limits
 
 _MOST_SHIFTS = 4096
@@ -48,22 +47,15 @@ def accum(layer: Layer, first: Node, *others: Node) -> Node:
 
 def flow_warp(layer: Layer, x: Node, flow: Node) -> Node:
     """Each pixel is sampled where its flow points, and is zero if that lies outside."""
-    images, channels, height, width = ops.map_shape(x)
+    images, _, height, width = ops.map_shape(x)
     require(flow.shape == (images, 2, height, width), f"a flow of {shape_text(flow.shape)} does not fit its map")
     layer.params.choice("fill_value", ("ZERO",), "ZERO", first=1)
-    cells, limit = height * width, ops.Sizes((width, height))()
-    moves = ops.reshape(ops.transpose(flow, 0, 2, 3, 1), images, cells, 1, 2)
+    moves = ops.reshape(ops.transpose(flow, 0, 2, 3, 1), images, height * width, 1, 2)
     places = ops.cell_grid(height, width) + moves
-    is_inside = ops.select(places < 0, 0, ops.cast(places < limit, FLOAT))
-    before = ops.Floor()(ops.maximum(ops.minimum(places, limit - 1), 0))
-    after, share = ops.minimum(before + 1, limit - 1), places - before
-    sides = [(before, (1 - share) * is_inside), (after, share * is_inside)]
-    values, terms = ops.reshape(x, images, channels, cells), []
-    for (columns, across), (rows, down) in itertools.product(sides, sides):
-        index = ops.cast(rows[..., 1:], INDEX) * ops.Sizes((width,), INDEX)() + ops.cast(columns[..., :1], INDEX)
-        picked = ops.GatherAlong(2)(values, ops.Broadcast(values.shape)(ops.reshape(index, images, 1, cells)))
-        terms.append(picked * ops.reshape(across[..., :1] * down[..., 1:], images, 1, cells))
-    return ops.reshape(sum(terms[1:], terms[0]), *x.shape)
+    is_inside = ops.select(places < 0, 0, ops.cast(places < ops.Sizes((width, height))(), FLOAT))
+    columns, rows = (ops.reshape(places[..., axis : axis + 1], images, height, width) for axis in (0, 1))
+    values = sampled(x, rows, columns, ops.reshape(ops.Range(images)(), images, 1, 1))
+    return values * ops.reshape(is_inside[..., :1] * is_inside[..., 1:], images, 1, height, width)
 
 
 def correlation(layer: Layer, first: Node, second: Node) -> Node:

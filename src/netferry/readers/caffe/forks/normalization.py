@@ -21,15 +21,15 @@ def bn(layer: Layer, x: Node) -> Node:
     is_segnet = params.has("bn_mode", "scale_filler", "shift_filler")
     is_pspnet = params.has("slope_filler", "frozen", "momentum", "eps")
     if is_pspnet or not (is_segnet or len(layer.scope.store.sizes(layer.entry)) == 2):
-        layer.scope.say("BN is read as in PSPNet and TSN, with a slope, a bias, a mean and a variance")
+        layer.scope.warn_once("BN is read as in PSPNet and TSN, with a slope, a bias, a mean and a variance")
         params.flag("frozen")
         params.numbers("momentum")
         return ops.BatchNorm(params.number("eps", 1e-5))(x, *_vectors(layer, *[shape] * 4))
     if params.choice("bn_mode", ("LEARN", "INFERENCE"), "LEARN") == "INFERENCE":
-        layer.scope.say("BN is read as in SegNet and ENet, with a scale and a shift")
+        layer.scope.warn_once("BN is read as in SegNet and ENet, with a scale and a shift")
     else:
         cause = "BN is read as in SegNet and ENet, and without `bn_mode: INFERENCE` it uses each batch's own statistics"
-        layer.scope.say(cause, "Their compute_bn_statistics.py writes the files that are meant for inference")
+        layer.scope.warn_once(cause, "Their compute_bn_statistics.py writes the files that are meant for inference")
         x = ops.standardize(x, (0, *range(2, x.rank)), 1e-9)
     return ops.Affine()(x, *_vectors(layer, shape, shape))
 
@@ -43,10 +43,12 @@ def batch_norm(layer: Layer, x: Node) -> Node:
     params.flag("use_global_stats")  # The TEST phase overrides it.
     shape = weighted.channels_of(x)
     if sizes[4:] == [1]:
-        layer.scope.say("BatchNorm is read as in the NVCaffe of older DIGITS, which stores its scale and bias first")
+        layer.scope.warn_once(
+            "BatchNorm is read as in the NVCaffe of older DIGITS, which stores its scale and bias first"
+        )
         scale, bias, mean, variance, _ = _vectors(layer, shape, shape, shape, shape, (1,))
     else:
-        layer.scope.say("BatchNorm is read as in NVCaffe, with a scale and a bias of its own")
+        layer.scope.warn_once("BatchNorm is read as in NVCaffe, with a scale and a bias of its own")
         mean, variance, _, scale, bias = _vectors(layer, shape, shape, (1,), shape, shape)
     return ops.BatchNorm(max(params.number("eps", 1e-5), 1e-5))(x, scale, bias, mean, variance)
 

@@ -11,6 +11,7 @@ from netferry.errors import require
 from netferry.ir import Array, Node, is_open, shape_text, smaller
 from netferry.readers.caffe.forks import python
 from netferry.readers.caffe.layer import Layer, require_fixed
+from netferry.readers.shared.boxes import best_rows, moved
 
 DROPPED = -1e4  # Below any score, and within half precision.
 _MAX_ANCHORS = 4096
@@ -37,13 +38,8 @@ class Settings:
         settings = self.chosen(layer)
         listed = ",".join(f"{name}={value:g}" for name, value in asdict(settings).items())
         cure = "The prototxt does not hold these settings: change any that your project changes with --proposals"
-        layer.scope.say(f"this Python layer is read as the proposal layer of {project}, with {listed}", cure)
+        layer.scope.warn_once(f"this Python layer is read as the proposal layer of {project}, with {listed}", cure)
         return settings
-
-
-def _best(boxes: Node, scores: Node, count: int) -> tuple[Node, Node]:
-    chosen = ops.TopK(count, 1)(scores)
-    return ops.GatherAlong(1)(boxes, ops.Broadcast((1, count, 4))(chosen)), ops.GatherAlong(1)(scores, chosen)
 
 
 def best_regions(boxes: Node, scores: Node, settings: Settings, scale: Node | float = 1) -> list[Node]:
@@ -54,7 +50,7 @@ def best_regions(boxes: Node, scores: Node, settings: Settings, scale: Node | fl
         scores = ops.select(too_small, DROPPED, scores)
     before, after = smaller(settings.pre_nms_topn, boxes.shape[1]), settings.post_nms_topn
     if settings.nms_thresh < 1:
-        boxes, scores = _best(boxes, scores, before)
+        boxes, scores = best_rows(boxes, scores, before)
         suppress = ops.Suppress(DROPPED, settings.nms_thresh, after)
         kept = suppress(boxes + np.array([0, 0, 1, 1]), ops.transpose(scores, 0, 2, 1))
         scores = ops.select(ops.transpose(kept, 0, 2, 1), scores, DROPPED)
@@ -62,7 +58,7 @@ def best_regions(boxes: Node, scores: Node, settings: Settings, scale: Node | fl
             boxes, scores = (ops.Pad((0, 0, 0), (0, after, 0), DROPPED)(part) for part in (boxes, scores))
     else:
         after = smaller(after, before)
-    boxes, scores = _best(boxes, scores, after)
+    boxes, scores = best_rows(boxes, scores, after)
     tops = (ops.Pad((0, 0, 1), (0, 0, 0))(boxes), scores)
     return [ops.reshape(ops.select(scores > DROPPED, top, 0), after, top.shape[2]) for top in tops]
 
@@ -75,12 +71,6 @@ def require_one_image(images: int) -> None:
 def cell_origins(x: Node, stride: int) -> Node:
     """Of a map's cells: [1, H * W, 1, (x, y)] in pixels."""
     return ops.cell_grid(*x.shape[2:]) * stride
-
-
-def moved(centres: Node, sizes: Node | Array, deltas: Node) -> Node:
-    """The corners of boxes after the R-CNN family's offsets of (x, y, width, height), along the last axis."""
-    centres, halves = centres + deltas[..., :2] * sizes, ops.Exp()(deltas[..., 2:]) * (sizes * 0.5)
-    return ops.concat([centres - halves, centres + halves], -1)
 
 
 def clipped(boxes: Node, info: Node) -> Node:
@@ -157,7 +147,7 @@ def ssh(layer: Layer, scores: Node, deltas: Node, info: Node) -> list[Node]:
 
 def ctpn(layer: Layer, scores: Node, deltas: Node, info: Node) -> list[Node]:
     """Every anchor's box, unsorted. Only its height and its place down the image are predicted."""
-    layer.scope.say("this Python layer is read as the proposal layer of CTPN")
+    layer.scope.warn_once("this Python layer is read as the proposal layer of CTPN")
     stride = python.settings(layer).count("feat_stride")
     chances, offsets, info = _by_anchor(layer, (scores, deltas, info), len(_TEXT_HEIGHTS), 2)
     tops, bottoms = np.trunc(7.5 + np.array([[-1], [1]]) * (np.array(_TEXT_HEIGHTS) // 2))[..., None]

@@ -13,8 +13,13 @@ from netferry.readers.caffe.forks import proposals
 from netferry.readers.caffe.layer import Scope
 from netferry.readers.caffe.regions import is_region
 from netferry.readers.caffe.structure import Entry, Outline
-from netferry.readers.heads import Outputs, boxes_ending, nms_ending
-from netferry.readers.inputs import own
+from netferry.readers.heads import (
+    Outputs,
+    boxes_ending,
+    chosen_ending,
+)
+from netferry.readers.shared.boxes import moved
+from netferry.readers.shared.results import own
 
 _MOST_CLASSES = 4096
 _POOLINGS = ("ROIPooling", "PSROIPooling")
@@ -70,7 +75,7 @@ def _second_stage(regions: Node, outputs: Sequence[Node], info: Node) -> tuple[N
     corners = ops.reshape(ops.flatten(regions)[:, 1:], -1, 1, 4)
     sizes = corners[..., 2:] - corners[..., :2] + 1
     offsets = ops.reshape(deltas[0][:, 4:], regions.shape[0], -1, 4)
-    boxes = proposals.moved(corners[..., :2] + sizes * 0.5, sizes, offsets)
+    boxes = moved(corners[..., :2] + sizes * 0.5, sizes, offsets)
     return proposals.clipped(boxes, info), scores[0] * is_region(regions)
 
 
@@ -126,5 +131,4 @@ def ending(scope: Scope, nodes: Mapping[str, Node], unread: Sequence[str]) -> Ou
         boxes = boxes / ops.take(info, [1, 0, 1, 0], 0)
         if boxes.shape[1] > 1:
             return _per_class(boxes, scores, scope)
-        outputs = boxes_ending([ops.reshape(boxes, 1, -1, 4)], [ops.reshape(scores, 1, *scores.shape)], 0)
-        return outputs if scope.options.head == "boxes" else nms_ending(outputs, scope.options)
+        return chosen_ending([ops.reshape(boxes, 1, -1, 4)], [ops.reshape(scores, 1, *scores.shape)], scope.options, 0)

@@ -6,8 +6,8 @@ from netferry import ops
 from netferry.errors import require
 from netferry.ir import FLOAT, Node, shape_text
 from netferry.readers.caffe.layer import Layer
-from netferry.readers.caffe.layout import reversed_along
 from netferry.readers.caffe.recurrent import check_steps, lstm_step
+from netferry.readers.shared.layout import flipped
 
 
 def transpose(layer: Layer, x: Node) -> Node:
@@ -15,7 +15,7 @@ def transpose(layer: Layer, x: Node) -> Node:
 
 
 def reverse(layer: Layer, x: Node) -> Node:
-    return reversed_along(x, layer.axis(x, 0))
+    return flipped(x, layer.axis(x, 0))
 
 
 def lstm(layer: Layer, x: Node) -> Node:

@@ -11,6 +11,7 @@ from netferry.errors import Error, require, warn
 from netferry.ir import FLOAT, INDEX, Node, Shape, constant, is_open, shape_text
 from netferry.readers.caffe import pooling as stock
 from netferry.readers.caffe.layer import Layer, Winners
+from netferry.readers.shared.results import original
 from netferry.readers.shared.unpooling import resized, scattered, winning_elements
 
 
@@ -46,8 +47,7 @@ def _size(layer: Layer, x: Node) -> Shape:
 def upsample(layer: Layer, x: Node, indices: Node | None = None) -> Node:
     if indices is None:
         return stock.upsample(layer, x)
-    while isinstance(indices.op, ops.Identity):
-        indices = indices.inputs[0]
+    indices = original(indices)
     if indices not in layer.scope.winners:
         raise Error("SegNet's Upsample needs the second top of a Pooling layer as its second bottom")
     require(x.shape == indices.shape, f"values of {shape_text(x.shape)} have indices of {shape_text(indices.shape)}")

@@ -11,6 +11,7 @@ from netferry.formats.prototxt import Message, Scalar
 from netferry.ir import FLOAT, LOWEST, Array, Node, constant, shape_text
 from netferry.readers.caffe.layer import Layer
 from netferry.readers.caffe.structure import Entry
+from netferry.readers.shared.boxes import best_rows, just_below
 from netferry.readers.shared.yolo import Decoded, by_cell, cell_points, extent, reorganized
 
 LISTING = ("YoloDetectionOutput", "Yolov3DetectionOutput")  # They list detections, with labels from 1.
@@ -69,11 +70,6 @@ def _yolov3(x: Node, anchors: Array, classes: int, step: int) -> Decoded:
     return Decoded(points, sizes, objectness, ops.Sigmoid()(cells[..., 4 * step + 1 :]) * objectness)
 
 
-def _just_below(threshold: float) -> float:
-    """Turns "above" into "at or above"."""
-    return float(np.nextafter(np.float32(threshold), np.float32(-1)))
-
-
 def _listed(layer: Layer, heads: Sequence[Decoded], least: float) -> Node:
     """A row for every box, best first, with zeros for those that go. Suppression acts across classes.
 
@@ -86,16 +82,13 @@ def _listed(layer: Layer, heads: Sequence[Decoded], least: float) -> Node:
     images, count, _ = boxes.shape
     label = ops.TopK(1, 2)(scores)
     score = ops.GatherAlong(2)(scores, label)
-    kept = ops.Suppress(least, _just_below(overlap), count)(boxes, ops.reshape(score, images, 1, count))
+    kept = ops.Suppress(least, just_below(overlap), count)(boxes, ops.reshape(score, images, 1, count))
     kept = ops.reshape(kept, images, count, 1)
     image = ops.Broadcast((images, count, 1))(ops.reshape(ops.Range(images)(), images, 1, 1))
-    rows = ops.select(
-        kept,
-        ops.concat([image, ops.Gather(0)(constant(np.arange(scores.shape[2]) + 1, FLOAT), label), score, boxes], 2),
-        0,
-    )
-    order = ops.Broadcast(rows.shape)(ops.TopK(count, 1)(ops.select(kept, score, LOWEST)))
-    return ops.reshape(ops.GatherAlong(1)(rows, order), 1, 1, images * count, 7)
+    label = ops.Gather(0)(constant(np.arange(scores.shape[2]) + 1, FLOAT), label)
+    rows = ops.select(kept, ops.concat([image, label, score, boxes], 2), 0)
+    rows, _ = best_rows(rows, ops.select(kept, score, LOWEST), count)
+    return ops.reshape(rows, 1, 1, images * count, 7)
 
 
 def yolov2_detection(layer: Layer, first: Node, *others: Node) -> Node:
@@ -104,7 +97,7 @@ def yolov2_detection(layer: Layer, first: Node, *others: Node) -> Node:
     require(params.count("coords", 4) == 4, "`coords` must be 4")
     anchors = _anchors(params.numbers("biases"), range(min(params.count("num_box", 5), 2**16)))
     heads = [_yolov2(x, anchors, params.count("num_classes", 20)) for x in (first, *others)]
-    return _listed(layer, heads, _just_below(params.number("confidence_threshold", 0.01)))
+    return _listed(layer, heads, just_below(params.number("confidence_threshold", 0.01)))
 
 
 def yolov3_detection(layer: Layer, first: Node, *others: Node) -> Node:
@@ -129,9 +122,8 @@ def region(layer: Layer, x: Node) -> Node:
     count, classes = params.count("boxes_of_each_grid" if is_early else "num"), params.count("classes")
     require(params.count("coords", 4) == 4, "`coords` must be 4")
     require(params.flag("softmax", True), "only a Region with a softmax is supported")
-    values = [atof(part.strip()) for text in params.texts("anchors") for part in text.split(",")] or params.numbers(
-        "biases"
-    )
+    listed = [atof(part.strip()) for text in params.texts("anchors") for part in text.split(",")]
+    values = listed or params.numbers("biases")
     cells = _cells(x, count, 5 + classes)
 
     def decode() -> tuple[Node, Node]:
@@ -141,7 +133,7 @@ def region(layer: Layer, x: Node) -> Node:
     layer.scope.decoders[layer.entry] = decode
     if layer.scope.options.head in (None, "native"):
         cause = "forks differ in what Region gives, and this one is read as Darknet's buffer for [region]"
-        layer.scope.say(cause, "They agree on what --head boxes, --head nms and --head none give")
+        layer.scope.warn_once(cause, "They agree on what --head boxes, --head nms and --head none give")
     points = cells[..., :2] if is_early else ops.Sigmoid()(cells[..., :2])
     cells = ops.concat([points, cells[..., 2:4], ops.Sigmoid()(cells[..., 4:5]), ops.Softmax(3)(cells[..., 5:])], 3)
     images, channels, height, width = x.shape

@@ -1,4 +1,4 @@
-"""Forks' layers that are a few lines each."""
+"""Xilinx's DeephiResize, and the nearest-neighbour rule that it shares with OpenCV."""
 
 from collections.abc import Sequence
 
@@ -7,25 +7,8 @@ import numpy as np
 from netferry import ops
 from netferry.errors import require
 from netferry.ir import Node
-from netferry.readers.caffe import layout
-from netferry.readers.caffe.forks import cascade
 from netferry.readers.caffe.layer import Layer, require_fixed
 from netferry.system import limits
-
-
-def selu(layer: Layer, x: Node) -> Node:
-    return ops.Elu(layer.params.number("alpha", 1.67326324))(x) * layer.params.number("lambda", 1.050700987)
-
-
-def concat(layer: Layer, first: Node, *others: Node) -> Node:
-    if layer.params.flag("per_fla_fuse"):  # Intel's fork takes in the Permute and the Flatten of SSD's heads.
-        require(layer.axis(first, 1) == 1, "`per_fla_fuse` needs `axis` 1")
-        joined = ops.concat([ops.flatten(ops.transpose(part, 0, 2, 3, 1)) for part in (first, *others)], 1)
-        return ops.reshape(joined, *joined.shape, 1, 1)
-    if cascade.joins_routes(layer) and layer.axis(first, 1) == 0:
-        layer.implied["joins_routes"] = [True]
-        return sum(others, first)
-    return layout.concat(layer, first, *others)
 
 
 def deephi_resize(layer: Layer, x: Node) -> Node:
@@ -41,7 +24,7 @@ def deephi_resize(layer: Layer, x: Node) -> Node:
     require(0 < min(new) <= max(new) <= limits.CHANNELS, f"it cannot resize to {new[0]}x{new[1]}")
     if not params.has("resize_type"):
         cause = "DeephiResize has no `resize_type`, so it is read as NEAREST, as Xilinx's Darknet converter means it"
-        layer.scope.say(cause, "Write `resize_type: BILINEAR` if it was trained so")
+        layer.scope.warn_once(cause, "Write `resize_type: BILINEAR` if it was trained so")
     if params.choice("resize_type", ("BILINEAR", "NEAREST"), "NEAREST") == "BILINEAR":
         return ops.Bilinear((new[0], new[1]), "half_pixel")(x)
     return nearest(x, new)
