@@ -7,6 +7,7 @@ reference, so the data may hold cycles.
 import re
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from netferry.errors import Error, Location, at, warn
 from netferry.formats import COPY_AGAIN, t7_stream
@@ -33,7 +34,12 @@ class Table:
     entries: dict[object, object] = field(default_factory=dict)
 
     def items(self) -> list[object]:
-        """The values of the keys 1, 2 and so on, as far as they go."""
+        """The values of the keys 1, 2 and so on, as far as they go. Treat the list as read-only."""
+        return self._items
+
+    @cached_property
+    def _items(self) -> list[object]:
+        """Made once, as any number of modules may share one table."""
         found: list[object] = []
         while (item := self.entries.get(len(found) + 1)) is not None:
             found.append(item)

@@ -13,7 +13,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, at, here, require
-from netferry.ir import FLOAT, Network, Node, Rebuild, Shape, Weights, constant, reachable
+from netferry.ir import FLOAT, Network, Node, Op, Rebuild, Shape, Weights, constant, reachable
 from netferry.options import ReadOptions
 from netferry.readers.heads import (
     RAW_MEANINGS,
@@ -22,7 +22,7 @@ from netferry.readers.heads import (
     nodes_of,
 )
 
-_KEEPING_CLASSES = ops.Identity | ops.Transpose | ops.Concat
+_IN_PYTORCH = "Leave out --classes, and replace the last layers in the PyTorch module that -o NAME.py writes"
 _SPREAD = 0.01  # Small weights leave the first answers to the bias.
 RARE = math.log(0.01 / 0.99)  # The logit of the share of boxes that hold an object.
 
@@ -52,9 +52,16 @@ def _scores(network: Network) -> tuple[list[Node], int, int | None]:
     vectors = list(network.outputs.values())
     counts = {math.prod(node.shape[1:]) for node in vectors}
     is_classifier = len(counts) == 1 and all(max(node.shape[1:], default=0) == min(counts) > 1 for node in vectors)
-    cause = "--classes needs a classifier or an SSD, and this network gives neither one score a class nor SSD's boxes"
-    require(is_classifier and "embedding" not in {each.kind for each in meanings.values()}, cause)
+    cause = "--classes needs a classifier or an SSD that ends in a DetectionOutput layer, and this network is neither"
+    require(is_classifier and "embedding" not in {each.kind for each in meanings.values()}, cause, _IN_PYTORCH)
     return vectors, counts.pop(), None
+
+
+def _keeps_classes(op: Op) -> bool:
+    """Whether it would do the same with another count of classes. A slice, for one, would cut in the wrong place."""
+    if op.discontinuous:
+        return False
+    return not op.moves_values or isinstance(op, ops.Identity | ops.Reshape | ops.Transpose | ops.Concat)
 
 
 class _Resizer:
@@ -67,6 +74,10 @@ class _Resizer:
             if not self._path.isdisjoint(node.inputs):
                 self._path.add(node)
         require(self._products, "--classes finds no layer with weights that gives the scores")
+        for node in after:
+            if node in self._path and not _keeps_classes(node.op):
+                cause = f"--classes cannot follow the scores back through this layer's {node.op.name}"
+                raise Error(cause, _IN_PYTORCH, node.location)
         self._fresh: dict[Node, Node] = {}
 
     def _resized(self, shape: Shape) -> Shape:
@@ -103,7 +114,7 @@ class _Resizer:
         old = node.inputs[1]
         is_plain = isinstance(node.op, ops.Linear | ops.MatMul) or getattr(node.op, "groups", 0) == 1
         axis = old.rank - 1 if isinstance(node.op, ops.MatMul) else int(isinstance(node.op, ops.Deconv))
-        require(is_plain and old.shape[axis] % self._old == 0, "--classes cannot resize this layer")
+        require(is_plain and old.shape[axis] % self._old == 0, "--classes cannot resize this layer", _IN_PYTORCH)
         shape = ops.with_size(old.shape, axis, old.shape[axis] // self._old * self._new)
         return self._operand(old, lambda: fresh_kernel(here().layer, shape))
 
@@ -114,8 +125,6 @@ class _Resizer:
             return node.op(inputs[0], self._kernel(node), *([self._vector(node, 2)] if inputs[2:] else []))
         if isinstance(node.op, ops.Reshape):
             return ops.reshape(inputs[0], *self._resized(node.shape))
-        if node.op.discontinuous or (node.op.moves_values and not isinstance(node.op, _KEEPING_CLASSES)):
-            raise Error(f"--classes cannot follow the scores through its {node.op.name}")
         own = enumerate(node.inputs)
         return node.op(*(inputs[index] if used in self._path else self._vector(node, index) for index, used in own))
 

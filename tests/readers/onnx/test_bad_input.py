@@ -90,6 +90,19 @@ def test_external_data_is_checked(entries, message, inside_a_branch, tmp_path):
         read(source)
 
 
+def test_external_data_in_a_hugging_face_cache(tmp_path):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots" / "main"
+    blobs.mkdir()
+    snapshot.mkdir(parents=True)
+    model = onnx.load(write(tmp_path, "y = Add(x, w)", "float[4] x"))
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.arange(4, dtype=np.float32), "w"))
+    onnx.save(model, blobs / "model.onnx", save_as_external_data=True, location="data.bin", size_threshold=0)
+    for name, digest in {"model.onnx": "1a", "data.bin": "2b"}.items():
+        (blobs / name).rename(blobs / digest)
+        (snapshot / name).symlink_to(f"../../blobs/{digest}")
+    assert netferry.load(snapshot / "model.onnx").run(np.ones(4, np.float32))["y"].tolist() == [1, 2, 3, 4]
+
+
 def test_a_function_that_calls_itself_is_refused(tmp_path):
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17, "local": 1]>
         test (float[2] x) => (y) { y = local.F(x) }

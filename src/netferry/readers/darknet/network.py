@@ -79,7 +79,8 @@ def _as_stored(files: ModelFiles, store: Store, options: ReadOptions) -> SourceF
         return None
     newline = "\r\n" if b"\r\n" in files.model.head() else "\n"
     header = files.weights.read(0, store.header.length) if files.weights else b""
-    lost = [flag(name) for name in changed(options) if name not in ("input_shape", "dialect", "classes", "tuned")]
+    kept = ("input_shape", "dialect", "classes", "tuned", *([] if options.layout == "nhwc" else ["layout"]))
+    lost = [flag(name) for name in changed(options) if name not in kept]
     text = files.model.text().replace("\n", newline)
     return SourceFiles(text, header, tuple(store.taken), store.ways_back, tuple(lost))
 

@@ -1,7 +1,7 @@
 """One node as its builder sees it, and the table of builders."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -156,6 +156,16 @@ class Call:
     def weights(self, tensor: Tensor) -> Weights | None:
         """The values of a tensor that constants alone lead to."""
         return None if self.scope.known.varies(tensor.node) else folded(tensor.plain).weights
+
+    def trained(self, tensor: Tensor) -> Tensor:
+        """Marks stored floats as a layer's weights, which a frozen graph does not tell from its other constants.
+
+        A single number is taken for a setting. A text graph spells that as a vector of one.
+        """
+        weights = tensor.node.weights
+        if not weights or weights.dtype != FLOAT or not tensor.rank or (self.in_opencv and weights.size == 1):
+            return tensor
+        return tensor.holding(constant(replace(weights, trained=True)))
 
     def vector(self, tensor: Tensor, count: int, what: str) -> Node:
         """One trained number for each channel."""

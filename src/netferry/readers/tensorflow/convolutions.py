@@ -153,8 +153,8 @@ def product(call: Call, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Ten
     if stored and a.order == NCHW and not (transposes_a or transposes_b):
         pointwise = _outputs_first(call, b, (1, 1, *b.shape))
         return a.holding(ops.Conv(ops.Window.square(1))(a.node, *_weights(call, pointwise, bias)))
-    y = ops.MatMul()(_matrices(a, transposes_a), _matrices(b, transposes_b))
-    return Tensor.of(y + bias.plain if bias else y)
+    y = ops.MatMul()(_matrices(a, transposes_a), _matrices(call.trained(b), transposes_b))
+    return Tensor.of(y + call.trained(bias).plain if bias else y)
 
 
 def _pooled(call: Call, x: Tensor, sizes: Shape, strides: Shape) -> Tensor:

@@ -122,8 +122,9 @@ def leaky_relu(call: Call, x: Tensor) -> Tensor:
 @builds(*_BINARY.keys() - {"Mul"})
 def binary(call: Call, a: Tensor, b: Tensor) -> Tensor:
     _numbers(call, a, b)
-    if a.node.weights and call.op in ("Add", "AddV2", "Mul"):  # Passes and targets look for a constant on the right.
-        a, b = b, a
+    if call.op in ("Add", "AddV2", "Mul"):
+        a, b = (b, a) if a.node.weights else (a, b)  # Passes and targets look for a constant on the right.
+        b = b if a.node.weights else call.trained(b)  # A bias, a slope, or what is left of a batch norm.
 
     def combined(first: Node, second: Node) -> Node:
         """What is left of a dropout multiplies by 1."""
@@ -141,7 +142,7 @@ def scale(call: Call, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tenso
         require(-a.rank <= axis < a.rank, f"it has no axis {axis}")
         b = Tensor.of(ops.reshape(b.node, b.shape[0], *[1] * (a.rank - 1 - a.order[axis])))
     product = binary(call, a, b)
-    return elementwise(ops.Add(), product, bias) if bias else product
+    return elementwise(ops.Add(), product, call.trained(bias)) if bias else product
 
 
 @builds("Maximum")

@@ -32,8 +32,9 @@ class Container:
 
     @property
     def first(self) -> object:
-        require(self.children, "it holds no module")
-        return self.children[0][0]
+        modules = listed(self.module["modules"], "modules")
+        require(modules, "it holds no module")
+        return modules[0]
 
 
 def _sequential(container: Container, value: Value) -> Value:
@@ -117,6 +118,12 @@ def _data(node: object) -> t7.Table:
 def graph_nodes(graph: t7.Instance) -> list[t7.Table]:
     """The `data` of each node of an nngraph, in running order."""
     return [_data(node) for node in listed(graph.fields.get("forwardnodes"), "forwardnodes")]
+
+
+def graph_size(graph: t7.Instance) -> int:
+    """Its nodes and edges. Nodes may share one list of parents, so the file's size does not bound this."""
+    parents = (data.entries.get("mapindex") for data in graph_nodes(graph))
+    return sum(1 + len(each.items()) if isinstance(each, t7.Table) else 1 for each in parents)
 
 
 def _graph(container: Container, value: Value) -> Value:

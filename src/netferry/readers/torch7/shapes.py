@@ -8,6 +8,7 @@ from netferry.errors import require
 from netferry.ir import Node, same, shape_text
 from netferry.readers.shared import layout
 from netferry.readers.torch7.module import Layer, Module, listed, place
+from netferry.system import limits
 
 
 def _size(module: Module, lowest: int) -> tuple[int, ...]:
@@ -66,8 +67,9 @@ def replicate(module: Module, x: Node) -> Node:
 
 
 def transpose(module: Module, x: Node) -> Node:
-    order = list(range(x.rank))
-    for swap in listed(module["permutations"], "permutations"):
+    order, swaps = list(range(x.rank)), listed(module["permutations"], "permutations")
+    require(len(swaps) <= limits.RANK, f"it has more than {limits.RANK} `permutations`")
+    for swap in swaps:
         pair = module.wholes("permutations", swap)
         require(len(pair) == 2, "its `permutations` are not pairs")
         first, second = (place(axis + _batch_axes(module, x), x.rank, "permutations") for axis in pair)

@@ -9,7 +9,7 @@ from netferry.ir import Node, Shape, reachable
 from netferry.readers.shared.results import own
 from netferry.readers.shared.walking import CUT_BEFORE
 from netferry.readers.torch7 import shapes
-from netferry.readers.torch7.containers import CONTAINERS, ROUTES, Container, graph_nodes
+from netferry.readers.torch7.containers import CONTAINERS, ROUTES, Container, graph_nodes, graph_size
 from netferry.readers.torch7.module import Module
 from netferry.readers.torch7.table import ALWAYS_IN_PLACE, JOINS, LAYERS, RANDOM, VIEWS, name_of
 from netferry.readers.torch7.values import Tensor, Value, items, tensor
@@ -102,7 +102,7 @@ class Walk:
                 return result
 
             if kind == "gModule":
-                self._spend(len(graph_nodes(module.saved)))
+                self._spend(graph_size(module.saved))
             result = CONTAINERS[kind](Container(module, run), value)
             return self._output(module, result) if isinstance(result, Node) else result
         if kind in ROUTES:
