@@ -92,7 +92,8 @@ def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOp
     mean = options.mean
     if isinstance(mean, Path) and mean.is_file() and checksums.of(mean) in metadata.source_files(recorded):
         baked = replace(baked, mean=options.mean)
-    given = changed(options)
+    # Images are fed in whatever layout the artefact takes, so --layout nchw asks for nothing.
+    given = changed(replace(options, layout=None) if options.layout == "nchw" else options)
     fresh = ReadOptions(**{key: given[key] for key in given if key in _WHILE_RUNNING or given[key] != vars(baked)[key]})
     twice = preprocessing.is_wanted(fresh) and preprocessing.is_wanted(baked)
     require(

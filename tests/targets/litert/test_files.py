@@ -41,7 +41,8 @@ def test_the_schema_is_litert_s_own():
 @pytest.mark.parametrize(
     ("layout", "given", "result"),
     [
-        ("nchw", (1, 32, 32, 3), (1, 16, 16, 5)),
+        (None, (1, 32, 32, 3), (1, 16, 16, 5)),
+        ("nchw", (1, 3, 32, 32), (1, 16, 16, 5)),
         ("nhwc", (1, 32, 32, 3), (1, 16, 16, 5)),
         ("source", (1, 3, 32, 32), (1, 5, 16, 16)),
     ],
@@ -51,7 +52,7 @@ def test_maps_are_nhwc_unless_the_sources_layout_is_asked_for(layout, given, res
     assert converted.verification
     assert (converted.inputs[0].shape, converted.outputs[0].shape) == (given, result)
     assert _ports(path) == [{port.name: port.shape for port in side} for side in (converted.inputs, converted.outputs)]
-    assert operators(path).count("TRANSPOSE") == (2 if layout == "source" else 0)
+    assert operators(path).count("TRANSPOSE") == {"source": 2, "nchw": 1}.get(layout, 0)
 
 
 @pytest.mark.parametrize("name", ["tensorflow/op-conv-same", "caffe/layer-detection-defaults"])

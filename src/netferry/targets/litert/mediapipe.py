@@ -39,7 +39,8 @@ _RGB, _BOUNDARIES, _RATIO, _VALUE_LABELS = 1, 1, 0, 3
 def with_four_outputs(network: Network) -> Network:
     kinds = [network.output_meaning(name).kind for name in network.outputs]
     require(kinds == ["detections"], "--for mediapipe is for a detector that suppresses its boxes", "Add --head nms")
-    require(network.facts.layout != "source", "MediaPipe takes NHWC images only", "Leave out --layout source")
+    layout = network.facts.layout
+    require(layout in (None, "nhwc"), "MediaPipe takes NHWC images only", f"Leave out --layout {layout}")
     (name, image), *others = network.inputs.items()
     meaning = network.input_meaning(name)
     channels = image.rank == 4 and image.shape[3 if meaning.layout == "NHWC" else 1]

@@ -1,4 +1,4 @@
-"""Inputs and outputs as a LiteRT file has them: maps are NHWC, unless `--layout source` keeps them as they are."""
+"""Inputs and outputs as a LiteRT file has them: maps are NHWC, unless `--layout` says otherwise."""
 
 from netferry import ops
 from netferry.errors import Error
@@ -28,7 +28,10 @@ def in_nhwc(network: Network) -> Network:
     maps = {name: _is_nhwc(network, name) for name, node in network.inputs.items() if node.rank == len(NHWC)}
     takes_nhwc = network.facts.nhwc_ports or (network.facts.layout != "nhwc" and any(maps.values()))
     as_it_is = network.facts.layout == "source" or takes_nhwc
-    if not as_it_is:
+    if network.facts.layout == "nchw":
+        nchw = Layout(Layout(NHWC).inverse)
+        network = with_port_layouts(network, {name: nchw for name, is_nhwc in maps.items() if is_nhwc})
+    elif not as_it_is:
         network = with_port_layouts(network, {name: Layout(NHWC) for name, is_done in maps.items() if not is_done})
 
     def is_map(name: str) -> bool:
