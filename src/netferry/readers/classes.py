@@ -52,7 +52,7 @@ def _scores(network: Network) -> tuple[list[Node], int, int | None]:
     vectors = list(network.outputs.values())
     counts = {math.prod(node.shape[1:]) for node in vectors}
     is_classifier = len(counts) == 1 and all(max(node.shape[1:], default=0) == min(counts) > 1 for node in vectors)
-    cause = "--classes needs a classifier or an SSD that ends in a DetectionOutput layer, and this network is neither"
+    cause = "--classes needs a classifier or an SSD: outputs that are all class scores, or a DetectionOutput layer"
     require(is_classifier and "embedding" not in {each.kind for each in meanings.values()}, cause, _IN_PYTORCH)
     return vectors, counts.pop(), None
 
