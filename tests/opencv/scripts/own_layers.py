@@ -49,8 +49,9 @@ for fields in (
     "pad: 4 kernel_size: 3 max_displacement: 3 stride_1: 2 stride_2: 2",
 ):
     run(fields, "Correlation", f"correlation_param {{ {fields} }}", x, other)
+# OpenCV 4.14 misplaces the second image of a batch, and leaves part of its result unwritten.
 for fields in ("", "have_reference: true", "top_height: 24 top_width: 40"):
-    run(f"accumulate {fields}", "Accum", f"accum_param {{ {fields} }}", x, image, other)
+    run(f"accumulate {fields}", "Accum", f"accum_param {{ {fields} }}", x[:1], image[:1], other[:1])
 run("mean", "DataAugmentation", "augmentation_param { recompute_mean: 1000 mean_per_pixel: false }", x[:1])
 
 corners = noise(12, 2, low=0, high=15)
