@@ -84,8 +84,13 @@ def written(
     return versions | {f"netferry.{key}": json.dumps(value) for key, value in entries.items()}
 
 
+def as_comments(entries: Mapping[str, str]) -> list[str]:
+    """Lines for a text format whose comments start with #."""
+    return [f"# {key}: {value}" for key, value in entries.items()]
+
+
 def in_comments(text: str) -> dict[str, str]:
-    """The metadata in a prototxt."""
+    """The inverse of `as_comments`, from a whole file."""
     entries = (line[2:].partition(": ") for line in text.split("\n") if line.startswith("# netferry."))
     return {key: value for key, _, value in entries}
 
@@ -206,8 +211,6 @@ def completed(options: Group, recorded: Mapping[str, str]) -> Group:
     if not isinstance(stored, dict):
         return options
     known = {name: value for name, value in stored.items() if _is_recorded(name)}
-    if not isinstance(
-        known.get("mean"), list
-    ):  # A text could name a file, and an artefact is not to pick what we read.
+    if not isinstance(known.get("mean"), list):  # A text names a file, and an artefact may not choose what is read.
         known.pop("mean", None)
     return replace(gather(type(options), known), **changed(options))

@@ -25,8 +25,12 @@ class Names:
 
     def __getitem__(self, node: Node) -> str:
         if node not in self._of:
-            self._of[node] = self.fresh(f"{node.location.layer}/{node.op.name}".lstrip("/"))
+            self._of[node] = self.within(node.location.layer, node.op.name)
         return self._of[node]
+
+    def within(self, layer: str, hint: str) -> str:
+        """A fresh name for a step of a source layer. Verification finds a layer's steps by this prefix."""
+        return self.fresh(f"{layer}/{hint}".lstrip("/"))
 
     def fresh(self, hint: str) -> str:
         name = hint = self._spell(hint)

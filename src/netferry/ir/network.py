@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import attrgetter
 from typing import Any
@@ -117,6 +117,10 @@ class Network:
         for rewrite in self.rewrites:
             layers.setdefault(rewrite.reason, {})[rewrite.location.layer] = None
         return {reason: tuple(names) for reason, names in layers.items()}
+
+    def with_rewrite(self, reason: str, layers: Iterable[Location]) -> Network:
+        """For a pass that is no rule, and so keeps its own record."""
+        return replace(self, rewrites=(*self.rewrites, *(Rewrite(reason, layer) for layer in dict.fromkeys(layers))))
 
     def input_meaning(self, name: str) -> InputMeaning:
         op = self.inputs[name].op

@@ -82,6 +82,16 @@ class Node:
     def rank(self) -> int:
         return len(self.shape)
 
+    @property
+    def number(self) -> float | None:
+        """The value of a constant that has only one."""
+        return float(self.weights.read().item()) if self.weights and self.weights.size == 1 else None
+
+    @property
+    def has_stored_weights(self) -> bool:
+        """Whether all inputs but the first are constants."""
+        return all(used.weights for used in self.inputs[1:])
+
     def __repr__(self) -> str:
         return f"<{self.op.name} {shape_text(self.shape)} {self.dtype}>"
 

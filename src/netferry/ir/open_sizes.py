@@ -2,23 +2,21 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 
 import numpy as np
 
 from netferry.errors import Error, reworded
-from netferry.ir import Network, Node, Size, is_open, same, spell
+from netferry.ir import Network, Node, Op, Size, is_open, same
+from netferry.ir.sizes import origin, substitute
 
 # What to add to the height and the width. Odd sizes test the most, but many networks take multiples of a stride only.
 _GROWTH = ((5, 11), (32, 64), (64, 128), (128, 256), (384, 768))
 _SMALL = 2**16
 _MULTIPLES = sorted(odd * 2**power for odd in (1, 3, 5, 7) for power in range(9))
-_ARITHMETIC: Mapping[str, Callable[[int, int], int]] = {
-    "add": operator.add, "mul": operator.mul, "div": lambda a, b: a // max(b, 1), "min": min, "max": max,
-}  # fmt: skip
 _sizes: ContextVar[Mapping[str, int] | None] = ContextVar("sizes", default=None)
 
 
@@ -59,6 +57,12 @@ def at_second_size(network: Network, read: Callable[[], Network]) -> Network | N
     raise failure
 
 
+def resized(op: Op, axis: Callable[[str, int], int]) -> Op:
+    """The op with the open sizes among its parameters worked out anew, as `substitute` does."""
+    sizes = {name: substitute(value, axis) for name, value in vars(op).items() if is_open(value)}
+    return replace(op, **sizes) if sizes else op
+
+
 def _alike(a: Node, b: Node) -> bool:
     if a.weights and b.weights:
         if (a.shape, a.dtype) != (b.shape, b.dtype):
@@ -86,29 +90,21 @@ def _equalities(network: Network) -> list[tuple[int, int]]:
     return list({repr(pair): pair for pair in pairs if pair[0] == pair[1] and not same(*pair)}.values())
 
 
-def _origin(size: int) -> tuple[str, int]:
-    """The input and the axis that an input's open size stands for."""
-    assert isinstance(size, Size)
-    [[atom]] = size.terms
-    assert atom.axis
-    return atom.axis
-
-
 def required_multiple(network: Network, name: str) -> int | None:
     """What an input's open height and width must be multiples of, if that is how they are restricted."""
     # A size knows the axis that it had in the source. A target may have moved that, or dropped the batch.
-    samples = {_origin(size): int(size) for node in network.inputs.values() for size in node.shape if is_open(size)}
-    axes = [origin for origin in map(_origin, filter(is_open, network.inputs[name].shape)) if origin[1]]
+    samples = {origin(size): int(size) for node in network.inputs.values() for size in node.shape if is_open(size)}
+    axes = [(of, axis) for of, axis in map(origin, filter(is_open, network.inputs[name].shape)) if axis]
     pairs = _equalities(network) if axes else []
 
     def fits(size: int) -> bool:
         def length(of: str, axis: int) -> int:
             return size if (of, axis) in axes else samples[of, axis]
 
-        def value(formula: int) -> int:
-            return spell(formula, int, length, lambda function, a, b: _ARITHMETIC[function](a, b))
-
-        return all(value(a) == value(b) for a, b in pairs)
+        try:
+            return all(a == b for a, b in substitute(tuple(pairs), length))
+        except ZeroDivisionError:
+            return False
 
     multiple = next((step for step in _MULTIPLES if all(fits(step * count) for count in range(64, 96))), None)
     return None if multiple == 1 else multiple

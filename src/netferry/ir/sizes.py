@@ -8,9 +8,10 @@ caught when the network is built again at a second size.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
@@ -180,6 +181,26 @@ def spell(size: int, number: Callable[[int], T], axis: Callable[[str, int], T], 
         for atoms, factor in sorted(_terms(size).items())
     ]
     return joined("add", products or [number(0)])
+
+
+_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add, "mul": operator.mul, "div": operator.floordiv, "min": smaller, "max": larger,
+}  # fmt: skip
+
+
+def substitute(value: Any, axis: Callable[[str, int], int]) -> Any:
+    """A size, or a tuple that holds some, worked out anew. `axis` gives the size of an input's open axis."""
+    if isinstance(value, tuple):
+        return tuple(substitute(item, axis) for item in value)
+    return spell(value, int, axis, lambda function, a, b: _FUNCTIONS[function](a, b)) if is_open(value) else value
+
+
+def origin(size: int) -> tuple[str, int]:
+    """The input and the axis that an input's open size stands for, as the source had them."""
+    assert isinstance(size, Size)
+    [[atom]] = size.terms
+    assert atom.axis
+    return atom.axis
 
 
 def shape_text(shape: Sequence[int | str]) -> str:

@@ -44,23 +44,25 @@ from netferry.ops.arithmetic import (
     minimum,
     select,
 )
+from netferry.ops.indexing import Gather, GatherAlong, take
 from netferry.ops.layout import (
     Broadcast,
     Concat,
-    Gather,
-    GatherAlong,
     Pad,
     Reshape,
     Slice,
     Transpose,
     along_channels,
+    around,
     concat,
     flatten,
     full,
     narrow,
+    pad_along,
     reshape,
-    take,
+    swap_with_last,
     transpose,
+    with_rank,
     with_size,
 )
 from netferry.ops.linear import Conv, Convolution, Deconv, Linear, MatMul, flops

@@ -8,7 +8,7 @@ import numpy as np
 from netferry.errors import require
 from netferry.ir import Array, Node, Op, Shape
 from netferry.ops.arithmetic import Abs, Erf, Exp, Log, Unary, maximum, minimum
-from netferry.ops.layout import Transpose, along_channels, check_axes, check_per_channel
+from netferry.ops.layout import along_channels, check_axes, check_per_channel, swap_with_last
 
 
 def _sigmoid(x: Array) -> Array:
@@ -20,6 +20,10 @@ class Relu(Unary):
 
     def compute(self, x: Array) -> Array:
         return np.asarray(np.maximum(x, 0))
+
+    def lower(self, x: Node) -> Node | None:
+        """Every target has it for floats."""
+        return None if x.dtype.kind == "f" else maximum(x, 0)
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,8 @@ class Clip(Unary):
         return np.asarray(np.clip(x, self.low, self.high))
 
     def lower(self, x: Node) -> Node:
-        return minimum(maximum(x, self.low), self.high)
+        x = x if self.low == -math.inf else maximum(x, self.low)
+        return x if self.high == math.inf else minimum(x, self.high)
 
 
 class Sigmoid(Unary):
@@ -150,8 +155,6 @@ class Softmax(Op):
         return np.asarray(e / e.sum(self.axis, keepdims=True))
 
     def lower(self, x: Node) -> Node | None:
-        last = x.rank - 1
-        if self.axis == last:
+        if self.axis == x.rank - 1:
             return None
-        swap = Transpose(tuple({self.axis: last, last: self.axis}.get(axis, axis) for axis in range(x.rank)))
-        return swap(Softmax(last)(swap(x)))
+        return swap_with_last(Softmax(x.rank - 1)(swap_with_last(x, self.axis)), self.axis)

@@ -56,6 +56,9 @@ class Identity(Unary):
 class Abs(Unary):
     function = np.abs
 
+    def lower(self, x: Node) -> Node | None:
+        return maximum(x, -x) if x.dtype.kind == "i" else None
+
 
 class Exp(Unary):
     function = np.exp

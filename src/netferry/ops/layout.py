@@ -1,7 +1,7 @@
 """Ops that move values without changing them. Axes in parameters are never negative."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 
@@ -29,6 +29,11 @@ def check_per_channel(x: Node, *vectors: Node) -> None:
 def with_size(shape: Shape, axis: int, *sizes: int) -> Shape:
     """The shape with one axis replaced by any number of others."""
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def around(shape: Shape, axis: int) -> Shape:
+    """The shape as three axes: all before this one, this one, and all after it."""
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
 @dataclass(frozen=True)
@@ -147,13 +152,22 @@ class Pad(Op):
     def compute(self, x: Array) -> Array:
         return np.pad(x, list(zip(self.before, self.after, strict=True)), constant_values=self.value)
 
-    def lower(self, x: Node) -> Node:
-        for axis, widths in enumerate(zip(self.before, self.after, strict=True)):
-            before, after = (
-                [] if same(width, 0) else [full(with_size(x.shape, axis, width), self.value, x)] for width in widths
-            )
+    @property
+    def axes(self) -> list[int]:
+        """The axes that it pads."""
+        widths = enumerate(zip(self.before, self.after, strict=True))
+        return [axis for axis, pair in widths if not same(pair, (0, 0))]
+
+    def as_concat(self, x: Node, margin: Callable[[Node, int, int], Node]) -> Node:
+        """`margin(x, axis, width)` gives the padding for one side of an axis."""
+        for axis in self.axes:
+            widths = self.before[axis], self.after[axis]
+            before, after = ([] if same(width, 0) else [margin(x, axis, width)] for width in widths)
             x = concat([*before, x, *after], axis)
         return x
+
+    def lower(self, x: Node) -> Node:
+        return self.as_concat(x, lambda x, axis, width: full(with_size(x.shape, axis, width), self.value, x))
 
 
 @dataclass(frozen=True)
@@ -172,51 +186,6 @@ class Broadcast(Op):
         return np.broadcast_to(x, self.shape)
 
 
-def _check_indices(x: Node, indices: Node, axis: int) -> None:
-    check_axes(x, axis)
-    require(indices.dtype.kind == "i", f"indices cannot be of type {indices.dtype}")
-
-
-def _in_range(indices: Array, size: int) -> Array:
-    if indices.size and not 0 <= indices.min() <= indices.max() < size:
-        raise Error(f"an index lies outside 0..{size - 1}", "Feed whole numbers in that range")
-    return indices
-
-
-@dataclass(frozen=True)
-class Gather(Op):
-    """NumPy's `take`: the indices' axes replace `axis`. Indices are never negative."""
-
-    axis: int
-
-    moves_values = True
-
-    def infer(self, x: Node, indices: Node) -> Shape:
-        _check_indices(x, indices, self.axis)
-        return with_size(x.shape, self.axis, *indices.shape)
-
-    def compute(self, x: Array, indices: Array) -> Array:
-        return np.take(x, _in_range(indices, x.shape[self.axis]), self.axis)
-
-
-@dataclass(frozen=True)
-class GatherAlong(Op):
-    """NumPy's `take_along_axis`, without broadcasting: the result has the indices' shape."""
-
-    axis: int
-
-    moves_values = True
-
-    def infer(self, x: Node, indices: Node) -> Shape:
-        _check_indices(x, indices, self.axis)
-        if indices.rank != x.rank or with_size(x.shape, self.axis) != with_size(indices.shape, self.axis):
-            raise Error(f"indices of {shape_text(indices.shape)} do not fit {shape_text(x.shape)}")
-        return indices.shape
-
-    def compute(self, x: Array, indices: Array) -> Array:
-        return np.take_along_axis(x, _in_range(indices, x.shape[self.axis]), self.axis)
-
-
 def reshape(x: Node, *shape: int) -> Node:
     """One size may be -1, for the rest."""
     if -1 in shape:
@@ -231,20 +200,31 @@ def flatten(x: Node) -> Node:
     return reshape(x, x.shape[0], math.prod(x.shape[1:]))
 
 
+def with_rank(x: Node, rank: int) -> Node:
+    """With axes of size 1 in front, as broadcasting adds them."""
+    return reshape(x, *[1] * (rank - x.rank), *x.shape)
+
+
 def transpose(x: Node, *order: int) -> Node:
     return Transpose(order)(x)
+
+
+def swap_with_last(x: Node, axis: int) -> Node:
+    last = x.rank - 1
+    return transpose(x, *({axis: last, last: axis}.get(each, each) for each in range(x.rank)))
 
 
 def concat(parts: Sequence[Node], axis: int) -> Node:
     return parts[0] if len(parts) == 1 else Concat(axis + parts[0].rank if parts and axis < 0 else axis)(*parts)
 
 
-def take(x: Node, indices: Sequence[int] | Array, axis: int) -> Node:
-    return Gather(axis + x.rank if axis < 0 else axis)(x, constant(indices, np.int64))
+def narrow(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
+    return x[(*[slice(None)] * (axis + x.rank if axis < 0 else axis), slice(start, stop, step))]
 
 
-def narrow(x: Node, axis: int, start: int, stop: int) -> Node:
-    return x[(*[slice(None)] * (axis + x.rank if axis < 0 else axis), slice(start, stop))]
+def pad_along(x: Node, axis: int, before: int, after: int, value: float = 0.0) -> Node:
+    zeros = (0,) * x.rank
+    return Pad(with_size(zeros, axis, before), with_size(zeros, axis, after), value)(x)
 
 
 def full(shape: Shape, value: float, like: Node) -> Node:

@@ -22,6 +22,17 @@ def largest_safe_weight(layer: Node) -> int:
     return 128 if is_depthwise else 64
 
 
+def has_stored_steps(quantizer: Node) -> bool:
+    """Whether the scale and the zero point are constants, and the scale is positive."""
+    scale, zero = (used.weights for used in quantizer.inputs[1:])
+    return bool(scale and zero and (scale.read() > 0).all())
+
+
+def is_symmetric_int8(quantizer: Node) -> bool:
+    zero = quantizer.inputs[2].weights
+    return bool(has_stored_steps(quantizer) and zero and zero.dtype == INT8 and not zero.read().any())
+
+
 @dataclass(frozen=True)
 class _Scaled(Op):
     """Takes a scale and an integer zero point: scalars or, with an `axis`, vectors along it."""

@@ -11,7 +11,8 @@ from netferry.errors import Error, require
 from netferry.ir import INDEX, LOWEST, Array, Node, Op, Shape, constant, shape_text, smaller
 from netferry.ops.activations import Clip
 from netferry.ops.arithmetic import Exp, require_one_type
-from netferry.ops.layout import Broadcast, GatherAlong, concat, reshape, take, transpose
+from netferry.ops.indexing import GatherAlong, take
+from netferry.ops.layout import Broadcast, concat, reshape, transpose
 from netferry.ops.reductions import TopK
 from netferry.ops.resampling import map_shape
 from netferry.ops.sequences import Sizes, cell_grid
@@ -176,6 +177,13 @@ class DetectionOutput(Op):
     discontinuous = True
     foldable = False
 
+    @property
+    def is_adaptive(self) -> bool:
+        return self._suppress(1).is_adaptive
+
+    def _suppress(self, limit: int) -> Suppress:
+        return Suppress(self.score_threshold, self.iou_threshold, limit, self.eta)
+
     def counts(self, locations: Node, scores: Node, priors: Node) -> tuple[int, int, int]:
         """Images, priors and classes."""
         require_one_type(locations, scores, priors)
@@ -216,7 +224,7 @@ class DetectionOutput(Op):
         scores = scores.reshape(images, count, -1)
         boxes = np.broadcast_to(decoded.reshape(images, count, -1, 4), (*scores.shape, 4))
         result = np.zeros((images, self.rows(count, scores.shape[2]), 7), decoded.dtype)
-        suppress = Suppress(self.score_threshold, self.iou_threshold, result.shape[1], self.eta)
+        suppress = self._suppress(result.shape[1])
         for image in range(images):
             found = []
             for label in np.setdiff1d(range(scores.shape[2]), [self.background]):
@@ -246,10 +254,7 @@ class DetectionOutput(Op):
             best = best * classes + constant(np.array(labels)[:, None], INDEX)
         best = Broadcast((images, len(labels) * k, 4))(reshape(best, images, len(labels) * k, 1))
         boxes = GatherAlong(1)(self.decode(locations, priors), best)
-        suppress, groups = (
-            Suppress(self.score_threshold, self.iou_threshold, smaller(rows, k), self.eta),
-            images * len(labels),
-        )
+        suppress, groups = self._suppress(smaller(rows, k)), images * len(labels)
         kept = reshape(suppress(reshape(boxes, groups, k, 4), reshape(candidates, groups, 1, k)), *candidates.shape)
         boxes = Clip(0, 1)(boxes) if self.clip_after else boxes
         return reshape(detection_rows(boxes, candidates, kept, labels, rows), 1, 1, images * rows, 7)

@@ -8,7 +8,8 @@ import numpy as np
 from netferry.errors import Error, require
 from netferry.ir import BOOL, INDEX, Array, DType, Node, Op, OutputMeaning, Shape, constant, is_open, shape_text
 from netferry.ops.arithmetic import require_one_type, select
-from netferry.ops.layout import Broadcast, Gather, GatherAlong, Pad, concat, flatten, reshape, transpose
+from netferry.ops.indexing import Gather, GatherAlong
+from netferry.ops.layout import Broadcast, Pad, concat, flatten, reshape, transpose
 from netferry.ops.reductions import TopK
 from netferry.ops.sequences import Range, Sizes
 
@@ -45,6 +46,16 @@ class Suppress(Op):
 
     takes_open_sizes = True
     discontinuous = True
+
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether `eta` ever lowers the IoU threshold."""
+        return self.eta < 1 and self.iou_threshold > 0.5
+
+    @property
+    def least_suppressing_iou(self) -> float:
+        """For a runtime that also suppresses at its threshold. It is no denormal, which might count as zero."""
+        return float(max(np.nextafter(np.float32(self.iou_threshold), np.float32(2)), np.finfo(np.float32).tiny))
 
     def infer(self, boxes: Node, scores: Node) -> Shape:
         require_one_type(boxes, scores)

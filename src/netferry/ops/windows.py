@@ -49,6 +49,11 @@ class Window:
     def unpadded(self) -> "Window":
         return replace(self, before=(0,) * self.rank, after=(0,) * self.rank)
 
+    def with_unit_axis(self, at: int) -> "Window":
+        """With a further axis, along which it sees one value at a time."""
+        fields = zip(vars(self).values(), (1, 1, 0, 0, 1), strict=True)
+        return Window(*((*field[:at], unit, *field[at:]) for field, unit in fields))
+
     def pad(self, x: Node, value: float = 0.0) -> Node:
         return Pad((0, 0, *self.before), (0, 0, *self.after), value)(x) if self.is_padded else x
 

@@ -10,12 +10,12 @@ layer there is no V, so a step of its own divides by g.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Array, Network, Node, Rebuild, Rewrite, constant, is_open, same
+from netferry.ir import FLOAT, Array, Network, Node, Rebuild, constant, is_open, same
 from netferry.passes.fold_affine import scaled
 
 FIXED = 0  # The group of the channels that cannot be scaled.
@@ -23,8 +23,7 @@ _PER_CHANNEL = ops.Relu | ops.LeakyRelu | ops.PRelu | ops.MaxPool | ops.AverageP
 
 
 def is_layer(node: Node) -> bool:
-    has_weights = all(used.weights for used in node.inputs[1:])
-    return isinstance(node.op, ops.Conv | ops.Linear) and node.dtype == FLOAT and has_weights
+    return isinstance(node.op, ops.Conv | ops.Linear) and node.dtype == FLOAT and node.has_stored_weights
 
 
 @dataclass(frozen=True)
@@ -112,7 +111,7 @@ def channels(network: Network, last: Collection[Node] = ()) -> Channels:
 
 def equalize(network: Network, found: Channels, gains: Array) -> Network:
     """The network with a gain for each group."""
-    records = []
+    layers = []
 
     def build(node: Node, inputs: list[Node]) -> Node:
         if not is_layer(node):
@@ -123,7 +122,7 @@ def equalize(network: Network, found: Channels, gains: Array) -> Network:
         before = gains[found.groups.get(node.inputs[0], np.full(x.shape[1], FIXED))]
         if (after == 1).all() and (before == 1).all():
             return node.op(*inputs)
-        records.append(Rewrite("Scaled its channels to fill the range of int8.", node.location))
+        layers.append(node.location)
         weights = scaled(scaled(kernel.weights, after), 1 / before, getattr(node.op, "groups", 1))
         biases = [constant(each.weights.read() * after, FLOAT) for each in bias if each.weights]
         layer = node.op(x, constant(weights), *biases)
@@ -131,5 +130,4 @@ def equalize(network: Network, found: Channels, gains: Array) -> Network:
             return ops.Affine()(layer, constant(1 / after), constant(np.zeros_like(after)))
         return layer
 
-    result = Rebuild(build).network(network)
-    return replace(result, rewrites=(*network.rewrites, *records))
+    return Rebuild(build).network(network).with_rewrite("Scaled its channels to fill the range of int8.", layers)

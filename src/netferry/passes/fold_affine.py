@@ -91,7 +91,7 @@ def merge_affines(node: Node, context: Context) -> Node | None:
 
 
 def _has_own_weights(node: Node) -> bool:
-    return isinstance(node.op, ops.Convolution | ops.Linear) and all(used.weights for used in node.inputs[1:])
+    return isinstance(node.op, ops.Convolution | ops.Linear) and node.has_stored_weights
 
 
 def scaled(kernel: Weights, scale: Array, groups: int | None = None) -> Weights:

@@ -1,12 +1,10 @@
 """Float16 for the body of a network. Its inputs, its outputs and whatever would overflow or lose a box stay float32."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from netferry import ops
 from netferry.errors import Error, Location
-from netferry.ir import FLOAT, HALF, Array, Network, Node, Rebuild, Rewrite, Weights, constant, reachable
+from netferry.ir import FLOAT, HALF, Array, Network, Node, Rebuild, Weights, constant, reachable
 
 _LARGEST = float(np.finfo(np.float16).max)
 
@@ -59,5 +57,18 @@ def to_half(network: Network) -> Network:
         return new
 
     result = Rebuild(build).network(network, as_before)
-    layers = dict.fromkeys(node.location for node in result.nodes if node in narrowed)
-    return replace(result, rewrites=(*network.rewrites, *(Rewrite("Computed in float16.", each) for each in layers)))
+    return result.with_rewrite("Computed in float16.", (node.location for node in result.nodes if node in narrowed))
+
+
+def with_half_kernels(network: Network) -> Network:
+    """Only the kernels are stored in float16, each behind a cast. Nothing may fold constants after this."""
+    widened: dict[Node, Node] = {}
+    layers = []
+
+    def build(node: Node, inputs: list[Node]) -> Node:
+        if node.op.is_product and (kernel := inputs[1].weights):
+            inputs[1] = widened.setdefault(inputs[1], ops.Cast(FLOAT)(constant(halved(kernel, node.location))))
+            layers.append(node.location)
+        return node.op(*inputs) if inputs else node
+
+    return Rebuild(build).network(network).with_rewrite("Stored the weights in float16.", layers)

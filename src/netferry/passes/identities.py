@@ -4,10 +4,6 @@ from netferry import ops
 from netferry.ir import Context, Node, rule, same
 
 
-def _is_scalar(node: Node, value: float) -> bool:
-    return node.weights is not None and node.weights.size == 1 and bool(node.weights.read() == value)
-
-
 def _does_nothing(node: Node) -> bool:
     match node.op:
         case ops.Identity() | ops.Reshape() | ops.Slice() | ops.Pad() | ops.Broadcast() | ops.Cast() | ops.Upsample():
@@ -17,9 +13,9 @@ def _does_nothing(node: Node) -> bool:
         case ops.Transpose(order):
             return list(order) == sorted(order)
         case ops.Add() | ops.Sub():
-            return _is_scalar(node.inputs[1], 0)
+            return node.inputs[1].number == 0
         case ops.Mul() | ops.Div() | ops.Pow():
-            return _is_scalar(node.inputs[1], 1)
+            return node.inputs[1].number == 1
     return False
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.errors import at
-from netferry.ir import FLOAT, Array, Network, Node, Rebuild, Rewrite, Weights, constant, reachable
+from netferry.ir import FLOAT, Array, Network, Node, Rebuild, Weights, constant, reachable
 from netferry.ops.quantization import largest_safe_weight
 from netferry.passes.equalize import is_layer
 from netferry.passes.integer_body import IntegerBody as IntegerBody
@@ -191,6 +191,5 @@ def quantize(
         return rounded
 
     result = Rebuild(build).network(network, lambda new: new if style.body else exact.get(new, new))
-    layers = dict.fromkeys(node.location for node in network.nodes if node in chosen.layers)
-    records = (Rewrite("Computed in int8.", layer) for layer in layers)
-    return replace(result, inputs=network.inputs, aliases={}, rewrites=(*network.rewrites, *records))
+    layers = (layer.location for layer in chosen.ordered)
+    return replace(result, inputs=network.inputs, aliases={}).with_rewrite("Computed in int8.", layers)

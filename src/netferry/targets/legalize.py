@@ -13,6 +13,7 @@ from netferry.passes.fold_constants import fold_constants
 Emitter = Callable[..., Any]
 Predicate = Callable[[Any, Node, WriteOptions], object]  # Of the op, its node and the options.
 E = TypeVar("E", bound=Emitter)
+CUT_OR_CHANGE_TARGET = "End the network before this layer with --outputs, or choose another target"
 
 
 class Illegal(Obstacles):

@@ -18,7 +18,7 @@ from netferry.targets.caffe import lower_arithmetic, lower_layout, lower_windows
 from netferry.targets.caffe.emitters import STOCK
 from netferry.targets.caffe.originals import handed_through
 from netferry.targets.caffe.runner import PyCaffe, layer_types
-from netferry.targets.legalize import legalize
+from netferry.targets.legalize import CUT_OR_CHANGE_TARGET, legalize
 
 _RULES = (*lower_arithmetic.RULES, *lower_windows.RULES, *lower_layout.RULES)
 # Whatever makes other types is an obstacle already.
@@ -30,7 +30,7 @@ def _cure(node: Node) -> str:
         return "Use --head none, which ends the network before its head and prints what it takes to decode it"
     if "quantize" in node.location.kind.lower():
         return "Caffe has no quantisers: convert the float model, and let the toolchain quantise it"
-    return "End the network before this layer with --outputs, or choose another target"
+    return CUT_OR_CHANGE_TARGET
 
 
 def _require_blobs(network: Network) -> None:

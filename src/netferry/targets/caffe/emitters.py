@@ -29,7 +29,7 @@ _ELTWISE: dict[type[Op], str] = {ops.Add: "SUM", ops.Mul: "PROD", ops.Maximum: "
 
 
 def _has_stored_weights(op: Op, node: Node, options: WriteOptions) -> bool:
-    return all(used.weights for used in node.inputs[1:])
+    return node.has_stored_weights
 
 
 def _unless(default: object, **fields: Any) -> dict[str, Any]:

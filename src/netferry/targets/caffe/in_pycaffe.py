@@ -27,10 +27,14 @@ def layer_types() -> list[str]:
     return list(caffe.layer_type_list())
 
 
-def describe(**files: Any) -> dict[str, Any]:
+def load(**files: Any) -> dict[str, Any]:
     net = _net(**files)
     shapes = {name: list(net.blobs[name].shape) for name in net.inputs}
     return {"version": getattr(caffe, "__version__", ""), "inputs": shapes}
+
+
+def close(key: str) -> None:
+    _loaded.pop(key, None)
 
 
 def run(feeds: dict[str, Any], expose: list[str], **files: Any) -> dict[str, Any]:

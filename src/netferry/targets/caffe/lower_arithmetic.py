@@ -5,23 +5,15 @@ import math
 import numpy as np
 
 from netferry import ops
-from netferry.ir import Context, Node, Shape, Weights, constant, is_open, rule, same
+from netferry.ir import Context, Node, Shape, constant, is_open, rule, same
 from netferry.targets.caffe.forms import Aligned, InnerProduct, Power, Threshold, power
+from netferry.targets.shared.matrices import stored_matrix
 
 _PRODUCT_VALUES = 2**25  # The most that a matrix product may hold when it is spelt out.
 
 
-def _number(node: Node) -> float | None:
-    """The value of a constant that has only one."""
-    return float(node.weights.read().reshape(())) if node.weights and node.weights.size == 1 else None
-
-
-def _ranked(node: Node, rank: int) -> Node:
-    return ops.reshape(node, *[1] * (rank - node.rank), *node.shape)
-
-
 def _expanded(node: Node, shape: Shape) -> Node:
-    node = _ranked(node, len(shape))
+    node = ops.with_rank(node, len(shape))
     return node if same(node.shape, shape) else ops.Broadcast(shape)(node)
 
 
@@ -43,10 +35,10 @@ def as_power(node: Node, context: Context) -> Node | None:
             x, operand = node.inputs
         case _:
             return None
-    if (value := _number(operand)) is None:
+    if (value := operand.number) is None:
         return None
     role = {ops.Add: "shift", ops.Mul: "scale", ops.Pow: "exponent"}[type(node.op)]
-    return power(_ranked(x, node.rank), **{role: value})
+    return power(ops.with_rank(x, node.rank), **{role: value})
 
 
 @rule("Rewrote a broadcasting {op} with Caffe's Scale, Bias or Tile layer.")
@@ -54,7 +46,7 @@ def broadcasting(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Add | ops.Mul):
         return None
     x, operand = _larger_first(node)
-    x, stored, shape = _expanded(x, node.shape), operand.weights, _ranked(operand, node.rank).shape
+    x, stored, shape = _expanded(x, node.shape), operand.weights, ops.with_rank(operand, node.rank).shape
     # A tensor keeps its batch axis even at size 1, so that the net can be reshaped to another batch.
     kept = [
         axis
@@ -75,14 +67,11 @@ def broadcasting(node: Node, context: Context) -> Node | None:
 @rule("Rewrote {op} with Eltwise's maximum, which is exact at any magnitude.")
 def extremes(node: Node, context: Context) -> Node | None:
     match node.op:
-        case ops.Clip(low, high):
-            x = node.inputs[0] if low == -math.inf else ops.maximum(node.inputs[0], low)
-            return x if high == math.inf else ops.minimum(x, high)
         case ops.Minimum():
             return power(ops.maximum(*(power(operand, scale=-1) for operand in node.inputs)), scale=-1)
         case ops.Maximum():
             x, operand = _larger_first(node)
-            x, value = _expanded(x, node.shape), _number(operand)
+            x, value = _expanded(x, node.shape), operand.number
             if value is None:
                 return ops.maximum(x, _expanded(operand, node.shape))
             return ops.maximum(x, Power(scale=0, shift=value)(x)) if value else ops.Relu()(x)
@@ -93,8 +82,8 @@ def _indicator(condition: Node) -> Node | None:
     if not isinstance(condition.op, ops.Greater) or condition.inputs[0].dtype.kind != "f":
         return None
     a, b = condition.inputs
-    value = _number(b)
-    return Threshold(0.0)(a - b) if value is None else Threshold(value)(_ranked(a, condition.rank))
+    value = b.number
+    return Threshold(0.0)(a - b) if value is None else Threshold(value)(ops.with_rank(a, condition.rank))
 
 
 @rule("Rewrote a comparison with Caffe's Threshold layer.")
@@ -110,13 +99,8 @@ def thresholds(node: Node, context: Context) -> Node | None:
     return mask * a + (1 - mask) * b
 
 
-def _only_matrix(node: Node) -> Weights | None:
-    weights = node.weights
-    return weights.reshape(*node.shape[-2:]) if weights and math.prod(node.shape[:-2]) == 1 else None
-
-
 def inner_products(node: Node, context: Context) -> Node | None:
-    if not isinstance(node.op, ops.Linear) or not all(used.weights for used in node.inputs[1:]):
+    if not isinstance(node.op, ops.Linear) or not node.has_stored_weights:
         return None
     x, *weights = node.inputs
     if isinstance(x.op, ops.Reshape) and x.inputs[0].rank > 1 and same(x.shape[0], x.inputs[0].shape[0]):
@@ -130,9 +114,9 @@ def matrix_products(node: Node, context: Context) -> Node | None:
         return None
     a, b = node.inputs
     (rows, depth), columns = a.shape[-2:], b.shape[-1]
-    if matrix := _only_matrix(b):
-        return InnerProduct(node.rank - 1)(_ranked(a, node.rank), constant(matrix.transpose(1, 0)))
-    if matrix := _only_matrix(a):
+    if matrix := stored_matrix(b):
+        return InnerProduct(node.rank - 1)(ops.with_rank(a, node.rank), constant(matrix.transpose(1, 0)))
+    if matrix := stored_matrix(a):
         column = ops.reshape(b, -1, depth, columns, 1)
         y = ops.Conv(ops.Window.square(1))(column, constant(matrix.reshape(rows, depth, 1, 1)))
         return ops.reshape(y, *node.shape)

@@ -4,7 +4,6 @@ Convolutions whose kernels hold only ones and zeros do most of it: they are exac
 """
 
 import math
-from functools import reduce
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from netferry import ops
 from netferry.ir import FLOAT, Context, Node, Shape, Weights, constant, is_open, rule, same
 from netferry.targets.caffe.forms import BatchReindex, Power, Tile
 from netferry.targets.caffe.lower_windows import reframed
+from netferry.targets.shared.axes import slice_in_steps
 
 _MARGIN = 4  # The most that `reframed` adds or cuts on an axis. Its kernel grows with the square of that.
 _ONE_HOT_VALUES = 2**20
@@ -87,7 +87,7 @@ def gathers(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Gather) or not (stored := node.inputs[1].weights):
         return None
     x, axis, indices = node.inputs[0], node.op.axis, stored.read().reshape(-1)
-    outer, size, inner = math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    outer, size, inner = ops.around(x.shape, axis)
     if is_open(size) or not ((indices >= 0) & (indices < size)).all():
         return None
     if size * len(indices) <= _ONE_HOT_VALUES:
@@ -108,7 +108,7 @@ def _is_near_edges(x: Node, before: Shape, after: Shape) -> bool:
     return all(abs(first) + abs(last) <= _MARGIN for first, last in zip(before, after, strict=True))
 
 
-@rule("Rewrote a slice one axis at a time, or as a depthwise convolution where it only trims or thins a map.")
+@rule("Rewrote a slice as a depthwise convolution where it only trims or thins a map, or else by picking its values.")
 def slices(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Slice):
         return None
@@ -119,8 +119,7 @@ def slices(node: Node, context: Context) -> Node | None:
         return reframed(x, before[2:], after[2:], op.steps[2:])
     axes = op.axes(x)
     if len(axes) != 1:
-        cuts = [(*[slice(None)] * axis, slice(op.starts[axis], op.stops[axis], op.steps[axis])) for axis in axes]
-        return reduce(Node.__getitem__, cuts, x)
+        return None
     axis = axes[0]
     start, stop, step = op.starts[axis], op.stops[axis], op.steps[axis]
     return None if step == 1 or is_open((start, stop)) else ops.take(x, np.arange(start, stop, step), axis)
@@ -133,23 +132,20 @@ def pads(node: Node, context: Context) -> Node | None:
     op, x = node.op, node.inputs[0]
     if op.value == 0 and _is_near_edges(x, op.before, op.after):
         return reframed(x, op.before[2:], op.after[2:])
-    for axis, widths in enumerate(zip(op.before, op.after, strict=True)):
-        if not same(widths, (0, 0)):
-            # Made from x and not stored, so that it follows x's other sizes.
-            edge = Power(scale=0, shift=op.value)(ops.narrow(x, axis, 0, 1))
-            before, after = (
-                [] if same(width, 0) else [ops.Broadcast(ops.with_size(x.shape, axis, width))(edge)] for width in widths
-            )
-            x = ops.concat([*before, x, *after], axis)
-    return x
+
+    def margin(x: Node, axis: int, width: int) -> Node:
+        """Made from x and not stored, so that it follows x's other sizes."""
+        edge = Power(scale=0, shift=op.value)(ops.narrow(x, axis, 0, 1))
+        return ops.Broadcast(ops.with_size(x.shape, axis, width))(edge)
+
+    return op.as_concat(x, margin)
 
 
 @rule("Rewrote broadcasting with Caffe's Tile layer.")
 def tiles(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Broadcast):
         return None
-    x = node.inputs[0]
-    x = ops.reshape(x, *[1] * (node.rank - x.rank), *x.shape)
+    x = ops.with_rank(node.inputs[0], node.rank)
     for axis, size in enumerate(node.shape):
         if not same(size, x.shape[axis]):
             if is_open(size):
@@ -158,4 +154,4 @@ def tiles(node: Node, context: Context) -> Node | None:
     return x
 
 
-RULES = (blocks, transposes, gathers, slices, pads, tiles)
+RULES = (blocks, transposes, gathers, slices, slice_in_steps, pads, tiles)

@@ -1,16 +1,15 @@
 """Runs a prototxt and its caffemodel in real Caffe, in a Python of its own."""
 
 import re
-import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from netferry.errors import Error, Location
+from netferry.errors import Error
 from netferry.ir import FLOAT, Array
 from netferry.system import child
 from netferry.system.files import File
-from netferry.targets.base import Runner, TensorSpec
+from netferry.targets.base import TensorSpec
+from netferry.targets.shared.child_runner import ChildRunner
 
 _STRINGS_AND_COMMENTS = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?""")
 # Caffe would import the module, or write the file, that these name.
@@ -25,31 +24,27 @@ def layer_types(python: Path) -> set[str]:
     return set(_child(python).call("layer_types"))
 
 
-class PyCaffe(Runner):
+class PyCaffe(ChildRunner):
     """Inputs are reshaped to what is fed. `expose` takes layers (their first top, as they left it), or else blobs.
 
     An output blob wins over a layer of the same name.
     """
 
     def __init__(self, model: Path, weights: Path | None, python: Path, expose: Sequence[str] = ()) -> None:
-        self._location, self._expose = Location(model.name), list(expose)
+        super().__init__("Caffe", _child(python), model)
+        self._expose = list(expose)
         text = File.at(model).text()
         if found := _SIDE_EFFECTS.search(_STRINGS_AND_COMMENTS.sub(" ", text)):
             cause = f"its {found[0]} would make Caffe run code or write files"
-            raise Error(cause, "Take that out of the prototxt", self._location)
-        self._child = _child(python)
+            raise Error(cause, "Take that out of the prototxt", self.location)
         stored = weights and str(File.at(weights).path)
-        self._files = {"key": uuid.uuid4().hex, "model": str(model.absolute()), "weights": stored}
-        described = self._call("load", "describe")
+        self._files = {"model": str(model.absolute()), "weights": stored}
+        described = self.call("load", **self._files)
         self.runtime = f"Caffe {described['version']}".strip()
         self.inputs = {name: TensorSpec(tuple(shape), FLOAT) for name, shape in described["inputs"].items()}
 
-    def _call(self, action: str, function: str, **arguments: Any) -> Any:
-        try:
-            return self._child.call(function, **self._files, **arguments)
-        except child.ChildFailed as error:
-            words = re.sub(r"\b[EF]\d{4} [\d:.]+ +\d+ ", "", error.args[0])  # Less glog's time and process.
-            raise Error(f"Caffe cannot {action} it: {words}", location=self._location) from None
+    def reworded(self, words: str) -> str:
+        return re.sub(r"\b[EF]\d{4} [\d:.]+ +\d+ ", "", words)  # Without glog's time and process.
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
-        return dict(self._call("run", "run", feeds=dict(feeds), expose=self._expose))
+        return dict(self.call("run", feeds=dict(feeds), expose=self._expose, **self._files))

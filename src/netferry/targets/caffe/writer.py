@@ -9,6 +9,7 @@ import numpy as np
 from netferry.errors import require
 from netferry.formats.protobuf_stream import Deferred, Piece, nested, save, size_of, stream, varint
 from netferry.ir import Network, Shape, Weights
+from netferry.ir.metadata import as_comments
 from netferry.options import WriteOptions
 from netferry.targets.base import Metadata
 from netferry.targets.caffe.net import Layer, Net
@@ -83,5 +84,5 @@ def write(network: Network, table: Table, path: Path, options: WriteOptions, met
     require(size <= MODEL_BYTES, f"a caffemodel cannot hold {size:,} bytes, only 2 GB", "Convert to ONNX instead")
     save(weights_path(path), stream(pieces), size)
     lines = [*_fields({"name": _quoted(_NET_NAME), **_declared(net.inputs), "layer": [*map(_described, net.layers)]})]
-    lines += [f"# {key}: {value}" for key, value in metadata().items()]
+    lines += as_comments(metadata())
     path.write_bytes("".join(f"{line}\n" for line in lines).encode())

@@ -1,24 +1,27 @@
 """The LiteRT target: a `.tflite` file of builtin operators, written without TensorFlow or LiteRT."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from netferry import ops
-from netferry.ir import FLOAT, Network, Node, Rebuild, Rewrite, constant, only_where, rewrite
+from netferry.ir import FLOAT as FLOAT
+from netferry.ir import Network, Node, only_where, rewrite
+from netferry.ir import Rebuild as Rebuild
+from netferry.ir import Rewrite as Rewrite
+from netferry.ir import constant as constant
 from netferry.ir.metadata import names as class_names
 from netferry.options import WriteOptions
 from netferry.passes import simplify
-from netferry.passes.half import halved
+from netferry.passes.half import with_half_kernels
 from netferry.passes.identities import merge_reshapes
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.passes.vector_maths import power_through_logarithm
 from netferry.targets.base import Metadata, Runtime, Target
-from netferry.targets.legalize import Table, legalize
+from netferry.targets.legalize import CUT_OR_CHANGE_TARGET, Table, legalize
 from netferry.targets.litert import file, graph, int8, lower_tensors, lower_windows, mediapipe, ports, suppression
 from netferry.targets.litert.emit_layers import LAYERS
 from netferry.targets.litert.emit_tensors import MOST_AXES, TENSORS
 from netferry.targets.litert.runner import LiteRT
-from netferry.targets.shared.transposes import transpose_in_steps
+from netferry.targets.shared.axes import transpose_in_steps
 
 BUILTIN = Table(TENSORS, LAYERS, suppression.SUPPRESSION)
 _RULES = (*lower_windows.RULES, *lower_tensors.RULES)
@@ -29,21 +32,7 @@ _ONE_SUBGRAPH = (*_RULES, suppression.suppress_each_class)  # All that MediaPipe
 def _cure(node: Node) -> str:
     if isinstance(node.op, ops.Suppress):
         return "Use --head nms, whose threshold does not adapt"
-    return "End the network before this layer with --outputs, or choose another target"
-
-
-def _with_half_weights(network: Network) -> Network:
-    """LiteRT widens them as it loads the file, except where a delegate computes in float16."""
-    widened: dict[Node, Node] = {}
-    layers = {}
-
-    def build(node: Node, inputs: list[Node]) -> Node:
-        if node.op.is_product and (kernel := inputs[1].weights):
-            inputs[1] = widened.setdefault(inputs[1], ops.Cast(FLOAT)(constant(halved(kernel, node.location))))
-            layers[node.location] = Rewrite("Stored the weights in float16.", node.location)
-        return node.op(*inputs) if inputs else node
-
-    return replace(Rebuild(build).network(network), rewrites=(*network.rewrites, *layers.values()))
+    return CUT_OR_CHANGE_TARGET
 
 
 def prepare(network: Network, options: WriteOptions) -> Network:
@@ -58,7 +47,7 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     name, lowerings = ("MediaPipe", _ONE_SUBGRAPH) if options.for_ else ("LiteRT", _WITH_LOOPS)
     network = legalize(network, BUILTIN, options, name, lowerings=lowerings, cure=_cure)
     if options.precision == "fp16":
-        network = _with_half_weights(network)
+        network = with_half_kernels(network)  # LiteRT widens them as it loads, unless a delegate computes in float16.
     # Undoing a layout takes transpositions that legalisation has not seen.
     return rewrite(
         ports.in_nhwc(network), merge_reshapes, only_where(lambda node: node.rank > MOST_AXES, transpose_in_steps)

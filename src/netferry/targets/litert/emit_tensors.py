@@ -7,7 +7,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.ir import BOOL, FLOAT, HALF, INDEX, DType, Node, Op, is_open, same
-from netferry.ops.quantization import INT8, UINT8
+from netferry.ops.quantization import INT8, UINT8, has_stored_steps
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Predicate, Table
 from netferry.targets.litert.forms import Lookup
@@ -170,8 +170,8 @@ def count_up(g: Graph, op: ops.Range) -> Tensor:
 
 
 def _has_grid(op: ops.Dequantize | ops.QuantizeDequantize, node: Node, options: WriteOptions) -> bool:
-    x, scale, zero = node.inputs
-    if not (node.dtype == FLOAT and scale.weights and zero.weights and (scale.weights.read() > 0).all()):
+    x, _, zero = node.inputs
+    if not (node.dtype == FLOAT and zero.weights and has_stored_steps(node)):
         return False
     if isinstance(op, ops.QuantizeDequantize):
         # Between float layers, arithmetic is faster than QUANTIZE, and rounds halves alike in every release.

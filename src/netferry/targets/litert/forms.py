@@ -50,6 +50,10 @@ class Survivors(Op):
     takes_open_sizes = True
     discontinuous = True
 
+    @property
+    def suppress(self) -> ops.Suppress:
+        return ops.Suppress(0, self.iou_threshold, self.limit)
+
     def infer(self, boxes: Node, scores: Node) -> Shape:
         return (scores.shape[0] * scores.shape[1], self.limit)
 
@@ -57,5 +61,5 @@ class Survivors(Op):
         return INDEX
 
     def compute(self, boxes: Array, scores: Array) -> Array:
-        kept = ops.Suppress(0, self.iou_threshold, self.limit).compute(boxes, scores).reshape(-1, scores.shape[2])
+        kept = self.suppress.compute(boxes, scores).reshape(-1, scores.shape[2])
         return np.array([np.pad(np.flatnonzero(row), (0, self.limit - row.sum())) for row in kept])

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from netferry import ops
 from netferry.errors import Error
 from netferry.ir import FLOAT, INDEX, Array, DType, Names, Network, Node, Shape, Weights, is_open, spell
+from netferry.ir.sizes import origin
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 from netferry.targets.litert import fusion, schema
@@ -60,7 +61,7 @@ class Graph:
         self.grid = None
 
     def tensor(self, hint: str, shape: Shape, dtype: DType, grid: Grid | None = None) -> Tensor:
-        name = self._names.fresh(f"{self.node.location.layer}/{hint}".lstrip("/"))
+        name = self._names.within(self.node.location.layer, hint)
         return Tensor(name, shape, grid.dtype if grid else dtype, grid)
 
     def call(
@@ -146,9 +147,8 @@ class Graph:
             shape = self.helper("SHAPE", [x], (len(x.shape),), INT32, type=schema.TYPES["int32"])
             for index, size in enumerate(x.shape):
                 if is_open(size):
-                    axis = spell(size, lambda number: ("", 0), lambda *axis: axis, lambda function, a, b: a)
                     bounds = [self.constant([bound]) for bound in (index, index + 1, 1)]
-                    self.axes[axis] = self.helper("STRIDED_SLICE", [shape, *bounds], (1,), INT32)
+                    self.axes[origin(size)] = self.helper("STRIDED_SLICE", [shape, *bounds], (1,), INT32)
 
 
 def _input(g: Graph, name: str, network: Network) -> None:

@@ -39,7 +39,7 @@ def _keeps_steps(node: Node) -> bool:
 
 @rule("Rewrote a scale and a shift as a depthwise convolution, which has an int8 kernel.")
 def _affine_as_conv(node: Node, context: Context) -> Node | None:
-    if not isinstance(node.op, ops.Affine) or node.rank != 4 or not all(used.weights for used in node.inputs[1:]):
+    if not isinstance(node.op, ops.Affine) or node.rank != 4 or not node.has_stored_weights:
         return None
     x, scale, shift = node.inputs
     return ops.Conv(ops.Window.square(1), x.shape[1])(x, ops.reshape(scale, -1, 1, 1, 1), shift)

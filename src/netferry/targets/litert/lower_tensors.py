@@ -8,8 +8,7 @@ from netferry import ops
 from netferry.ir import FLOAT, Context, Node, rule, same
 from netferry.passes.vector_maths import lrn_through_slices, mish_through_sigmoid
 from netferry.targets.litert.emit_tensors import BROADCAST_AXES, CUT_AXES, MOST_AXES
-from netferry.targets.litert.lower_windows import padded_along
-from netferry.targets.shared.transposes import transpose_in_steps
+from netferry.targets.shared.axes import IN_STEPS
 
 # Formula 7.1.26 of Abramowitz and Stegun, from the highest power down.
 _ERF_SCALE, _ERF_TERMS = 0.3275911, (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592)
@@ -28,13 +27,6 @@ def erf(node: Node, context: Context) -> Node | None:
     return ops.select(x > 0, magnitude, -magnitude)
 
 
-def on_integers(node: Node, context: Context) -> Node | None:
-    if not isinstance(node.op, ops.Abs | ops.Relu) or node.dtype.kind != "i":
-        return None
-    [x] = node.inputs
-    return ops.maximum(x, -x if isinstance(node.op, ops.Abs) else 0)
-
-
 @rule(f"Merged the axes of {{op}}, as LiteRT broadcasts over {BROADCAST_AXES} at most.")
 def merged_axes(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Binary | ops.Select) or node.rank <= BROADCAST_AXES:
@@ -49,52 +41,32 @@ def merged_axes(node: Node, context: Context) -> Node | None:
     return ops.reshape(node.op(*inputs), *node.shape)
 
 
-def _around(x: Node, axis: int) -> Node:
-    """With three axes, of which this is the middle one."""
-    return ops.reshape(x, math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
-
-
-@rule(f"Merged the axes of {{op}}, as LiteRT takes {MOST_AXES} at most.")
+@rule(f"Merged the axes of {{op}} into three, as LiteRT takes {MOST_AXES} at most, or {CUT_AXES} to slice and pad.")
 def three_axes(node: Node, context: Context) -> Node | None:
+    """For an op that works along one axis. `IN_STEPS` has split those that work along several."""
     op = node.op
-    if node.rank <= MOST_AXES:
+    if node.rank <= (CUT_AXES if isinstance(op, ops.Slice | ops.Pad) else MOST_AXES):
         return None
-    if isinstance(op, ops.Reduce) and op.axes[1:]:
-        return replace(op, axes=op.axes[1:])(replace(op, axes=op.axes[:1])(*node.inputs))
-    if isinstance(op, ops.Reduce):
-        axis, op = op.axes[0], replace(op, axes=(1,))
-    elif isinstance(op, ops.Softmax | ops.TopK | ops.Concat | ops.GatherAlong):
-        axis, op = op.axis, replace(op, axis=1)
-    elif isinstance(op, ops.Unary):
-        axis = 0
-    else:
-        return None
-    return ops.reshape(op(*(_around(used, axis) for used in node.inputs)), *node.shape)
+
+    def merged(axis: int) -> list[Node]:
+        return [ops.reshape(used, *ops.around(used.shape, axis)) for used in node.inputs]
+
+    match op:
+        case ops.Slice(starts, stops, steps):
+            [axis] = op.axes(*node.inputs)
+            y = ops.narrow(merged(axis)[0], 1, starts[axis], stops[axis], steps[axis])
+        case ops.Pad(before, after, value):
+            [axis] = op.axes
+            y = ops.pad_along(merged(axis)[0], 1, before[axis], after[axis], value)
+        case ops.Reduce([axis]):
+            y = replace(op, axes=(1,))(*merged(axis))
+        case ops.Softmax() | ops.TopK() | ops.Concat() | ops.GatherAlong():
+            y = replace(op, axis=1)(*merged(op.axis))
+        case ops.Unary():
+            y = op(*merged(0))
+        case _:
+            return None
+    return ops.reshape(y, *node.shape)
 
 
-@rule(f"Wrote {{op}} one axis at a time, as LiteRT takes {CUT_AXES} at most.")
-def axis_by_axis(node: Node, context: Context) -> Node | None:
-    if not isinstance(op := node.op, ops.Slice | ops.Pad) or node.rank <= CUT_AXES:
-        return None
-    [x] = node.inputs
-    for axis, size in enumerate(node.shape):
-        if not same(size, x.shape[axis]):
-            y = _around(x, axis)
-            if isinstance(op, ops.Slice):
-                y = y[:, op.starts[axis] : op.stops[axis] : op.steps[axis]]
-            else:
-                y = padded_along(y, 1, op.before[axis], op.after[axis], op.value)
-            x = ops.reshape(y, *ops.with_size(x.shape, axis, size))
-    return x
-
-
-RULES = (
-    mish_through_sigmoid,
-    lrn_through_slices,
-    erf,
-    on_integers,
-    merged_axes,
-    three_axes,
-    axis_by_axis,
-    transpose_in_steps,
-)
+RULES = (mish_through_sigmoid, lrn_through_slices, erf, merged_axes, *IN_STEPS, three_axes)

@@ -15,16 +15,11 @@ from netferry.targets.shared.windows import add_spatial_axis, pool_axis_by_axis
 _LOOK_BACK = 4
 
 
-def padded_along(x: Node, axis: int, before: int, after: int, value: float = 0.0) -> Node:
-    zeros = (0,) * x.rank
-    return ops.Pad(ops.with_size(zeros, axis, before), ops.with_size(zeros, axis, after), value)(x)
-
-
 def _spread(x: Node, axis: int, stride: int) -> Node:
     """With stride - 1 zeros after each value along an axis."""
     if stride == 1:
         return x
-    apart = padded_along(ops.reshape(x, *ops.with_size(x.shape, axis, x.shape[axis], 1)), axis + 1, 0, stride - 1)
+    apart = ops.pad_along(ops.reshape(x, *ops.with_size(x.shape, axis, x.shape[axis], 1)), axis + 1, 0, stride - 1)
     return ops.reshape(apart, *ops.with_size(x.shape, axis, x.shape[axis] * stride))
 
 
@@ -65,7 +60,7 @@ def conv_by_planes(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.Conv) or op.window.rank <= 2:
         return None
     (x, kernel, *bias), window = node.inputs, op.window
-    x = padded_along(x, 2, window.before[0], window.after[0])
+    x = ops.pad_along(x, 2, window.before[0], window.after[0])
     in_plane = ops.Conv(Window(*(field[1:] for field in vars(window).values())), op.groups)
     swap, depth = ops.Transpose((0, 2, 1, *range(3, x.rank))), node.shape[2]
     terms = []

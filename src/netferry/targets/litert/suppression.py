@@ -8,15 +8,12 @@ become ranks, box 0 is a dummy, and a box that is to overlap nothing is swapped 
 import math
 from functools import partial
 
-import numpy as np
-
 from netferry import ops
 from netferry.ir import FLOAT, INDEX, LOWEST, Context, Node, constant, is_open, rule, smaller
 from netferry.ops.loop import Repeat
 from netferry.targets.legalize import Table
 from netferry.targets.litert.forms import Scatter, Survivors
 from netferry.targets.litert.graph import Graph
-from netferry.targets.litert.lower_windows import padded_along
 from netferry.targets.litert.tensors import INT32, Tensor
 
 SUPPRESSION = Table()
@@ -50,7 +47,7 @@ def _kept(op: ops.Suppress, boxes: Node, scores: Node) -> Node:
     order = ops.TopK(count, 1)(rows)
     is_candidate = ops.cast(ops.GatherAlong(1)(rows, order) > op.score_threshold, FLOAT)
     ranks = _scattered(is_candidate * (ops.Sizes((count,))() - ops.Range(count)()), order + 1, count + 1)
-    boxes = padded_along(_apart_if_empty(boxes, op.iou_threshold), 1, 1, 0)
+    boxes = ops.pad_along(_apart_if_empty(boxes, op.iou_threshold), 1, 1, 0)
     limit = op.limit if is_open(count) else smaller(op.limit, count)
     chosen = Survivors(op.iou_threshold, limit)(boxes, ops.reshape(ranks, images, classes, count + 1))
     return ops.reshape(_scattered(ops.cast(chosen > 0, FLOAT), chosen, count + 1)[:, 1:], *scores.shape)
@@ -60,7 +57,7 @@ def _plain_suppression(node: Node) -> ops.Suppress | None:
     """The op, if its threshold does not adapt."""
     if not isinstance(op := node.op, ops.Suppress) or node.inputs[0].dtype != FLOAT:
         return None
-    return op if op.eta >= 1 or op.iou_threshold <= 0.5 else None
+    return None if op.is_adaptive else op
 
 
 @rule("Suppressed boxes with one operator for each class.")
@@ -110,9 +107,7 @@ def _unpacked(g: Graph, x: Tensor) -> list[Tensor]:
 
 @emits(Survivors)
 def survivors(g: Graph, op: Survivors, boxes: Tensor, scores: Tensor) -> Tensor:
-    # It also drops a box whose overlap equals the threshold. A denormal might count as zero.
-    above = np.clip(np.nextafter(np.float32(op.iou_threshold), np.float32(2)), np.finfo(FLOAT).tiny, 1)
-    limits = g.scalar(op.limit), g.constant(above, FLOAT), g.constant(0, FLOAT)
+    limits = g.scalar(op.limit), g.constant(min(op.suppress.least_suppressing_iou, 1), FLOAT), g.constant(0, FLOAT)
     images, (_, classes, count) = _unpacked(g, boxes), scores.shape
     chosen = []
     for index, row in enumerate(_unpacked(g, g.reshaped(scores, (len(images) * classes, count)))):

@@ -9,13 +9,13 @@ from netferry.passes.fold_constants import fold_constants
 from netferry.passes.quantize import Int8Style
 from netferry.targets.base import Runtime, Target
 from netferry.targets.legalize import legalize
-from netferry.targets.ncnn import detections, fusion, indexing, lowerings, runner, writer
+from netferry.targets.ncnn import detections, fusion, lower_indexing, lower_tensors, runner, writer
+from netferry.targets.ncnn.best_detections import recognize_best_detections
 from netferry.targets.ncnn.emit_layers import TABLE
 from netferry.targets.ncnn.one_image import one_image
 from netferry.targets.ncnn.ports import with_ncnn_ports
-from netferry.targets.shared.best_detections import recognize_best_detections
 
-_LOWERINGS = (detections.seven_columns, detections.masks, *indexing.RULES, *lowerings.RULES)
+_LOWERINGS = (detections.seven_columns, detections.masks, *lower_indexing.RULES, *lower_tensors.RULES)
 _CURE = "End the network before this layer, with --head or --outputs, or choose another target"
 
 

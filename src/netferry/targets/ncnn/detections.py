@@ -11,19 +11,15 @@ import numpy as np
 from netferry import ops
 from netferry.errors import Error, at, require
 from netferry.ir import FLOAT, LOWEST, Context, Network, Node, OutputMeaning, constant, is_open, rewrite, rule
+from netferry.targets.ncnn.best_detections import BestDetections
 from netferry.targets.ncnn.forms import Detect
-from netferry.targets.ncnn.indexing import is_affordable, ranks
-from netferry.targets.shared.best_detections import BestDetections
+from netferry.targets.ncnn.lower_indexing import is_affordable, ranks
 
 HEADS = ops.DetectionOutput | BestDetections
 _FARTHEST = 1e4  # Of the corners that an empty box is kept clear of.
 _LEAST_SIDE = 1e-6
 _MOST_LAYERS = 128  # Of one suppression.
 _SIX_COLUMNS = "one row of (label, score, x1, y1, x2, y2) for each detection, where label 0 is the background"
-
-
-def _is_adaptive(op: ops.DetectionOutput | ops.Suppress) -> bool:
-    return op.eta < 1 and op.iou_threshold > 0.5
 
 
 def _candidates(node: Node, padded: bool) -> tuple[Detect, Node, Node]:
@@ -34,7 +30,7 @@ def _candidates(node: Node, padded: bool) -> tuple[Detect, Node, Node]:
         return Detect(op.score_threshold, op.iou_threshold, -1, op.rows, padded), boxes, scores
     assert isinstance(op, ops.DetectionOutput)
     cure = "Use --head nms, which has one threshold, or --head boxes"
-    require(not _is_adaptive(op), "ncnn cannot lower the IoU threshold as `eta` does", cure)
+    require(not op.is_adaptive, "ncnn cannot lower the IoU threshold as `eta` does", cure)
     locations, scores, priors = node.inputs
     _, count, classes = op.counts(*node.inputs)
     boxes, scores = ops.reshape(op.decode(locations, priors), -1, 4), ops.reshape(scores, count, classes)
@@ -120,7 +116,7 @@ def seven_columns(node: Node, context: Context) -> Node | None:
 def masks(node: Node, context: Context) -> Node | None:
     """For endings other than SSD's and `--head nms`. Ranks stand in for the scores, as no two are equal."""
     op = node.op
-    if not isinstance(op, ops.Suppress) or _is_adaptive(op) or is_open((op.limit, *node.shape[:2])):
+    if not isinstance(op, ops.Suppress) or op.is_adaptive or is_open((op.limit, *node.shape[:2])):
         return None
     (boxes, scores), (images, classes, count) = node.inputs, node.shape
     if not is_affordable(scores, count) or images * classes > _MOST_LAYERS:

@@ -18,6 +18,7 @@ from netferry.targets.ncnn.forms import Activated, Detect, Int8
 from netferry.targets.ncnn.frames import Frame, frame
 from netferry.targets.ncnn.net import Blob, Kernel, Net
 from netferry.targets.ncnn.param import Value
+from netferry.targets.shared.matrices import stored_matrix
 
 TABLE = Table(emit_tensors.TABLE)
 emits = TABLE.emits
@@ -50,12 +51,8 @@ def _stored(*nodes: Node) -> list[Weights]:
     return [node.weights.astype(FLOAT) for node in nodes if node.weights]
 
 
-def _has_weights(node: Node) -> bool:
-    return all(used.weights for used in node.inputs[1:])
-
-
 def _is_one_image(op: Op, node: Node, options: WriteOptions) -> bool:
-    return same(node.shape[0], 1) and node.rank <= 5 and _has_weights(node)
+    return same(node.shape[0], 1) and node.rank <= 5 and node.has_stored_weights
 
 
 def _is_one_map(op: Op, node: Node, options: WriteOptions) -> bool:
@@ -100,7 +97,7 @@ def _product(net: Net, op: Op, node: Node, count: int, has_bias: bool, *stored: 
     return _on_image(net, kind + _RANK_SUFFIXES[op.window.rank], node, settings, *stored)
 
 
-@emits(ops.Linear, when=lambda op, node, options: _has_weights(node))
+@emits(ops.Linear, when=lambda op, node, options: node.has_stored_weights)
 @emits(ops.Conv, ops.Deconv, when=_is_one_image, needs="stored weights and at most three spatial axes")
 def product(net: Net, op: Op, node: Node) -> Blob:
     kernel, *bias = _stored(*node.inputs[1:])
@@ -141,12 +138,8 @@ def _matrices_frame(node: Node) -> Frame:
     return frame([used.shape for used in node.inputs], [node.rank - 2, node.rank - 1])
 
 
-def is_stored_matrix(node: Node) -> bool:
-    return bool(node.weights) and math.prod(node.shape[:-2]) == 1
-
-
 def _is_matmul(op: ops.MatMul, node: Node, options: WriteOptions) -> bool:
-    return not is_stored_matrix(node.inputs[1]) and _matrices_frame(node).has()
+    return not stored_matrix(node.inputs[1]) and _matrices_frame(node).has()
 
 
 @emits(ops.MatMul, when=_is_matmul, needs="at most four axes")
@@ -225,7 +218,7 @@ def instance_norm(net: Net, op: ops.InstanceNorm, node: Node) -> Blob:
     return _on_image(net, "InstanceNorm", node, {0: node.shape[1], 1: float(op.epsilon)}, *_stored(*node.inputs[1:]))
 
 
-@emits(ops.LayerNorm, when=lambda op, node, options: _has_weights(node))
+@emits(ops.LayerNorm, when=lambda op, node, options: node.has_stored_weights)
 def layer_norm(net: Net, op: ops.LayerNorm, node: Node) -> Blob:
     x = net.view(node.inputs[0], (math.prod(node.shape[:-1]), node.shape[-1]))
     return net.add("LayerNorm", [x], None, {0: node.shape[-1], 1: float(op.epsilon)}, _stored(*node.inputs[1:]))

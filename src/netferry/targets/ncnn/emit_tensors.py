@@ -45,10 +45,6 @@ _ACTIVATIONS: dict[type[Op], tuple[str, Callable[[Any], Mapping[int, Value]]]] =
 _REDUCTIONS = {ops.ReduceSum: 0, ops.ReduceMean: 3, ops.ReduceMax: 4}
 
 
-def _number(node: Node) -> float | None:
-    return float(node.weights.read().item()) if node.weights and node.weights.size == 1 else None
-
-
 @emits(*_ACTIVATIONS)
 def activation(net: Net, op: Op, node: Node) -> Blob:
     kind, settings = _ACTIVATIONS[type(op)]
@@ -73,10 +69,10 @@ def cast(net: Net, op: ops.Cast, node: Node) -> Blob:
     return net.blob(x)
 
 
-@emits(ops.Pow, when=lambda op, node, options: _number(node.inputs[1]) is not None)
+@emits(ops.Pow, when=lambda op, node, options: node.inputs[1].number is not None)
 def power(net: Net, op: ops.Pow, node: Node) -> Blob:
     """BinaryOp's power goes through a logarithm, which fails at zero and below."""
-    x, exponent = net.blob(node.inputs[0]), _number(node.inputs[1])
+    x, exponent = net.blob(node.inputs[0]), node.inputs[1].number
     assert exponent is not None
     if exponent == 2:
         return net.add("UnaryOp", [x], settings={0: _SQUARE})
@@ -102,9 +98,9 @@ TABLE.rejects(ops.Div, when=lambda op, node, options: reciprocal(node) is not No
 @emits(*_BINARY, when=lambda op, node, options: _operands_frame(node).has(), needs="at most four axes")
 def binary(net: Net, op: ops.Binary, node: Node) -> Blob:
     (a, b), (forward, backward) = node.inputs, _BINARY[type(op)]
-    if (value := _number(b)) is not None:
+    if (value := b.number) is not None:
         y = net.add("BinaryOp", [net.blob(a)], settings={0: forward, 1: 1, 2: value})
-    elif (value := _number(a)) is not None:
+    elif (value := a.number) is not None:
         y = net.add("BinaryOp", [net.blob(b)], settings={0: backward, 1: 1, 2: value})
     else:  # With equal ranks, its broadcasting is NumPy's.
         seen = _operands_frame(node)
@@ -116,9 +112,9 @@ def binary(net: Net, op: ops.Binary, node: Node) -> Blob:
     return y
 
 
-@emits(ops.Greater, when=lambda op, node, options: _number(node.inputs[1]) is not None)
+@emits(ops.Greater, when=lambda op, node, options: node.inputs[1].number is not None)
 def threshold(net: Net, op: ops.Greater, node: Node) -> Blob:
-    return net.add("Threshold", [net.blob(node.inputs[0])], settings={0: _number(node.inputs[1]) or 0.0})
+    return net.add("Threshold", [net.blob(node.inputs[0])], settings={0: node.inputs[1].number or 0.0})
 
 
 @emits(ops.Softmax)
@@ -172,17 +168,13 @@ def crop(net: Net, op: ops.Slice, node: Node) -> Blob:
     return net.add("Crop", [blob], shape, {9: starts, 10: stops, 11: along})
 
 
-def padded_axes(op: ops.Pad) -> list[int]:
-    return [axis for axis, widths in enumerate(zip(op.before, op.after, strict=True)) if not same(widths, (0, 0))]
-
-
 def _is_padding(op: ops.Pad, node: Node, options: WriteOptions) -> bool:
-    return not is_open(op.before + op.after) and frame([node.shape], padded_axes(op), 3).has(3)
+    return not is_open(op.before + op.after) and frame([node.shape], op.axes, 3).has(3)
 
 
 @emits(ops.Pad, when=_is_padding)
 def padding(net: Net, op: ops.Pad, node: Node) -> Blob:
-    [x], axes = node.inputs, padded_axes(op)
+    [x], axes = node.inputs, op.axes
     seen = frame([node.shape], axes, 3)
     keys = [(7, 8), (0, 1), (2, 3)][-len(seen.runs) :]
     settings: dict[int, Value] = {5: float(op.value)}

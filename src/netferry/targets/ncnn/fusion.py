@@ -2,6 +2,7 @@
 
 from netferry import ops
 from netferry.ir import Context, Node, rule, same
+from netferry.ops.quantization import is_symmetric_int8
 from netferry.targets.ncnn.emit_layers import FUSED
 from netferry.targets.ncnn.forms import Activated, Int8
 
@@ -14,11 +15,6 @@ def has_int8_kernel(layer: Node) -> bool:
     return isinstance(op, ops.Linear)
 
 
-def _is_symmetric(node: Node) -> bool:
-    zero = node.inputs[2].weights
-    return bool(zero and zero.dtype == "int8" and not zero.read().any() and node.inputs[1].weights)
-
-
 def in_int8(node: Node, context: Context) -> Node | None:
     """A layer whose input is cut at -127 steps and rounded, and whose kernel is int8 with a step for each row."""
     if not has_int8_kernel(node) or not (isinstance(node.op, ops.Linear) or same(node.shape[0], 1)):
@@ -27,7 +23,7 @@ def in_int8(node: Node, context: Context) -> Node | None:
     if (x.op, kernel.op) != (ops.QuantizeDequantize(), ops.Dequantize(0)) or not all(used.weights for used in bias):
         return None
     (cut, scale, _), (integers, steps, _) = x.inputs, kernel.inputs
-    if not (_is_symmetric(x) and _is_symmetric(kernel) and integers.weights and isinstance(cut.op, ops.Clip)):
+    if not (is_symmetric_int8(x) and is_symmetric_int8(kernel) and integers.weights and isinstance(cut.op, ops.Clip)):
         return None
     assert scale.weights
     step = float(scale.weights.read())

@@ -35,7 +35,7 @@ def load(**net: Any) -> str:
     return str(ncnn.__version__)
 
 
-def unload(key: str) -> None:
+def close(key: str) -> None:
     _loaded.pop(key, None)
 
 

@@ -80,7 +80,7 @@ class Net:
 
     def _name_from(self, start: int, layer: str) -> None:
         for blob in self.blobs[start:]:
-            blob.name = blob.name or self._names.fresh(f"{layer}/{blob.kind}".lstrip("/"))
+            blob.name = blob.name or self._names.within(layer, blob.kind)
 
     def add(
         self,

@@ -8,24 +8,16 @@ An op keeps the images apart if it does not work along that axis, and all else t
 """
 
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from netferry import ops
 from netferry.errors import Error, Obstacles
-from netferry.ir import Input, Network, Node, Op, Rebuild, evaluate_nodes, is_open, larger, smaller, spell
+from netferry.ir import Input, Network, Node, Rebuild, evaluate_nodes, is_open
+from netferry.ir.open_sizes import resized
 from netferry.targets.ncnn.detections import HEADS
 
 _CURE = "Convert for one image, with --input-shape, or end the network before this layer with --outputs"
-_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add,
-    "mul": operator.mul,
-    "div": operator.floordiv,
-    "min": smaller,
-    "max": larger,
-}
 _BROADCASTING = ops.Unary | ops.Binary | ops.Select | ops.Broadcast | ops.FakeQuantize
 _BY_IMAGE = (
     ops.Convolution | ops.Linear | ops.Pool | ops.Upsample | ops.Bilinear | ops.SpaceToDepth | ops.DepthToSpace
@@ -53,7 +45,7 @@ def _busy_axes(node: Node) -> Sequence[int]:
         case ops.Slice():
             return op.axes(node.inputs[0])
         case ops.Pad():
-            return [axis for axis in range(node.rank) if op.before[axis] or op.after[axis]]
+            return op.axes
         case ops.LayerNorm():
             return (node.rank - 1,)
     return range(1 if isinstance(op, _BY_IMAGE | ops.Suppress) else 0, node.rank)
@@ -174,18 +166,6 @@ class _Batch:
         return op(*inputs)
 
 
-def _with_open_batch_at_one(network: Network, op: Op) -> Op:
-    def of_input(name: str, axis: int) -> int:
-        return network.inputs[name].shape[axis] if axis else 1
-
-    def fixed(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(fixed, value))
-        return spell(value, int, of_input, lambda name, a, b: _FUNCTIONS[name](a, b)) if is_open(value) else value
-
-    return replace(op, **{name: fixed(value) for name, value in vars(op).items() if is_open(value)})
-
-
 def _images(network: Network) -> int:
     counts = [(node.shape or (1,))[0] for node in network.inputs.values()]
     for (name, node), count in zip(network.inputs.items(), counts, strict=True):
@@ -209,4 +189,8 @@ def one_image(network: Network) -> Network:
             return Rebuild(batch.for_one).network(network)
     if not is_open(images):
         return network
-    return Rebuild(lambda old, inputs: _with_open_batch_at_one(network, old.op)(*inputs)).network(network)
+
+    def for_one_image(name: str, axis: int) -> int:
+        return network.inputs[name].shape[axis] if axis else 1
+
+    return Rebuild(lambda old, inputs: resized(old.op, for_one_image)(*inputs)).network(network)

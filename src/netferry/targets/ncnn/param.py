@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from netferry.ir import LOWEST
+from netferry.ir.metadata import as_comments
 from netferry.system.files import File
 
 MAGIC = "7767517"
@@ -55,8 +56,7 @@ class Line:
 def text(lines: Sequence[Line], metadata: Mapping[str, str]) -> str:
     """ncnn reads as many layers as it was told of, and so never sees the comments."""
     counts = f"{len(lines)} {sum(len(line.tops) for line in lines)}"
-    comments = (f"# {key}: {value}" for key, value in metadata.items())
-    return "".join(f"{line}\n" for line in [MAGIC, counts, *lines, *comments])
+    return "".join(f"{line}\n" for line in [MAGIC, counts, *lines, *as_comments(metadata)])
 
 
 def _line(words: Sequence[str]) -> Line:

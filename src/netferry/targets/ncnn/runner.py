@@ -1,20 +1,18 @@
 """Runs a .param and its .bin in ncnn, in a child process and one image at a time."""
 
 import sys
-import uuid
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from netferry.errors import Error, Location
+from netferry.errors import Error
 from netferry.ir import FLOAT, HALF, Array, OutputMeaning, metadata, shape_text
 from netferry.system import child, runtimes
 from netferry.system.files import File
-from netferry.targets.base import Contents, Runner, RunOptions, TensorSpec
+from netferry.targets.base import Contents, RunOptions, TensorSpec
 from netferry.targets.ncnn import param, writer
+from netferry.targets.shared.child_runner import ChildRunner
 
 
 def recorded(path: Path) -> dict[str, str]:
@@ -38,11 +36,12 @@ def _spec(line: param.Line) -> TensorSpec:
     return TensorSpec((None, *(size if isinstance(size, int) and size else None for size in sizes)), FLOAT)
 
 
-class Ncnn(Runner):
+class Ncnn(ChildRunner):
     """Its arrays have the batch axis that the file's ports lack, and its detections have the usual seven columns."""
 
     def __init__(self, path: Path, options: RunOptions) -> None:
-        self._location = Location(path.name)
+        script = Path(__file__).with_name("in_ncnn.py")
+        super().__init__("ncnn", child.shared(Path(sys.executable), script, "ncnn"), path)
         lines, weights = param.read(File.at(path)), File.at(writer.weights_path(path))
         weights.refuse_impostor()
         if not runtimes.installed("ncnn"):
@@ -56,16 +55,9 @@ class Ncnn(Runner):
         inner = set(_inner_names(lines)) - ragged - set(self._outputs)
         self._expose = [name for name in options.expose if name in inner]
         self._meanings = metadata.output_meanings(recorded(path))
-        self._child = child.shared(Path(sys.executable), Path(__file__).with_name("in_ncnn.py"), "ncnn")
-        files = {"key": uuid.uuid4().hex, "model": str(path.absolute()), "weights": str(weights.path)}
+        files = {"model": str(path.absolute()), "weights": str(weights.path)}
         self._net = {**files, "fast": options.fast, "threads": options.threads}
-        self.runtime = f"ncnn {self._call('load')}"
-
-    def _call(self, action: str, **arguments: Any) -> Any:
-        try:
-            return self._child.call(action, **self._net, **arguments)
-        except child.ChildFailed as error:
-            raise Error(f"ncnn cannot {action} it: {error.args[0]}", location=self._location) from None
+        self.runtime = f"ncnn {self.call('load', **self._net)}"
 
     def _images(self, name: str, array: Array) -> Array:
         """ncnn checks no shape, and computes rubbish from a wrong one."""
@@ -75,7 +67,7 @@ class Ncnn(Runner):
             size not in (None, given) for size, given in zip(shape, array.shape, strict=True)
         ):
             cause = f"its input {name!r} is {shape_text([size or '?' for size in shape[1:]])} for each image"
-            raise Error(f"{cause}, and cannot take {shape_text(array.shape)}", location=self._location)
+            raise Error(f"{cause}, and cannot take {shape_text(array.shape)}", location=self.location)
         return array
 
     def _joined(self, name: str, parts: list[Array]) -> Array:
@@ -93,14 +85,7 @@ class Ncnn(Runner):
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         batches = [self._images(name, feeds[name]) for name in self.inputs]
         wanted = [*self._outputs, *self._expose]
-        runs = [
-            self._call(
-                "run", feeds=dict(zip(self.inputs, image, strict=True)), wanted=wanted, keep_blobs=bool(self._expose)
-            )
-            for image in zip(*batches, strict=True)
-        ]
+        settings = {"wanted": wanted, "keep_blobs": bool(self._expose), **self._net}
+        images = (dict(zip(self.inputs, arrays, strict=True)) for arrays in zip(*batches, strict=True))
+        runs = [self.call("run", feeds=image, **settings) for image in images]
         return {name: self._joined(name, [results[name] for results in runs]) for name in wanted}
-
-    def close(self) -> None:
-        with suppress(Error):
-            self._child.call("unload", key=self._net["key"])

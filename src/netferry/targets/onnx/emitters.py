@@ -120,7 +120,7 @@ def batch_norm(g: Graph, op: ops.BatchNorm, *inputs: str) -> str:
     return g.add("BatchNormalization", *inputs, epsilon=float(op.epsilon))
 
 
-@emits(ops.Affine, when=lambda op, node, options: node.rank == 4 and all(used.weights for used in node.inputs[1:]))
+@emits(ops.Affine, when=lambda op, node, options: node.rank == 4 and node.has_stored_weights)
 def affine(g: Graph, op: Op, *inputs: str) -> str:
     # Runtimes keep their blocked layouts through this, and not through Mul and Add. The divisor is exactly 1.
     channels, epsilon = g.node.shape[1], 2.0**-10

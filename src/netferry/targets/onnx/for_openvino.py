@@ -66,9 +66,7 @@ def normalize(g: Graph, op: ops.L2Normalize, x: str) -> str:
 
 @TABLE.emits(ops.Suppress, when=lambda op, node, options: PLAIN.accepts(node, options))
 def suppress_above(g: Graph, op: ops.Suppress, boxes: str, scores: str) -> str:
-    # OpenVINO suppresses at the threshold too, and takes numbers below the smallest normal one for zero.
-    above = max(np.nextafter(np.float32(op.iou_threshold), np.float32(2)), np.finfo(FLOAT).tiny)
-    return suppress(g, replace(op, iou_threshold=float(above)), boxes, scores)
+    return suppress(g, replace(op, iou_threshold=op.least_suppressing_iou), boxes, scores)
 
 
 CONSUMER = Consumer("OpenVINO", TABLE, DETOURS, OpenVino, RUNTIME, OpenVino)

@@ -68,7 +68,7 @@ class Graph:
         self.nodes[-1].name = self.nodes[-1].output[0] = name
 
     def fresh(self, hint: str) -> str:
-        return self.names.fresh(f"{self.node.location.layer}/{hint}".lstrip("/"))
+        return self.names.within(self.node.location.layer, hint)
 
     def add_many(self, op_type: str, count: int, *inputs: str, **attributes: Any) -> list[str]:
         """A node with several outputs. `domain=` names a custom domain."""

@@ -8,7 +8,7 @@ from netferry.targets.onnx.graph import Graph
 SUPPRESSION = Table()
 
 
-@SUPPRESSION.emits(ops.Suppress, when=lambda op, node, options: op.eta >= 1 or op.iou_threshold <= 0.5)
+@SUPPRESSION.emits(ops.Suppress, when=lambda op, node, options: not op.is_adaptive)
 def suppress(g: Graph, op: ops.Suppress, boxes: str, scores: str) -> str:
     # ONNX puts an inverted box's corners in order. Emptied instead, it overlaps nothing.
     low, high = (g.add("Slice", boxes, g.sizes([at]), g.sizes([at + 2]), g.sizes([2])) for at in (0, 2))

@@ -73,7 +73,7 @@ class Graph:
 
     def _named(self, node: Any) -> Any:
         # OpenVINO's own names count every node that the process has made, so they differ from run to run.
-        node.set_friendly_name(self._names.fresh(f"{self.node.location.layer}/{node.get_type_name()}".lstrip("/")))
+        node.set_friendly_name(self._names.within(self.node.location.layer, node.get_type_name()))
         return node
 
     def add_many(self, kind: str, *inputs: Tensor, opset: int = 13, **attributes: Any) -> list[Tensor]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.ir import FLOAT, Array, Node
+from netferry.ops.quantization import has_stored_steps
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 from netferry.targets.openvino.graph import Graph, Tensor
@@ -20,9 +21,7 @@ def fake_quantize(g: Graph, op: ops.FakeQuantize, *inputs: Tensor) -> Tensor:
 
 
 def _has_fixed_grid(op: ops.Dequantize | ops.QuantizeDequantize, node: Node, options: WriteOptions) -> bool:
-    _, scale, zero = node.inputs
-    narrow = zero.dtype.itemsize == 1
-    return bool(node.dtype == FLOAT and narrow and zero.weights and scale.weights and (scale.weights.read() > 0).all())
+    return node.dtype == FLOAT and node.inputs[2].dtype.itemsize == 1 and has_stored_steps(node)
 
 
 def _grid(op: ops.Dequantize | ops.QuantizeDequantize, node: Node) -> list[Array]:

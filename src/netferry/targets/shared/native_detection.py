@@ -7,8 +7,7 @@ from netferry.ir import Context, Node
 
 
 def is_expressible(op: ops.DetectionOutput) -> bool:
-    adaptive = op.eta < 1 and op.iou_threshold > 0.5
-    return op.coding != "CORNER_SIZE" and not adaptive
+    return op.coding != "CORNER_SIZE" and not op.is_adaptive
 
 
 def _operands(op: ops.DetectionOutput, node: Node) -> tuple[Node, ...]:

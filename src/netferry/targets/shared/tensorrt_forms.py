@@ -9,6 +9,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.ir import HALF, Context, Network, Node, Op, Rule, Weights, constant, rule
+from netferry.ops.quantization import INT8, has_stored_steps, is_symmetric_int8
 from netferry.options import WriteOptions
 from netferry.passes.quantize import Int8Style
 from netferry.passes.suppression_loop import suppress_in_a_loop
@@ -16,7 +17,6 @@ from netferry.targets.shared.windows import add_spatial_axis
 
 _MOST_TOP_K = 3840
 _MOST_IN_WINDOW = 100_000
-_INT8 = np.dtype("int8")
 
 
 class BareSoftplus(ops.Softplus):
@@ -44,18 +44,13 @@ def _picks(op: ops.TopK, node: Node) -> bool:
     return op.k <= _MOST_TOP_K and op.axis >= node.rank - 4
 
 
-def _is_symmetric_int8(op: Op, node: Node) -> bool:
-    scale, zero = (used.weights for used in node.inputs[1:])
-    return bool(scale and zero and zero.dtype == _INT8 and not zero.read().any() and (scale.read() > 0).all())
-
-
 def _has_one_scale_or_weights(op: ops.Dequantize | ops.QuantizeDequantize, node: Node) -> bool:
     """Only weights may have a scale for each channel."""
     return op.axis is None or node.inputs[0].weights is not None
 
 
 def _quantizes(op: ops.Dequantize | ops.QuantizeDequantize, node: Node) -> bool:
-    return _has_one_scale_or_weights(op, node) and _is_symmetric_int8(op, node)
+    return _has_one_scale_or_weights(op, node) and is_symmetric_int8(node)
 
 
 def _unless(takes: Callable[[Any, Node], bool]) -> Callable[..., bool]:
@@ -96,19 +91,18 @@ def fill_in_dilation(node: Node, context: Context) -> Node | None:
 def pick_along_last_axis(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.TopK) or op.axis >= node.rank - 4:
         return None
-    last = node.rank - 1
-    swap = ops.Transpose((*range(op.axis), last, *range(op.axis + 1, last), op.axis))
-    return swap(ops.TopK(op.k, last)(swap(*node.inputs)))
+    best = ops.TopK(op.k, node.rank - 1)(ops.swap_with_last(node.inputs[0], op.axis))
+    return ops.swap_with_last(best, op.axis)
 
 
 @rule("Rewrote a quantiser in int8 without a zero point, as all its levels fit there.")
 def center_on_zero(node: Node, context: Context) -> Node | None:
-    if not isinstance(node.op, ops.Dequantize | ops.QuantizeDequantize) or _is_symmetric_int8(node.op, node):
+    if not isinstance(node.op, ops.Dequantize | ops.QuantizeDequantize) or is_symmetric_int8(node):
         return None
     if not _has_one_scale_or_weights(node.op, node):
         return None
     x, scale, zero = node.inputs
-    if not (scale.weights and zero.weights and (scale.weights.read() > 0).all()):
+    if not (scale.weights and zero.weights and has_stored_steps(node)):
         return None
     offset, limits = zero.weights.read().astype(np.int64), np.iinfo(zero.dtype)
     low, high = limits.min - offset, limits.max - offset
@@ -118,14 +112,14 @@ def center_on_zero(node: Node, context: Context) -> Node | None:
         offset = offset.reshape(node.op.spread(x.rank))
         if not -128 <= (levels := stored.read() - offset).min() <= levels.max() <= 127:
             return None
-        x = constant(levels, _INT8)
+        x = constant(levels, INT8)
     elif isinstance(x.op, ops.Clip):
         reached = np.rint(x.op.low / scale.weights.read()), np.rint(x.op.high / scale.weights.read())
         if (reached[0] < np.maximum(low, -128)).any() or (reached[1] > np.minimum(high, 127)).any():
             return None
     elif (low != -128).any() or (high != 127).any():
         return None
-    return node.op(x, scale, constant(np.zeros(zero.shape), _INT8))
+    return node.op(x, scale, constant(np.zeros(zero.shape), INT8))
 
 
 def guard_softplus(node: Node, context: Context) -> Node | None:
@@ -136,10 +130,6 @@ def guard_softplus(node: Node, context: Context) -> Node | None:
         return x * ops.Tanh()(BareSoftplus()(x))
     # Past the cap, the result is x to the last bit.
     return ops.maximum(x, BareSoftplus()(ops.minimum(x, 10 if x.dtype == HALF else 20)))
-
-
-def clip_integers(node: Node, context: Context) -> Node | None:
-    return ops.maximum(node.inputs[0], 0) if isinstance(node.op, ops.Relu) else None
 
 
 def batch_advice(source: Network, options: WriteOptions) -> list[str]:
@@ -154,7 +144,6 @@ LOWERINGS: tuple[Rule, ...] = (
     pick_along_last_axis,
     center_on_zero,
     guard_softplus,
-    clip_integers,
     suppress_in_a_loop,
 )
 INT8_STYLE = Int8Style(symmetric=True, layer_outputs=False)

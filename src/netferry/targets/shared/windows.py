@@ -13,7 +13,7 @@ from netferry.ops import Window
 def add_spatial_axis(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.Convolution | ops.Pool) or op.window.rank != 1:
         return None
-    window = ops.Window(*((*field, new) for field, new in zip(vars(op.window).values(), (1, 1, 0, 0, 1), strict=True)))
+    window = op.window.with_unit_axis(1)
     inputs = [ops.reshape(used, *used.shape, 1) if used.rank == 3 else used for used in node.inputs]
     return ops.reshape(replace(op, window=window)(*inputs), *node.shape)
 

@@ -107,7 +107,7 @@ class Definition:
     def named(self, layer: Layer, hint: str, output: int = 0) -> Tensor:
         """The result of a new layer. Both are called after the source layer."""
         self._latest = layer, layer.get_output(output)
-        self._call_it(self._names.fresh(f"{here().layer}/{hint}".lstrip("/")))
+        self._call_it(self._names.within(here().layer, hint))
         return self._latest[1]
 
     def add(

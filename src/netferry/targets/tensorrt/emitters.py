@@ -126,7 +126,7 @@ def top_k(d: Definition, op: ops.TopK, x: Node) -> Tensor:
     return d.cast(best, INDEX)
 
 
-@emits(ops.Affine, when=lambda op, node, options: node.rank in (4, 5) and all(x.weights for x in node.inputs[1:]))
+@emits(ops.Affine, when=lambda op, node, options: node.rank in (4, 5) and node.has_stored_weights)
 def affine(d: Definition, op: Op, x: Node, scale: Node, shift: Node) -> Tensor:
     weights = d.weights(_stored(shift)), d.weights(_stored(scale)), d.weights(None)
     return d.add("scale_nd", d[x], d.trt.ScaleMode.CHANNEL, *weights, 1)

@@ -1,45 +1,32 @@
 """The optimisation profile: the smallest, the usual and the largest size of each open axis."""
 
-import operator
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from netferry.errors import Error, require
-from netferry.ir import Network, Node, Shape, Size, is_open, spell
+from netferry.ir import Network, Node, Shape, is_open
+from netferry.ir.open_sizes import open_axes, resized
+from netferry.ir.sizes import substitute
 from netferry.options import WriteOptions
 from netferry.targets.legalize import Table
 
 DEFAULT_MAX_BATCH = 8
 _STRIDES = (1, 8, 32, 64, 128)  # Many networks take only multiples of one of these.
-_FUNCTIONS: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add, "mul": operator.mul, "div": operator.floordiv, "min": min, "max": max,
-}  # fmt: skip
 
 Axes = Mapping[str, int]  # By the name of the axis.
 
 
-def _fixed(value: Any, network: Network, sizes: Axes) -> Any:
-    if isinstance(value, Size):
-        return spell(
-            value,
-            int,
-            lambda name, axis: sizes[repr(network.inputs[name].shape[axis])],
-            lambda function, a, b: _FUNCTIONS[function](a, b),
-        )
-    return tuple(_fixed(item, network, sizes) for item in value) if isinstance(value, tuple) else value
+def _by_axis(network: Network, sizes: Axes) -> Callable[[str, int], int]:
+    return lambda name, axis: sizes[repr(network.inputs[name].shape[axis])]
 
 
 def _takes(network: Network, accepts: Callable[[Node], bool], sizes: Axes) -> bool:
     """Whether every op's shape rule holds at these sizes, which TensorRT demands of a profile's bounds."""
-    resized: dict[Node, Node] = {}
+    nodes: dict[Node, Node] = {}
     try:
         for node in network.nodes:
-            opened = {name: _fixed(value, network, sizes) for name, value in vars(node.op).items() if is_open(value)}
-            op = replace(node.op, **opened) if opened else node.op
-            resized[node] = op(*(resized[used] for used in node.inputs))
-            if not accepts(resized[node]):
+            nodes[node] = resized(node.op, _by_axis(network, sizes))(*(nodes[used] for used in node.inputs))
+            if not accepts(nodes[node]):
                 return False
     except (Error, ZeroDivisionError):
         return False
@@ -59,7 +46,7 @@ def _furthest(takes: Callable[[Axes], bool], usual: Axes, reach: Callable[[int],
 
 def bounds(network: Network, table: Table, options: WriteOptions) -> dict[str, tuple[Shape, ...]]:
     """The three shapes of each input that has an open axis."""
-    declared = {repr(size): int(size) for node in network.inputs.values() for size in node.shape if is_open(size)}
+    declared = open_axes(network)
     require("batch" in declared or not options.max_batch, "--max-batch bounds an open batch", "Add --dynamic batch")
     takes = partial(_takes, network, partial(table.accepts, options=options))
     least = _furthest(takes, declared, lambda size: -(size // 2))
@@ -68,7 +55,7 @@ def bounds(network: Network, table: Table, options: WriteOptions) -> dict[str, t
     max_batch = options.max_batch or max(batch, DEFAULT_MAX_BATCH)
     corners = {**least, "batch": 1}, {**declared, "batch": min(batch, max_batch)}, {**most, "batch": max_batch}
     return {
-        name: tuple(_fixed(node.shape, network, sizes) for sizes in corners)
+        name: tuple(substitute(node.shape, _by_axis(network, sizes)) for sizes in corners)
         for name, node in network.inputs.items()
         if is_open(node.shape)
     }

@@ -9,11 +9,7 @@ from netferry.targets.tensorrt.definition import INT32, Definition, Tensor, axis
 SUPPRESSION = Table()
 
 
-def _has_one_threshold(op: ops.Suppress) -> bool:
-    return 0 <= op.iou_threshold <= (1 if op.eta >= 1 else 0.5)
-
-
-@SUPPRESSION.emits(ops.Suppress, when=lambda op, node, options: _has_one_threshold(op))
+@SUPPRESSION.emits(ops.Suppress, when=lambda op, node, options: 0 <= op.iou_threshold <= 1 and not op.is_adaptive)
 def suppress(d: Definition, op: ops.Suppress, boxes: Node, scores: Node) -> Tensor:
     images, classes, count = scores.shape
     # TensorRT puts an inverted box's corners in order. Emptied instead, it overlaps nothing.

@@ -14,7 +14,7 @@ _EVEN = "one to three spatial axes"
 
 
 def has_own_weights(node: Node) -> bool:
-    return node.dtype == FLOAT and all(used.weights for used in node.inputs[1:])
+    return node.dtype == FLOAT and node.has_stored_weights
 
 
 def _weighted(op: object, node: Node, options: WriteOptions) -> bool:

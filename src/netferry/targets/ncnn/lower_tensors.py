@@ -4,24 +4,16 @@ import math
 from dataclasses import replace
 
 from netferry import ops
-from netferry.ir import BOOL, FLOAT, LOWEST, Context, Node, Shape, constant, is_open, rule, same
+from netferry.ir import BOOL, FLOAT, LOWEST, Context, Node, constant, rule, same
 from netferry.ops import Window
-from netferry.targets.ncnn.emit_layers import is_stored_matrix
-from netferry.targets.ncnn.emit_tensors import padded_axes, reciprocal
-from netferry.targets.shared.transposes import transpose_in_steps
-
-
-def _only(rank: int, axis: int, size: int, others: int) -> Shape:
-    return ops.with_size((others,) * rank, axis, size)
+from netferry.targets.ncnn.emit_tensors import reciprocal
+from netferry.targets.shared.axes import IN_STEPS
+from netferry.targets.shared.matrices import stored_matrix
 
 
 def positions(x: Node, axis: int) -> Node:
     """Each position along an axis of x, shaped to broadcast."""
-    return ops.reshape(ops.Range(x.shape[axis])(), *_only(x.rank, axis, x.shape[axis], 1))
-
-
-def around(x: Node, axis: int) -> Shape:
-    return math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])
+    return ops.reshape(ops.Range(x.shape[axis])(), *ops.with_size((1,) * x.rank, axis, x.shape[axis]))
 
 
 @rule("Rewrote {op} with ncnn's Threshold layer.")
@@ -57,7 +49,7 @@ def broadcasts(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Broadcast):
         return None
     [x] = node.inputs
-    x = ops.reshape(ops.cast(x, FLOAT), *[1] * (node.rank - x.rank), *x.shape)
+    x = ops.with_rank(ops.cast(x, FLOAT), node.rank)
     for axis, size in enumerate(node.shape):
         if not same(size, x.shape[axis]):
             x = x + ops.minimum(positions(node, axis), 0)
@@ -72,7 +64,7 @@ def sizes(node: Node, context: Context) -> Node | None:
 
 
 def _thinned(x: Node, axis: int, step: int) -> Node:
-    outer, size, inner = around(x, axis)
+    outer, size, inner = ops.around(x.shape, axis)
     if same(inner, 1) and axis:
         planes, strides = (math.prod(x.shape[: axis - 1]), x.shape[axis - 1], size), (1, step)
     else:
@@ -81,40 +73,26 @@ def _thinned(x: Node, axis: int, step: int) -> Node:
     return ops.reshape(y, *ops.with_size(x.shape, axis, (size + step - 1) // step))
 
 
-@rule("Rewrote a slice one axis at a time, with pooling for its steps.")
-def slices(node: Node, context: Context) -> Node | None:
+@rule("Rewrote a slice's step as pooling.")
+def strided_slices(node: Node, context: Context) -> Node | None:
     if not isinstance(op := node.op, ops.Slice):
         return None
-    [x] = node.inputs
-    for axis in op.axes(x):
-        x = ops.narrow(x, axis, op.starts[axis], op.stops[axis])
-        if op.steps[axis] > 1:
-            x = _thinned(x, axis, op.steps[axis])
-    return x
+    [axis] = op.axes(*node.inputs)
+    x = ops.narrow(node.inputs[0], axis, op.starts[axis], op.stops[axis])
+    return ops.cast(_thinned(ops.cast(x, FLOAT), axis, op.steps[axis]), node.dtype)
 
 
-@rule("Padded one axis at a time.")
-def pads(node: Node, context: Context) -> Node | None:
+@rule("Rewrote padding of an open width by joining filled tensors.")
+def open_pads(node: Node, context: Context) -> Node | None:
+    """The width may turn out to be 0, and a blob cannot be empty. So one more is added, and cut off again."""
     if not isinstance(op := node.op, ops.Pad):
         return None
-    [x] = node.inputs
-    for axis in padded_axes(op):
-        widths = op.before[axis], op.after[axis]
-        spare = int(is_open(widths))  # An open width may turn out to be 0, and a blob cannot be empty.
-        before, after = (_only(x.rank, axis, width + spare, 0) for width in widths)
-        pad = ops.Pad(before, after, op.value)
-        x = ops.narrow(pad.lower(x), axis, 1, -1) if spare else pad(x)
-    return x
+    [axis] = op.axes
+    before, after = (ops.with_size(widths, axis, widths[axis] + 1) for widths in (op.before, op.after))
+    return ops.narrow(ops.Pad(before, after, op.value).lower(*node.inputs), axis, 1, -1)
 
 
-@rule("Reduced one axis at a time, as a blob has at most four.")
-def reductions(node: Node, context: Context) -> Node | None:
-    if not isinstance(op := node.op, ops.Reduce):
-        return None
-    return replace(op, axes=op.axes[1:])(replace(op, axes=op.axes[:1])(*node.inputs))
-
-
-def concats(node: Node, context: Context) -> Node | None:
+def without_empty_parts(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Concat) or not all(node.shape):
         return None
     return ops.concat([part for part in node.inputs if all(part.shape)], node.op.axis)
@@ -122,11 +100,9 @@ def concats(node: Node, context: Context) -> Node | None:
 
 @rule("Rewrote a product with a stored matrix as an inner product.")
 def inner_products(node: Node, context: Context) -> Node | None:
-    if not isinstance(node.op, ops.MatMul) or not is_stored_matrix(node.inputs[1]):
+    if not isinstance(node.op, ops.MatMul) or not (matrix := stored_matrix(node.inputs[1])):
         return None
-    x, matrix = node.inputs
-    assert matrix.weights
-    rows = constant(matrix.weights.reshape(*matrix.shape[-2:]).transpose(1, 0))
+    x, rows = node.inputs[0], constant(matrix.transpose(1, 0))
     return ops.reshape(ops.Linear()(ops.reshape(x, -1, x.shape[-1]), rows), *node.shape)
 
 
@@ -135,8 +111,7 @@ def stacked_maps(node: Node, context: Context) -> Node | None:
     op = node.op
     if not isinstance(op, ops.Convolution) or same(node.shape[0], 1) or op.window.rank > 2:
         return None
-    (x, kernel, *bias), old = node.inputs, op.window
-    window = Window((1, *old.kernel), (1, *old.strides), (0, *old.before), (0, *old.after), (1, *old.dilations))
+    (x, kernel, *bias), window = node.inputs, op.window.with_unit_axis(0)
     swap = ops.Transpose((1, 0, *range(2, x.rank)))
     volume = swap(x)
     kernel = ops.reshape(kernel, *kernel.shape[:2], *window.kernel)
@@ -150,11 +125,10 @@ RULES = (
     divisions,
     broadcasts,
     sizes,
-    slices,
-    pads,
-    transpose_in_steps,
-    reductions,
-    concats,
+    *IN_STEPS,  # The next two rules take one axis only.
+    strided_slices,
+    open_pads,
+    without_empty_parts,
     inner_products,
     stacked_maps,
 )

@@ -1,4 +1,4 @@
-"""`--head nms` as one op, for a target that suppresses boxes and ranks the survivors in one layer."""
+"""`--head nms` as one op, as ncnn suppresses boxes and ranks the survivors in one layer."""
 
 from dataclasses import dataclass
 

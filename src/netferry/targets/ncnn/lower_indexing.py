@@ -1,4 +1,7 @@
-"""Sorting and picking by index, which ncnn has no layers for. Both come down to comparing all with all."""
+"""Sorting and picking by index, which ncnn has no layers for. Both come down to comparing all with all.
+
+The comparisons run along the last axis, where ncnn is quickest.
+"""
 
 import math
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from netferry import ops
 from netferry.ir import FLOAT, INDEX, LOWEST, Context, Node, is_open, rule, same
-from netferry.targets.ncnn.lowerings import around, positions
+from netferry.targets.ncnn.lower_tensors import positions
 
 MOST_COMPARISONS = 2**24  # For one op. Float32 also counts exactly up to here.
 _FEW = 4  # A top-k up to this is quicker as one maximum after another.
@@ -16,12 +19,6 @@ _MOST_RUNS = 32  # The most slices that a gather is joined from.
 
 def is_affordable(values: Node, others: int) -> bool:
     return math.prod(map(int, values.shape)) * int(others) <= MOST_COMPARISONS
-
-
-def _swapped(x: Node, axis: int) -> Node:
-    """With this axis and the last exchanged, as ncnn is quick along the last."""
-    last = x.rank - 1
-    return ops.transpose(x, *({axis: last, last: axis}.get(each, each) for each in range(x.rank)))
 
 
 def ranks(x: Node) -> Node:
@@ -44,10 +41,10 @@ def _by_rounds(x: Node, k: int, axis: int) -> Node:
 
 
 def _by_ranks(x: Node, k: int, axis: int) -> Node:
-    x = _swapped(x, axis)
+    x = ops.swap_with_last(x, axis)
     has_rank = ops.equal(ops.reshape(ranks(x), -1, 1, x.shape[-1]), ops.reshape(ops.Range(k)(), k, 1))
     found = ops.ReduceSum((2,))(ops.cast(has_rank, FLOAT) * positions(has_rank, 2))
-    return _swapped(ops.reshape(found, *x.shape[:-1], k), axis)
+    return ops.swap_with_last(ops.reshape(found, *x.shape[:-1], k), axis)
 
 
 @rule("Rewrote a top-k with comparisons.")
@@ -74,7 +71,7 @@ def gathers_of_runs(node: Node, context: Context) -> Node | None:
 
 
 def _gathered(x: Node, indices: Node, axis: int) -> Node:
-    outer, size, inner = around(x, axis)
+    outer, size, inner = ops.around(x.shape, axis)
     matrix = ops.cast(ops.equal(ops.reshape(indices, -1, 1), ops.Range(size)()), FLOAT)
     if same(inner, 1):
         return ops.MatMul()(ops.reshape(x, outer, size), ops.transpose(matrix, 1, 0))
@@ -82,10 +79,10 @@ def _gathered(x: Node, indices: Node, axis: int) -> Node:
 
 
 def _gathered_along(x: Node, indices: Node, axis: int) -> Node:
-    x, indices = _swapped(x, axis), _swapped(indices, axis)
+    x, indices = ops.swap_with_last(x, axis), ops.swap_with_last(indices, axis)
     rows = ops.reshape(x, -1, 1, x.shape[-1])
     wanted = ops.equal(ops.reshape(indices, -1, indices.shape[-1], 1), positions(rows, 2))
-    return _swapped(ops.reshape(ops.ReduceMax((2,))(ops.select(wanted, rows, LOWEST)), *indices.shape), axis)
+    return ops.swap_with_last(ops.reshape(ops.ReduceMax((2,))(ops.select(wanted, rows, LOWEST)), *indices.shape), axis)
 
 
 @rule("Picked values by comparing each index with every position.")
