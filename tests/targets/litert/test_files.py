@@ -16,7 +16,8 @@ from netferry.targets.litert import file, schema
 from support import programs
 from support.cases import case
 from support.darknet import NET, PICTURE, SHAPES, conv, write_model
-from targets.litert.harness import interpreter, network_of, operators, parsed, write
+from targets.litert.harness import interpreter, operators, parsed
+from targets.small_networks import network_of, write
 
 
 def _ports(path):

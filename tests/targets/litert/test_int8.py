@@ -14,7 +14,8 @@ from netferry.targets.litert import schema
 from netferry.targets.litert.int8 import STYLE
 
 from support.darknet import PICTURE, SHAPES
-from targets.litert.harness import network_of, operators, parsed, run, write
+from targets.litert.harness import operators, parsed, run
+from targets.small_networks import network_of, write
 
 FLOAT, INT8, UINT8 = (schema.TYPES[name] for name in ("float32", "int8", "uint8"))
 PRODUCTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")

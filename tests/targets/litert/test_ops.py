@@ -11,7 +11,8 @@ from netferry.ir import INDEX, Facts, Input, Network, constant, evaluate, open_a
 from netferry.ops import Window
 
 from support.graphs import EXAMPLES, Maker, assert_equivalent, example, feeds_for, random_network
-from targets.litert.harness import assert_matches, network_of, operators, run, runs_wholly_in_xnnpack, write
+from targets.litert.harness import assert_matches, operators, run, runs_wholly_in_xnnpack
+from targets.small_networks import network_of, write
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

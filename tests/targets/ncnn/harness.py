@@ -1,27 +1,12 @@
 """Writes small networks to ncnn, and runs them in it."""
 
 from netferry import targets
-from netferry.errors import Location, at
-from netferry.ir import Input, Network, metadata
-from netferry.options import WriteOptions
 from netferry.system.files import File
 from netferry.targets.base import RunOptions
-from netferry.targets.ncnn import TARGET, param
+from netferry.targets.ncnn import param
 
-from support.graphs import Maker, assert_results, feeds_for
-
-
-def network_of(build, shape, meanings={}):  # noqa: B006
-    with at(Location("example", 1, "layer")):
-        x = Input("x", shape)()
-        return Network({"x": x}, {"y": build(Maker(0), x)}, meanings)
-
-
-def write(network, path, **options):
-    writing = WriteOptions(**options)
-    prepared = TARGET.prepare(network, writing)
-    TARGET.write(prepared, path, writing, lambda: metadata.written(network, prepared, {}, [writing], ()))
-    return prepared
+from support.graphs import assert_results, feeds_for
+from targets.small_networks import write
 
 
 def run(path, feeds):

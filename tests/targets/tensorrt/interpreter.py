@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from targets.tensorrt import moving_layers  # noqa: F401 (It adds to LAYERS.)
 from targets.tensorrt.layers import LAYERS
 
 
