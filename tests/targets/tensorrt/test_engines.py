@@ -86,7 +86,7 @@ def test_awkward_names_and_ports():
 @pytest.mark.parametrize(
     "make, words",
     [
-        (lambda x: ops.TopK(3841, 1)(x), "at most 3840"),
+        (lambda x: ops.TopK(32000, 1)(ops.concat([x] * 8, 1)), "at most 3840"),
         (lambda x: ops.reshape(x, *[1] * 8, -1), "at most 8 axes"),
         (lambda x: ops.cast(x, np.dtype("float64")), "float64"),
         (lambda x: ops.Exp()(ops.cast(x, np.dtype("int64"))), "refuses it"),

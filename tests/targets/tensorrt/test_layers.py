@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from netferry import ops
-from netferry.ir import FLOAT, INDEX, Input, Network, constant
+from netferry.ir import FLOAT, INDEX, constant
 from netferry.ops import Window
 
-from support.graphs import EXAMPLES, Maker, example, random_network
+from support.graphs import EXAMPLES, example, random_network
+from targets.small_networks import network_of
 from targets.tensorrt.harness import assert_computes, by_api, by_parser
 
 FIXED_SIZE = ("broadcasting", "Linear", "MatMul", "BatchNorm-vectors", "LayerNorm")
@@ -38,11 +39,6 @@ FORMS = {
     "TopK-first-of-five-axes": lambda m, x: ops.cast(ops.TopK(1, 0)(ops.reshape(x, 4, 4, 3, 2, 10)), FLOAT),
     "scalars": lambda m, x: ops.Sigmoid()(ops.reshape(ops.ReduceMean((0, 1, 2, 3))(x))) * 2,
 }
-
-
-def network_of(make, shape=(2, 8, 6, 10), dtype=FLOAT):
-    x = Input("x", shape, dtype)()
-    return Network({"x": x}, {"y": make(Maker(0), x)})
 
 
 @both_ways
@@ -105,3 +101,14 @@ def test_a_map_with_a_scale_for_each_channel_is_quantised_in_float(way):
 def test_the_parser_at_other_opsets(name, opset):
     network = example(name, open_axes=(0,))
     assert_computes(by_parser(network, opset=opset), network)
+
+
+@both_ways
+@pytest.mark.parametrize(("k", "shape"), [(6000, (2, 7000)), (7700, (1, 7700, 2))])
+def test_a_long_top_k_is_picked_in_rounds(k, shape, way):
+    """Ties span the rounds, and the last values picked are minus infinity."""
+    network = network_of(lambda m, x: ops.TopK(k, 1)(x), shape)
+    values = np.random.default_rng(0).choice(np.float32([-np.inf, -1, 0, 0.5, 2]), shape)
+    made = way(network)
+    assert len(made.of_kind("TOPK")) == -(-k // 3840)
+    assert np.array_equal(made.run({"x": values})["y"], np.argsort(-values, 1, kind="stable")[:, :k])

@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 
 from netferry import ops
-from netferry.ir import HALF, Context, Network, Node, Op, Rule, Weights, constant, rule
+from netferry.ir import FLOAT, HALF, INDEX, LOWEST, Context, Network, Node, Op, Rule, Weights, constant, is_open, rule
 from netferry.ops.quantization import INT8, has_stored_steps, is_symmetric_int8
 from netferry.options import WriteOptions
 from netferry.passes.quantize import Int8Style
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.targets.shared.windows import add_spatial_axis
 
-_MOST_TOP_K = 3840
+_MOST_TOP_K = 3840  # Of one layer.
+_MOST_IN_ROUNDS = 8 * _MOST_TOP_K
+_TOP_K_NEEDS = (
+    f"to pick at most {_MOST_TOP_K} values, or {_MOST_IN_ROUNDS} floats if their number is fixed: "
+    "lower top_k, keep_top_k or --max-detections"
+)
 _MOST_IN_WINDOW = 100_000
 
 
@@ -63,7 +68,7 @@ _FORMS: dict[tuple[type[Op], ...], tuple[Callable[[Any, Node], bool], str]] = {
     (ops.MaxPool, ops.AveragePool): (_pools, f"at most 3 spatial axes and a window below {_MOST_IN_WINDOW:,} values"),
     (ops.LRN,): (_normalizes, "an odd window of at most 15"),
     (ops.Dequantize, ops.QuantizeDequantize): (_quantizes, "int8 with a zero point of 0, one for a whole map"),
-    (ops.TopK,): (_picks, f"to pick at most {_MOST_TOP_K} values: lower top_k, keep_top_k or --max-detections"),
+    (ops.TopK,): (_picks, _TOP_K_NEEDS),
     (ops.InstanceNorm,): (lambda op, node: math.prod(node.shape[2:]) > 1, "more than one value per channel"),
     (ops.Bilinear,): (lambda op, node: op.coordinates != "align_corners" or 1 not in op.size, "two corners to align"),
     (ops.Clip, ops.Relu): (lambda op, node: node.dtype.kind == "f", "floats"),
@@ -93,6 +98,27 @@ def pick_along_last_axis(node: Node, context: Context) -> Node | None:
         return None
     best = ops.TopK(op.k, node.rank - 1)(ops.swap_with_last(node.inputs[0], op.axis))
     return ops.swap_with_last(best, op.axis)
+
+
+@rule(f"Picked the best values in rounds, as TensorRT picks {_MOST_TOP_K} at most.")
+def pick_in_rounds(node: Node, context: Context) -> Node | None:
+    """A round's winners are those that beat its last one, or tie with it and come no later. They then drop out."""
+    if not isinstance(op := node.op, ops.TopK) or is_open(op.k) or op.k > _MOST_IN_ROUNDS:
+        return None
+    [x] = node.inputs
+    if x.dtype != FLOAT:
+        return None
+    x = ops.maximum(x, LOWEST)  # Minus infinity is kept for the winners.
+    places = ops.reshape(ops.Range(x.shape[op.axis], INDEX)(), -1, *[1] * (x.rank - 1 - op.axis))
+    rounds = []
+    for done in range(0, op.k, _MOST_TOP_K):
+        count = min(op.k - done, _MOST_TOP_K)
+        rounds.append(ops.TopK(count, op.axis)(x))
+        last = ops.narrow(rounds[-1], op.axis, count - 1, count)
+        least = ops.GatherAlong(op.axis)(x, last)
+        if_later, if_earlier = ops.select(x > least, -math.inf, x), ops.select(x < least, x, -math.inf)
+        x = ops.select(places > last, if_later, if_earlier)
+    return ops.concat(rounds, op.axis)
 
 
 @rule("Rewrote a quantiser in int8 without a zero point, as all its levels fit there.")
@@ -142,6 +168,7 @@ LOWERINGS: tuple[Rule, ...] = (
     add_spatial_axis,
     fill_in_dilation,
     pick_along_last_axis,
+    pick_in_rounds,
     center_on_zero,
     guard_softplus,
     suppress_in_a_loop,
