@@ -5,14 +5,15 @@ import pytest
 
 from netferry import ops
 from netferry.errors import Error
-from netferry.ir import BOOL, FLOAT, INDEX, LOWEST, constant, evaluate, open_axis, open_sizes
+from netferry.ir import BOOL, FLOAT, INDEX, LOWEST, Input, Network, constant, evaluate, open_axis, open_sizes
 from netferry.ops import Window
 from netferry.options import WriteOptions
 from netferry.targets.ncnn import TARGET
 
 from support.edges import EDGES, edge
 from support.graphs import EXAMPLES, assert_results, example, feeds_for, random_network
-from targets.ncnn.harness import assert_matches, network_of, run, write
+from targets.ncnn.harness import assert_matches, run
+from targets.small_networks import network_of, write
 
 ONE_SIZE = {"Linear", "MatMul", "LayerNorm", "broadcasting", "BatchNorm-vectors"}
 NEEDS_A_FIXED_SIZE = {"Bilinear-asymmetric"}
@@ -96,6 +97,8 @@ CORNERS = {
     ),
     "depth multiplier": lambda m, x: ops.Mish()(m.conv(x * 50, 32, Window.square(3, 1, 1), 16)),
     "powers of negatives and zero": lambda m, x: x**2 + x**3 + ops.Relu()(x) ** 0.3,
+    "computed powers": lambda m, x: ops.Floor()(x * 2) ** ops.Floor()(x[:, :1] + 2),
+    "a strided slice of truth values": lambda m, x: (x > 0)[..., ::2],
     "a constant first": lambda m, x: 2 / (x + 3) + (1 - x) + ops.Pow()(constant(2.0), x),
     "a blob read twice by one layer": lambda m, x: ops.concat([x * x, x, x], 1),
     "a choice beside infinity": lambda m, x: ops.select(x > 0, 1e-3 * x, ops.Relu()(x * 1e30) * 1e30 + x),
@@ -176,3 +179,34 @@ def test_the_prepared_network_means_the_same_in_numpy(name):
     feeds = feeds_for(network)
     got = evaluate(TARGET.prepare(network, WriteOptions()), {"x": feeds["x"][0]})
     assert_results(network, {"y": got["y"][None]}, feeds)
+
+
+def test_a_gather_is_not_spoilt_by_an_infinity_that_it_leaves(tmp_path):
+    network = network_of(lambda m, x: ops.take(x, [1] * 40, 1), (1, 2))
+    write(network, tmp_path / "m.param")
+    assert (run(tmp_path / "m.param", {"x": np.float32([[-np.inf, 3]])})["y"] == 3).all()
+
+
+@pytest.mark.parametrize(
+    "logs", [[[64, -3], [0, 0]], [[5, -40], [5, -40]]], ids=["a vast box", "two flat boxes on one line"]
+)
+def test_ssd_keeps_boxes_of_extreme_sizes(logs, tmp_path):
+    """`logs` are the logarithms of each box's width and height."""
+
+    def build(m, x):
+        op = ops.DetectionOutput("CENTER_SIZE", 0.45, 0.3, variance_in_target=True)
+        return op(x[:, :8], x[:, 8:], constant([[[0.25, 0.25, 0.75, 0.75] * 2]]))
+
+    network = network_of(build, (1, 12), {"y": ops.DETECTIONS})
+    feeds = {"x": np.float32([[0, 0, *logs[0], 0, 0, *logs[1], 0.4, 0.6, 0.1, 0.9]])}
+    write(network, tmp_path / "m.param")
+    results = run(tmp_path / "m.param", feeds)
+    assert np.count_nonzero(results["y"][..., 2]) == 2
+    assert_results(network, results, feeds)
+
+
+def test_inputs_must_have_the_same_number_of_images(tmp_path):
+    a, b = Input("a", (1, 3))(), Input("b", (1, 3))()
+    write(Network({"a": a, "b": b}, {"y": a + b}), tmp_path / "m.param")
+    with pytest.raises(Error, match="given 2 and 1 images"):
+        run(tmp_path / "m.param", {"a": np.ones((2, 3)), "b": np.ones((1, 3))})

@@ -15,7 +15,7 @@ from netferry.targets.ncnn.emit_layers import TABLE
 from netferry.targets.ncnn.one_image import one_image
 from netferry.targets.ncnn.ports import with_ncnn_ports
 
-_LOWERINGS = (detections.seven_columns, detections.masks, *lower_indexing.RULES, *lower_tensors.RULES)
+_LOWERINGS = (detections.seven_columns, detections.suppress_each_class, *lower_indexing.RULES, *lower_tensors.RULES)
 _CURE = "End the network before this layer, with --head or --outputs, or choose another target"
 
 

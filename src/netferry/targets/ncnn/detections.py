@@ -65,7 +65,7 @@ def _padded_rows(layer: Detect, boxes: Node, scores: Node) -> Node:
     return layer(ops.Pad((0, 0), (1, 0))(boxes), ops.concat([scores, constant(best[None])], 0))
 
 
-def _has_no_empty_boxes(head: Node) -> bool:
+def _is_never_inverted(head: Node) -> bool:
     op = head.op
     return isinstance(op, ops.DetectionOutput) and op.coding == "CENTER_SIZE" and not op.clip_before
 
@@ -81,10 +81,15 @@ def _empty_moved_clear(boxes: Node) -> tuple[Node, Node]:
     return boxes + (1 - is_whole) * move, move
 
 
-def _with_some_area(boxes: Node) -> Node:
-    """A side that rounding has brought to nothing gets a few last digits, or ncnn would divide 0 by 0."""
-    first = boxes[:, :2]
-    return ops.concat([first, ops.maximum(boxes[:, 2:], first + (ops.Abs()(first) + 1) * _LEAST_SIDE)], 1)
+def _with_nonzero_sides(boxes: Node) -> Node:
+    """For boxes that are never inverted. ncnn would divide 0 by 0, so every side gets at least a few last digits.
+
+    A side that rounding has brought to nothing becomes slightly negative: two such boxes must not come to overlap.
+    """
+    first, second = boxes[:, :2], boxes[:, 2:]
+    least = (ops.Abs()(first) + 1) * _LEAST_SIDE
+    is_flat = 1 - ops.cast(second > first, FLOAT)
+    return ops.concat([first, ops.maximum(second, first + least) - is_flat * least * 2], 1)
 
 
 def _is_one_image(node: Node) -> bool:
@@ -97,8 +102,8 @@ def seven_columns(node: Node, context: Context) -> Node | None:
         return None
     layer, boxes, scores = _candidates(node, padded=True)
     move = None
-    if _has_no_empty_boxes(node):
-        boxes = _with_some_area(boxes)
+    if _is_never_inverted(node):
+        boxes = _with_nonzero_sides(boxes)
     else:
         boxes, move = _empty_moved_clear(boxes)
     rows = _padded_rows(layer, boxes, _classes(node, scores))
@@ -112,8 +117,8 @@ def seven_columns(node: Node, context: Context) -> Node | None:
     return ops.reshape(ops.Pad((0, 1), (0, 0))(ops.concat([labels, rows[:, 1:2], corners], 1)), *node.shape)
 
 
-@rule("Suppressed boxes with a DetectionOutput layer for each class, and knew the survivors by their ranks.")
-def masks(node: Node, context: Context) -> Node | None:
+@rule("Suppressed boxes with a DetectionOutput layer for each class, and told the survivors apart by their ranks.")
+def suppress_each_class(node: Node, context: Context) -> Node | None:
     """For endings other than SSD's and `--head nms`. Ranks stand in for the scores, as no two are equal."""
     op = node.op
     if not isinstance(op, ops.Suppress) or op.is_adaptive or is_open((op.limit, *node.shape[:2])):
@@ -145,12 +150,12 @@ def with_six_columns(network: Network, flag: str) -> Network:
     require(heads, f"{flag} is for a detector that suppresses its boxes", f"Add --head nms, or leave out {flag}")
     outputs, meanings = dict(network.outputs), dict(network.meanings)
     for name, head in heads.items():
-        if isinstance(head.op, ops.DetectionOutput) and (head.op.clip_after or not _has_no_empty_boxes(head)):
+        if isinstance(head.op, ops.DetectionOutput) and (head.op.clip_after or not _is_never_inverted(head)):
             cause = "its boxes are clipped or coded as corners, which takes layers after ncnn's own"
             raise Error(cause, f"Leave out {flag}", head.location)
         with at(head.location):
             layer, boxes, scores = _candidates(head, padded=False)
-            boxes = _with_some_area(boxes) if _has_no_empty_boxes(head) else boxes
+            boxes = _with_nonzero_sides(boxes) if _is_never_inverted(head) else boxes
             outputs[name] = ops.reshape(layer(boxes, _with_background(_classes(head, scores))), 1, layer.rows, 6)
         layout = _SIX_COLUMNS + (", so each class is one higher than in the source" if _background(head) else "")
         meanings[name] = OutputMeaning("detections", layout, _background(head))

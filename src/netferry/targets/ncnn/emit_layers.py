@@ -231,10 +231,14 @@ def lrn(net: Net, op: ops.LRN, node: Node) -> Blob:
 
 @emits(Detect)
 def detection_output(net: Net, op: Detect, node: Node) -> Blob:
-    """The boxes go in as priors whose variances are 0, so that no offset moves them."""
+    """The boxes go in as priors, with offsets and variances of 0.
+
+    Variances of 0 are not enough: ncnn may multiply an offset by the prior's size first, and that can overflow.
+    """
     boxes, scores = node.inputs
     corners = net.view(boxes, (1, boxes.shape[0] * 4))
     priors = net.add("Padding", [corners], (2, corners.shape[1]), {1: 1})
+    offsets = net.add("Clip", [corners], settings={0: 0.0, 1: 0.0})
     settings = {
         0: scores.shape[1],
         1: float(op.iou_threshold),
@@ -242,7 +246,7 @@ def detection_output(net: Net, op: Detect, node: Node) -> Blob:
         3: op.rows + op.padded,
         4: float(op.score_threshold),
     }
-    rows = net.add("DetectionOutput", [corners, net.view(scores, scores.shape), priors], node.shape, settings)
+    rows = net.add("DetectionOutput", [offsets, net.view(scores, scores.shape), priors], node.shape, settings)
     if not op.padded:
         return rows
     rows = net.add("Padding", [rows], settings={1: op.rows})

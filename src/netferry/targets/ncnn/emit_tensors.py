@@ -28,7 +28,6 @@ _BINARY = {
     ops.Div: (3, 8),
     ops.Maximum: (4, 4),
     ops.Minimum: (5, 5),
-    ops.Pow: (6, 9),
 }
 _ACTIVATIONS: dict[type[Op], tuple[str, Callable[[Any], Mapping[int, Value]]]] = {
     ops.Relu: ("ReLU", lambda op: {}),

@@ -72,6 +72,7 @@ def gathers_of_runs(node: Node, context: Context) -> Node | None:
 
 def _gathered(x: Node, indices: Node, axis: int) -> Node:
     outer, size, inner = ops.around(x.shape, axis)
+    x = ops.Clip(LOWEST, -LOWEST)(x)  # Zero times an infinity that is not picked would be NaN.
     matrix = ops.cast(ops.equal(ops.reshape(indices, -1, 1), ops.Range(size)()), FLOAT)
     if same(inner, 1):
         return ops.MatMul()(ops.reshape(x, outer, size), ops.transpose(matrix, 1, 0))

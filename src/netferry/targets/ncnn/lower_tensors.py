@@ -10,6 +10,8 @@ from netferry.targets.ncnn.emit_tensors import reciprocal
 from netferry.targets.shared.axes import IN_STEPS
 from netferry.targets.shared.matrices import stored_matrix
 
+_TINY = 2.0**-126  # The smallest normal float32.
+
 
 def positions(x: Node, axis: int) -> Node:
     """Each position along an axis of x, shaped to broadcast."""
@@ -42,6 +44,20 @@ def divisions(node: Node, context: Context) -> Node | None:
     if not isinstance(node.op, ops.Div) or (factor := reciprocal(node)) is None:
         return None
     return node.inputs[0] * factor
+
+
+@rule("Rewrote a power as exp(p log |x|) with its sign, as ncnn's own fails at zero and below.")
+def powers(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.Pow):
+        return None
+    base, exponent = (ops.cast(used, FLOAT) for used in node.inputs)
+    size = ops.Abs()(base)
+    y = ops.Exp()(ops.Log()(ops.maximum(size, _TINY)) * exponent)
+    is_odd = ops.cast(exponent > ops.Floor()(exponent * 0.5) * 2, FLOAT)
+    sign = 1 - ops.cast(-base > 0, FLOAT) * is_odd * 2
+    is_zero = (1 - ops.cast(size > 0, FLOAT)) * ops.cast(exponent > 0, FLOAT)
+    y = y * (sign - is_zero)
+    return ops.cast(y if node.dtype.kind == "f" else ops.Round()(y), node.dtype)
 
 
 @rule("Rewrote broadcasting as adding zeros.")
@@ -123,6 +139,7 @@ RULES = (
     comparisons,
     choices,
     divisions,
+    powers,
     broadcasts,
     sizes,
     *IN_STEPS,  # The next two rules take one axis only.

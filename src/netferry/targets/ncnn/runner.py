@@ -84,6 +84,9 @@ class Ncnn(ChildRunner):
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         batches = [self._images(name, feeds[name]) for name in self.inputs]
+        if len(counts := set(map(len, batches))) > 1 or 0 in counts:
+            cause = f"its inputs were given {' and '.join(str(len(batch)) for batch in batches)} images"
+            raise Error(cause, "Give each input the same number of images, and at least one", self.location)
         wanted = [*self._outputs, *self._expose]
         settings = {"wanted": wanted, "keep_blobs": bool(self._expose), **self._net}
         images = (dict(zip(self.inputs, arrays, strict=True)) for arrays in zip(*batches, strict=True))
