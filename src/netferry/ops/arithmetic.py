@@ -203,7 +203,10 @@ def as_nodes(*operands: Operand) -> list[Node]:
     dtype = next((operand.dtype for operand in operands if isinstance(operand, Node)), np.float32)
     if any(map(is_open, operands)):
         raise Error("it computes with a size that was to stay open", "Convert without --dynamic")
-    return [operand if isinstance(operand, Node) else constant(operand, dtype) for operand in operands]
+    try:
+        return [operand if isinstance(operand, Node) else constant(operand, dtype) for operand in operands]
+    except OverflowError:
+        raise Error(f"it computes with a number that {dtype} cannot hold", "Cast its input to float32") from None
 
 
 def _builder(op: Binary) -> Callable[[Operand, Operand], Node]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from netferry.errors import Error, require
-from netferry.ir import BOOL, LOWEST, Array, Node, Op, Shape, shape_text
+from netferry.ir import BOOL, HALF, LOWEST, Array, DType, Node, Op, Shape, shape_text
 from netferry.ops.layout import full
 from netferry.ops.windows import Window
 from netferry.system import limits
@@ -54,19 +54,21 @@ class Pool(Op):
 
 
 class MaxPool(Pool):
-    """Padding never wins. A window that holds nothing else gives the lowest float32."""
+    """Padding never wins. A window that holds nothing else gives the lowest number of its type."""
 
     def compute(self, x: Array) -> Array:
-        return self._reduced(np.maximum, x, float(np.finfo(np.float16 if x.itemsize == 2 else np.float32).min))
+        return self._reduced(np.maximum, x, _lowest(x.dtype))
 
     def lower(self, x: Node) -> Node | None:
         if not self.window.is_padded:
             return None
-        return MaxPool(self.window.unpadded())(self.window.pad(x, _lowest(x.dtype.itemsize)))
+        return MaxPool(self.window.unpadded())(self.window.pad(x, _lowest(x.dtype)))
 
 
-def _lowest(itemsize: int) -> float:
-    return float(np.finfo(np.float16).min) if itemsize == 2 else LOWEST
+def _lowest(dtype: DType) -> float:
+    if dtype.kind in "iu":
+        return int(np.iinfo(dtype).min)
+    return float(np.finfo(HALF).min) if dtype == HALF else LOWEST
 
 
 @dataclass(frozen=True)

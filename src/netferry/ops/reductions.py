@@ -63,4 +63,5 @@ class TopK(Op):
         return INDEX
 
     def compute(self, x: Array) -> Array:
-        return np.take(np.argsort(-x, self.axis, kind="stable"), np.arange(self.k), self.axis)
+        reverse = -x if x.dtype.kind == "f" else ~x  # Negating wraps round for unsigned integers, and for the lowest.
+        return np.take(np.argsort(reverse, self.axis, kind="stable"), np.arange(self.k), self.axis)

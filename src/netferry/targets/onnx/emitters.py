@@ -17,8 +17,9 @@ def since(opset: int) -> Predicate:
     return lambda op, node, options: options.opset >= opset
 
 
-@emits(ops.Identity, ops.Abs, ops.Exp, ops.Log, ops.Sqrt, ops.Floor, ops.Round, ops.Erf, ops.Relu, ops.Sigmoid)
+@emits(ops.Identity, ops.Abs, ops.Exp, ops.Log, ops.Sqrt, ops.Floor, ops.Round, ops.Erf, ops.Sigmoid)
 @emits(ops.Tanh, ops.Softplus, ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Pow, ops.Greater, ops.Equal, ops.MatMul)
+@emits(ops.Relu, when=lambda op, node, options: node.dtype.kind == "f")
 def namesake(g: Graph, op: Op, *inputs: str) -> str:
     return g.add(op.name, *inputs)
 
@@ -79,7 +80,12 @@ def linear(g: Graph, op: Op, *inputs: str) -> str:
     return g.add("Gemm", *inputs, transB=1)
 
 
-@emits(ops.MaxPool, when=lambda op, node, options: op.pads_within_kernel)
+def _is_poolable(op: ops.MaxPool, node: Node, options: WriteOptions) -> bool:
+    has_type = node.dtype.kind == "f" or (node.dtype.itemsize == 1 and options.opset >= 12)
+    return has_type and op.pads_within_kernel
+
+
+@emits(ops.MaxPool, when=_is_poolable, needs="floats or, from opset 12, 8-bit integers")
 def max_pool(g: Graph, op: ops.MaxPool, x: str) -> str:
     return g.add("MaxPool", x, **_window(op.window))
 
