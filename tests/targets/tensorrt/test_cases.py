@@ -18,19 +18,9 @@ PUBLISHED = [
     "fastreid/sbs-r50-ibn",
     "fastreid/distill-kd-r34",
 ]
-MASK_RCNN = "tensorflow/od-mask-rcnn-inception-v2"
 
 
-def fits(found):
-    return found.name != MASK_RCNN
-
-
-def test_6000_proposals_are_more_than_tensorrt_can_pick(tmp_path, capsys):
-    assert case(MASK_RCNN).convert(tmp_path / "model.onnx", "--for", "tensorrt", "--no-verify") == 2
-    assert "lower top_k" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("case", select(where=fits))
+@pytest.mark.parametrize("case", select())
 def test_builds_and_matches_the_original(case, built, tmp_path, capsys):
     path = tmp_path / "model.engine"
     assert case.convert(path, "--no-verify") == 0, capsys.readouterr().err
@@ -38,7 +28,7 @@ def test_builds_and_matches_the_original(case, built, tmp_path, capsys):
     assert_matches_case(interpreter(built[-1]), case)
 
 
-@pytest.mark.parametrize("case", select(where=fits))
+@pytest.mark.parametrize("case", select())
 def test_onnx_for_tensorrt_parses_builds_and_matches(case, tmp_path):
     path = tmp_path / "model.onnx"
     assert case.convert(path, "--for", "tensorrt", "--no-verify") == 0
