@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo quick test lint
+.PHONY: demo quick test test-all lint
 
 demo: $(VENV)/installed
 	mkdir -p demo
@@ -17,6 +17,11 @@ quick: $(VENV)/installed
 
 test: $(VENV)/installed
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+# Also the tests of the runtimes that pip can install, which take a few gigabytes.
+test-all: $(VENV)/installed
+	.ci/runtimes $(BIN)/python
+	$(MAKE) test
 
 lint: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet -e '.[lint]'
