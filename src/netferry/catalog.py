@@ -6,6 +6,8 @@ list one of them refuses it.
 
 from dataclasses import dataclass
 
+from netferry.errors import nearest
+
 
 @dataclass(frozen=True)
 class SourceFormat:
@@ -27,6 +29,7 @@ class TargetFormat:
     precisions: tuple[str, ...] = ("fp32",)
     options: tuple[str, ...] = ()
     tuned_for: tuple[str, ...] = ()  # The consumers that `--tune` can time, the default one first.
+    nicknames: tuple[str, ...] = ()  # Other words and suffixes that people try for it, which errors correct.
 
 
 # The first reader that recognises a file gets it, so the loosest signs come last.
@@ -71,12 +74,16 @@ TARGETS = {
         ("opset", "tune"),
         ("onnxruntime", "openvino"),
     ),
-    "openvino": TargetFormat("OpenVINO", (".xml",), (".bin",), ("openvino",), PRECISIONS, ("tune",), ("openvino",)),
-    "tensorrt": TargetFormat("TensorRT", (".engine", ".plan"), precisions=PRECISIONS, options=("max_batch",)),
+    "openvino": TargetFormat(
+        "OpenVINO", (".xml",), (".bin",), ("openvino",), PRECISIONS, ("tune",), ("openvino",), ("ir", "ov")
+    ),
+    "tensorrt": TargetFormat(
+        "TensorRT", (".engine", ".plan"), precisions=PRECISIONS, options=("max_batch",), nicknames=("trt",)
+    ),
     "caffe": TargetFormat("Caffe", (".prototxt",), (".caffemodel",), ("legacy",)),
     "litert": TargetFormat("LiteRT", (".tflite",), (), ("mediapipe",), PRECISIONS),
     "ncnn": TargetFormat("ncnn", (".param",), (".bin",), ("ncnn-examples",), PRECISIONS),
-    "torch": TargetFormat("PyTorch", (".py",), (".safetensors",)),
+    "torch": TargetFormat("PyTorch", (".py",), (".safetensors",), nicknames=("pt", "pth", "torchscript")),
     "darknet": TargetFormat("Darknet", (".cfg",), (".weights",)),
 }
 
@@ -85,6 +92,16 @@ def listed(field: str) -> tuple[str, ...]:
     """All that any row has in this field, such as every dialect."""
     rows = [*SOURCES.values(), *TARGETS.values()]
     return tuple(dict.fromkeys(value for row in rows for value in getattr(row, field, ())))
+
+
+def target_called(word: str) -> str | None:
+    """The target that someone means by a title, a suffix or a nickname, even a misspelt one."""
+    names: dict[str, str] = {}
+    for name, row in TARGETS.items():
+        for each in (name, row.title, *row.suffixes, *row.companions, *row.nicknames):
+            names.setdefault(each.lower().lstrip("."), name)
+    word = word.lower().lstrip(".")
+    return names.get(word) or names.get(nearest(word, names) or "")
 
 
 def target_of(suffix: str) -> str | None:

@@ -18,6 +18,15 @@ def either(words: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that this one abbreviates or misspells."""
+    import difflib  # Only a mistake needs it.
+
+    word, known = word.lower(), sorted(known, key=len)
+    begun = [each for each in known if len(word) > 2 and each.startswith(word)]
+    return next(iter(begun or difflib.get_close_matches(word, known, 1, 0.7)), None)
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count} {noun if count == 1 else plural or noun + 's'}"
 

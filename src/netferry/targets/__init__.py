@@ -21,6 +21,9 @@ def name_for(path: Path) -> str:
     if name := catalog.target_of(path.suffix):
         return name
     cure = f"End it in one of {', '.join(catalog.listed('suffixes'))}"
+    if meant := catalog.target_called(path.suffix):
+        row = catalog.TARGETS[meant]
+        cure = f"For {row.title}, use {path.with_suffix(row.suffixes[0])}"
     raise Error("its suffix names no target", cure, Location(str(path)))
 
 
