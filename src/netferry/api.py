@@ -29,7 +29,9 @@ from netferry.options import (
     PathLike,
     ReadOptions,
     WriteOptions,
+    changed,
     checked_path,
+    flag,
     gather,
     warn_of_idle_limits,
 )
@@ -169,9 +171,8 @@ def convert(
         raise Error("there is no output file", 'Name one, as in output="model.onnx"')
     path, verify = Path(checked_path(output, "the output")), SWITCH.checked("verify", verify)
     checking = gather(CheckOptions, given)
-    require(
-        verify or checking == CheckOptions(), "verification is turned off, and its options were given", "Drop either"
-    )
+    if not verify and (idle := " and ".join(map(flag, changed(checking)))):
+        raise Error(f"verification is turned off, so {idle} can do nothing", f"Leave out --no-verify, or {idle}")
     reading, writing = gather(ReadOptions, given), gather(WriteOptions, given)
     return conversion.convert(model, weights, path, reading, writing, checking if verify else None)
 
@@ -248,7 +249,9 @@ def inspect(model: PathLike, weights: PathLike | None = None, *, to: str | None 
     from netferry.commands import inspect as command
 
     reading = _reading("inspect", options, "consumer", "writing")
-    require(to in (None, *catalog.TARGETS), f"--to cannot be {to!r}", f"Choose {either(catalog.TARGETS)}")
+    if to not in (None, *catalog.TARGETS):
+        meant = catalog.target_called(str(to))
+        raise Error(f"--to cannot be {to!r}", f"Use --to {meant}" if meant else f"Choose {either(catalog.TARGETS)}")
     return command.inspect(model, weights, to, reading, gather(WriteOptions, options))
 
 
@@ -308,7 +311,7 @@ def evaluate(
     if options.get("score_threshold") is None:
         options["score_threshold"] = command.LOW_SCORE
     labels, compare, report = (
-        None if path is None else Path(checked_path(path, flag))
-        for flag, path in (("--labels", labels), ("--compare", compare), ("--report", report))
+        None if path is None else Path(checked_path(path, option))
+        for option, path in (("--labels", labels), ("--compare", compare), ("--report", report))
     )
     return command.evaluate(model, weights, roots, _reading("evaluate", options), labels, names, compare, report)

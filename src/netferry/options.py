@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from netferry import catalog
-from netferry.errors import Error, require, warn
+from netferry.errors import Error, nearest, require, warn
 
 PathLike = str | os.PathLike[str]
 ShapeLike = str | Sequence[int]
@@ -128,7 +128,9 @@ class Value:
         except (ValueError, TypeError, AttributeError, KeyError, ArithmeticError):
             raise Error(f"{flag(name)} cannot be {given!r}", f"Give {self.wanted}") from None
         if self.choices() and not (isinstance(value, str) and value in self.choices()):
-            raise Error(f"{flag(name)} cannot be {value!r}", f"Choose from {', '.join(self.choices())}")
+            meant = nearest(str(value), self.choices())
+            cure = f"Did you mean {flag(name)} {meant}? " if meant else ""
+            raise Error(f"{flag(name)} cannot be {value!r}", f"{cure}Choose from {', '.join(self.choices())}")
         if self.range and not self.range[0] <= value <= self.range[1]:
             raise Error(f"{flag(name)} cannot be {value}", "Give a number from {} to {}".format(*self.range))
         return value
@@ -194,14 +196,16 @@ _measuring, _verifying = _options("measuring", recorded=False), _options("verify
 @dataclass(frozen=True)
 class ReadOptions:
     # The key "" is the only input.
-    input_shape: Mapping[str, tuple[int, ...]] = _reading({}, _SHAPES, "replace the declared shape; once per input")
-    dynamic: str | None = _reading(None, _choice("batch", "size"), "leave the batch, or the height and width too, open")
+    input_shape: Mapping[str, tuple[int, ...]] = _reading(
+        {}, _SHAPES, "replace an input's shape; give it once for each"
+    )
+    dynamic: str | None = _reading(None, _choice("batch", "size"), "leave the batch size open, or the image size too")
     head: str | None = _reading(
         None, _choice("native", "boxes", "nms", "none"), "a detector's ending (default: boxes for Darknet, else native)"
     )
-    score_threshold: float = _reading(0.25, _real(0, 1), "for --head nms")
-    iou_threshold: float = _reading(0.45, _real(0, 1), "for --head nms")
-    max_detections: int = _reading(300, _whole(1, 100_000), "for --head nms")
+    score_threshold: float = _reading(0.25, _real(0, 1), "drop detections that score less")
+    iou_threshold: float = _reading(0.45, _real(0, 1), "drop a box that overlaps a better one by more")
+    max_detections: int = _reading(300, _whole(1, 100_000), "keep at most this many detections of an image")
     outputs: tuple[str, ...] = _reading((), _LAYERS, "cut the network at these source layers or blobs")
     dialect: str | None = _reading(None, _from_catalog("dialects"), "the fork or era that the model was made with")
     # Per layer, arrays or .npy paths.
@@ -214,11 +218,11 @@ class ReadOptions:
     tuned: Path | None = _reading(
         None, _file("FILE.safetensors"), "weights trained in the PyTorch module that netferry wrote", recorded=False
     )
-    mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "numbers, or a .binaryproto mean image")
-    std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "one number, or one per channel")
-    scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "such as 1/255")
+    mean: tuple[float, ...] | Path | None = _preprocessing(None, _MEAN, "subtract these numbers, or a mean image")
+    std: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "divide by one number, or one for each channel")
+    scale: tuple[float, ...] | None = _preprocessing(None, _PER_CHANNEL, "multiply by this first, such as 1/255")
     channels: str | None = _reading(
-        None, _choice("rgb", "bgr"), "the order that the network takes, if its files do not say"
+        None, _choice("rgb", "bgr"), "the channel order that the network takes, if its files do not say"
     )
     swap_rb: bool = _preprocessing(False, SWITCH, "take the channels in the opposite order")
     layout: str | None = _preprocessing(
@@ -229,22 +233,24 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class WriteOptions:
-    for_: str | None = _consumer(None, _from_catalog("consumers"), "the program that will load the artefact")
+    for_: str | None = _consumer(None, _from_catalog("consumers"), "the program that will load the file")
     precision: str = _consumer("fp32", _from_catalog("precisions"), "the type of the weights and the arithmetic")
-    opset: int = _writing(17, _whole(11, 21), "ONNX's, from 11 to 21")
+    opset: int = _writing(17, _whole(11, 21), "the ONNX opset, from 11 to 21")
     max_batch: int | None = _writing(None, _whole(1, 65_536), "the largest batch of a TensorRT engine, if it is open")
-    optimize: bool = _writing(True, SWITCH, "keep the layers as they are")
-    calibrate: Path | None = _measuring(None, _file("DIR"), "a folder of images, for int8")
+    optimize: bool = _writing(True, SWITCH, "keep layers such as batch norm, and fold nothing")
+    calibrate: Path | None = _measuring(None, _file("DIR"), "typical images, which --precision int8 needs")
     max_loss: float | None = _measuring(None, _real(0, 1), "the share of its accuracy that int8 may lose, such as 0.01")
     labels: Path | None = _measuring(None, _file("PATH"), "the labels of the images in DIR, to measure that loss")
-    names: Path | tuple[str, ...] | None = _measuring(None, CLASS_NAMES, "store the classes' names, one a line")
+    names: Path | tuple[str, ...] | None = _measuring(
+        None, CLASS_NAMES, "store the class names in this file, one a line"
+    )
     tune: bool = _measuring(False, SWITCH, "time several forms of each layer on this machine and keep the fastest")
 
 
 @dataclass(frozen=True)
 class CheckOptions:
     against: str | None = _verifying(None, _ORACLE, "compare with the original framework too, or with a recording")
-    oracle_path: Path | None = _verifying(None, _file("PATH"), "the original's library or Python")
+    oracle_path: Path | None = _verifying(None, _file("PATH"), "the library or Python that --against runs")
     image: tuple[Path, ...] = _verifying((), IMAGES, "verify on images instead of noise")
     tolerance: float | None = _verifying(None, _real(0, math.inf), "the error allowed, as a share of the largest value")
     report: Path | None = _verifying(None, _file("FILE.html"), "write a page that shows the verification")

@@ -85,8 +85,8 @@ def test_quiet_prints_nothing(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (("-o", "m.tflite"), "names no target"),
-        (("--input-shape", "3x160x160"), "3 axes"),
+        (("-o", "m.mlmodel"), "names no target"),
+        (("--input-shape", "3x160x160"), "Use --input-shape 1x3x160x160"),
         (("--input-shape", "1x3xHxW"), "such as 1x3x416x416"),
         (("--input-shape", "data=1x3x32x32"), "no such input"),
         (("--opset", "9"), "from 11 to 21"),

@@ -1,119 +1,169 @@
-"""The commands and their options. Each option's destination is the keyword argument of the same name."""
+"""The parser and its help. Each option's destination is the keyword argument of the same name."""
 
-from argparse import ArgumentParser
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+import re
+import sys
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise, takewhile
+from typing import Any, NoReturn
 
 from netferry import __version__, catalog
-from netferry.errors import either
-from netferry.options import IMAGES, OPTIONS, flag
+from netferry.cli.table import Arguments, Command, commands
+from netferry.errors import either, printable
+from netferry.options import OPTIONS, SUPPRESSION, flag
 
-_Arguments = dict[str, dict[str, Any]]  # argparse's settings, by flags.
-# The help's sections, and the groups of options in each.
+# The help's sections after the common options. Each lists options, or groups for all their other options.
 _SECTIONS = {
-    "reading": ("reading",),
-    "preprocessing to bake in: (x * scale - mean) / std": ("preprocessing",),
+    "detectors": ("head", *SUPPRESSION, "proposals"),
+    "preprocessing to build in, as (x * scale - mean) / std": ("preprocessing",),
     "writing": ("consumer", "writing", "measuring"),
+    "int8": ("calibrate", "max_loss", "labels"),
     "verifying": ("verifying",),
+    "reading the source": ("reading",),
+    "fine-tuning": ("classes", "tuned"),
 }
-_PRINTING: _Arguments = {
+_SECTION_OF = {key: title for title, keys in _SECTIONS.items() for key in keys}
+_COMMON = "common options"
+_PRINTING: Arguments = {
     "--json": {"help": "print one JSON object and nothing else", "action": "store_true"},
-    "--quiet": {"help": "no summary and no progress bars", "action": "store_true"},
+    "--quiet": {"help": "print no results and no progress bars", "action": "store_true"},
+    "-h --help": {"help": "print this help", "action": "help"},
 }
-_NAMES: _Arguments = {"--names": {"help": "the classes' names, one a line", "metavar": "FILE"}}
+_EPILOG = """For a command's examples and options, use netferry COMMAND --help.
+The exit status is 0 for success, 1 if the numbers differ, and 2 for bad input."""
 
 
-@dataclass(frozen=True)
-class _Command:
-    purpose: str
-    groups: tuple[str, ...] = ()  # Besides reading and preprocessing, which every command takes.
-    own: _Arguments = field(default_factory=dict)
+def _argument(name: str) -> Arguments:
+    option = OPTIONS[name]
+    value = option.metadata["value"]
+    settings = {"dest": name, "help": option.metadata["help"], **value.argument}
+    if value.choices():
+        settings["metavar"] = "|".join(value.choices())  # The library checks them, for Python's callers too.
+    if type(option.default) in (int, float, str):
+        settings["help"] += f" (default: {option.default})"
+    if option.default is True:
+        return {flag(f"no_{name}"): {**settings, "action": "store_false"}}
+    return {flag(name): settings}
 
 
-def _commands() -> dict[str, _Command]:
-    return {
-        "convert": _Command(
-            "read, rewrite, write and verify",
-            ("consumer", "writing", "measuring", "verifying"),
-            {
-                "-o --output": {"help": either(catalog.listed("suffixes")), "required": True, "metavar": "OUT"},
-                "--no-verify": {"help": "write the file unchecked", "action": "store_false", "dest": "verify"},
-            },
-        ),
-        "verify": _Command(
-            "judge an artefact against its source",
-            ("consumer", "verifying"),
-            {"--converted": {"help": "the artefact, ours or another tool's", "required": True, "metavar": "FILE"}},
-        ),
-        "inspect": _Command(
-            "list a model's layers, and what converting it would take",
-            ("consumer", "writing"),
-            {"--to": {"help": "list this target's rewrites and obstacles", "choices": list(catalog.TARGETS)}},
-        ),
-        "run": _Command(
-            "run a model or an artefact on images and videos",
-            own={
-                "--image": {"help": "images, videos, or folders of them", "required": True, **IMAGES.argument},
-                **_NAMES,
-                "-o --output": {"help": "write the results and the drawn images here", "metavar": "DIR"},
-            },
-        ),
-        "evaluate": _Command(
-            "measure a model's or an artefact's accuracy on labelled images",
-            own={
-                "--image": {"help": "a folder of images", "required": True, **IMAGES.argument, "metavar": "DIR"},
-                "--labels": {"help": "a COCO JSON file, or a folder of Darknet or VOC labels", "metavar": "PATH"},
-                **_NAMES,
-                "--compare": {"help": "a second model or artefact, to measure beside it", "metavar": "OTHER"},
-                "--report": {"help": "write a page with the results by class", "metavar": "FILE.html"},
-            },
-        ),
-    }
-
-
-def _declared(groups: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _sections(command: Command) -> dict[str, Arguments]:
+    sections: dict[str, Arguments] = {_COMMON: dict(command.own), **{title: {} for title in _SECTIONS}}
+    for name in command.common:
+        sections[_COMMON] |= _argument(name)
     for name, option in OPTIONS.items():
-        if option.metadata["group"] not in groups:
-            continue
-        value = option.metadata["value"]
-        settings = {"dest": name, "help": option.metadata["help"], **value.argument}
-        if value.choices():
-            settings["choices"] = value.choices()
-        if type(option.default) in (int, float, str):
-            settings["help"] += f" (default: {option.default})"
-        if option.default is True:
-            yield flag(f"no_{name}"), {**settings, "action": "store_false"}
-        else:
-            yield flag(name), settings
+        group = option.metadata["group"]
+        if group in ("reading", "preprocessing", *command.groups) and name not in command.common:
+            sections[_SECTION_OF.get(name) or _SECTION_OF[group]] |= _argument(name)
+    return {**sections, "printing": _PRINTING}
 
 
-class _CommandParser(ArgumentParser):
+def _flags(command: Command) -> list[str]:
+    return [each for section in _sections(command).values() for flags in section for each in flags.split()]
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, prog: str, **settings: Any) -> None:
+        # Abbreviations would become promises that a later option breaks.
+        super().__init__(prog, formatter_class=RawDescriptionHelpFormatter, allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {printable(message)}\n")
+
+
+class _ProgramParser(_Parser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
-        """Takes WEIGHTS after an option too. `parse_intermixed_args` does not work with subcommands."""
+        first = next(iter(sys.argv[1:] if args is None else args), None)
+        if first not in (*commands(), "-h", "--help", "--version"):
+            from netferry.cli import near_misses
+
+            self.error(near_misses.unknown_command(first, commands()))
+        return super().parse_known_args(args, namespace)
+
+
+class _CommandParser(_Parser):
+    def __init__(self, prog: str, command_name: str, command: Command, **settings: Any) -> None:
+        super().__init__(prog, add_help=False, **settings)
+        self._name, self._command = command_name, command
+        self._destinations: dict[str, str] = {}
+        files, models = self.add_argument_group("files"), either(row.model for row in catalog.SOURCES.values())
+        files.add_argument("model", metavar="MODEL", nargs="?", help=models)
+        files.add_argument("weights", metavar="WEIGHTS", nargs="?", help="not needed if it has the model's stem")
+        for title, arguments in _sections(command).items():
+            section = self.add_argument_group(title)
+            for flags, argument in arguments.items():
+                action = section.add_argument(*flags.split(), **argument)
+                self._destinations |= dict.fromkeys(action.option_strings, action.dest)
+
+    def _is_unknown_flag(self, word: str) -> bool:
+        """A short flag may have its value joined to it, but `-output` is a slip for `--output`."""
+        if not re.fullmatch(r"--?[A-Za-z][\w-]*", word) or word in self._destinations:
+            return False
+        return word[:2] not in self._destinations or f"-{word}" in self._destinations
+
+    def _check_flags(self, words: Sequence[str]) -> None:
+        """Before argparse does, as it would name a missing option and not the one that was guessed for it."""
+        for word, following in pairwise([*takewhile("--".__ne__, words), ""]):
+            given, _, value = word.partition("=")
+            if self._is_unknown_flag(given):
+                from netferry.cli import near_misses
+
+                flags = {name: _flags(command) for name, command in commands().items()}
+                self.error(near_misses.unknown_flag(given, value or following, self._name, self._command, flags))
+            if word in self._destinations and re.fullmatch(r"-[\d.]+[,/][-\d.,/]+", following):
+                self.error(f"{following} reads as an option. Use {word}={following}")
+
+    def _check_files(self, given: Namespace, files: Sequence[str]) -> None:
+        required = self._command.required
+        is_missing = required and getattr(given, self._destinations[required[0]]) is None
+        if len(files) in (1, 2) and not is_missing:
+            return
+        from netferry.cli import near_misses
+
+        if not files:
+            self.error(f"{self._name} needs a model first, as in: {near_misses.example(self._name, self._command)}")
+        if is_missing:
+            self.error(near_misses.missing_flag(files, self._name, self._command))
+        self.error(near_misses.surplus_words(files[2:], self._name))
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> tuple[Any, list[str]]:
+        """Takes the files between options too. `parse_intermixed_args` does not work with subcommands."""
+        if {"-h", "--help"}.isdisjoint(args):
+            self._check_flags(args)
         given, rest = super().parse_known_args(args, namespace)
-        if given.weights is None and rest and not rest[0].startswith("-"):
-            given.weights = rest.pop(0)
-        return given, rest
+        files = [each for each in (given.model, given.weights, *rest) if each not in (None, "--")]
+        self._check_files(given, files)
+        given.model, given.weights, *_ = *files, None
+        return given, []
+
+
+def _description(purpose: str, examples: Iterable[str]) -> str:
+    return "\n".join(["examples:", *(f"  netferry {each}" for each in examples), "", purpose])
+
+
+def _add_commands(top: ArgumentParser, table: Mapping[str, Command]) -> None:
+    parsers = top.add_subparsers(
+        title="commands", dest="command", metavar="COMMAND", prog="netferry", parser_class=_CommandParser
+    )
+    for name, command in table.items():
+        examples = (f"{name} {each}" for each in command.examples)
+        parsers.add_parser(
+            name,
+            command_name=name,
+            command=command,
+            help=command.purpose,
+            usage=f"netferry {name} MODEL [WEIGHTS] [options]",
+            description=_description(f"{command.purpose.capitalize()}.", examples),
+        )
 
 
 def parser() -> ArgumentParser:
-    sources = catalog.SOURCES.values()
-    about = f"Converts {either(row.title for row in sources)} models, and proves the numbers."
-    status = "Exit status: 0 done; 1 the numbers differ; 2 bad input or usage."
-    # Abbreviations would become promises that a later option breaks.
-    top = ArgumentParser("netferry", description=about, epilog=status, allow_abbrev=False)
+    table = commands()
+    sources, targets = (either(row.title for row in rows.values()) for rows in (catalog.SOURCES, catalog.TARGETS))
+    about = f"Converts vision models, and checks their numbers.\nFrom {sources}.\nTo {targets}."
+    description = _description(about, (f"{name} {command.examples[0]}" for name, command in table.items()))
+    top = _ProgramParser(
+        "netferry", usage="netferry COMMAND MODEL [WEIGHTS] [options]", description=description, epilog=_EPILOG
+    )
     top.add_argument("--version", action="version", version=f"netferry {__version__}")
-    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND", parser_class=_CommandParser)
-    for name, entry in _commands().items():
-        usage, purpose = f"netferry {name} MODEL [WEIGHTS] [options]", entry.purpose
-        command = commands.add_parser(name, help=purpose, description=purpose, usage=usage, allow_abbrev=False)
-        command.add_argument("model", metavar="MODEL", help=either(row.model for row in sources))
-        command.add_argument("weights", metavar="WEIGHTS", nargs="?", help="found by itself if it has the model's stem")
-        taken = {"reading", "preprocessing", *entry.groups}
-        sections = {title: dict(_declared(taken.intersection(groups))) for title, groups in _SECTIONS.items()}
-        for title, arguments in {name: entry.own, **sections, "printing": _PRINTING}.items():
-            section = command.add_argument_group(title)
-            for flags, settings in arguments.items():
-                section.add_argument(*flags.split(), **settings)
+    _add_commands(top, table)
     return top

@@ -6,6 +6,7 @@ from argparse import Namespace
 from netferry import targets
 from netferry.api import convert
 from netferry.cli.printing import keywords, port_lines, show, verification_lines
+from netferry.errors import printable
 from netferry.results import Conversion, Mismatch
 
 
@@ -28,7 +29,9 @@ def run(given: Namespace) -> bool:
         result = convert(**keywords(given))
     except Mismatch as mismatch:
         show(given, {"files": [], "verification": mismatch.verification}, verification_lines(mismatch.verification))
-        print("error: the model was not written, as it did not pass verification", file=sys.stderr)
+        # The verdict is printed once: above, or here if --quiet hid it.
+        verdict = f": {printable(mismatch.verification.summary)}" if given.quiet and not given.json else ""
+        print(f"error: the model was not written, as it did not pass verification{verdict}", file=sys.stderr)
         return False
     lines = [f"Wrote  {path} ({path.stat().st_size / 1e6:,.2f} MB)" for path in result.files]
     lines += [*port_lines(result.inputs, result.outputs), *result.notes, *verification_lines(result.verification)]

@@ -59,7 +59,7 @@ def measure_for(runnable: Runnable, paths: Sequence[Path], labels: Path | None) 
         return Detection(runnable, paths, labels)
     vectors = {name: np.atleast_2d(results[name])[0] for name in (*answers.classes, *answers.embeddings)}
     if not vectors:
-        cause = "it gives no detections, classes or embedding, so there is no measure for it"
+        cause = "the model gives no detections, classes or embedding, so there is no measure for it"
         raise NoLabels(cause, "For a detector, use --head boxes or --head nms")
     cure = "Leave out --labels: the names of the folders or the images are the labels"
     require(labels is None, "--labels holds boxes, and this model is no detector", cure)

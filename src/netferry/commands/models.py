@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NoReturn
 
 from netferry import catalog, targets
+from netferry.commands import shape_advice
 from netferry.commands.source import load_source
 from netferry.errors import Error, Location, at, require, warn
 from netferry.inference import classes
@@ -45,22 +47,32 @@ def _as_recorded(runnable: Runnable, recorded: Mapping[str, str], options: ReadO
     return replace(runnable, meaning=meaning or runnable.meaning, meanings={**runnable.meanings, **meanings})
 
 
+def _fits(given: Shape, spec: TensorSpec) -> bool:
+    return len(given) == len(spec.shape) and all(a in (None, b) for a, b in zip(spec.shape, given, strict=True))
+
+
+def _refuse_shape(given: Shape, spec: TensorSpec) -> NoReturn:
+    for layout, meant in shape_advice.respellings(given):
+        if _fits(meant, spec):
+            raise shape_advice.advice("", given, layout, meant)
+    cause = (
+        f"the model's input is {shape_text([size or '?' for size in spec.shape])}, which cannot be {shape_text(given)}"
+    )
+    raise Error(cause, "Convert it again with that --input-shape, or with --dynamic size")
+
+
 def _shape_to_run(name: str, spec: TensorSpec, options: ReadOptions, recorded: Mapping[str, str]) -> Shape:
     require_known("--input-shape", filter(None, options.input_shape), "input", [name])
     declared = spec.shape
     if given := next(iter(options.input_shape.values()), None):
-        if (
-            len(given) == 4
-            and metadata.completed(ReadOptions(), recorded).layout == "nhwc"
-            and given[3] != declared[-1]
-        ):
+        was_made_nhwc = metadata.completed(ReadOptions(), recorded).layout == "nhwc"
+        if was_made_nhwc and len(given) == 4 and given[3] != declared[-1]:  # The shape is in the source's axes.
             given = (given[0], *given[2:], given[1])
-        fits = len(given) == len(declared) and all(a in (None, b) for a, b in zip(declared, given, strict=True))
-        cause = f"its input is {shape_text([size or '?' for size in declared])}, which cannot be {shape_text(given)}"
-        require(fits, cause, "Convert it again with that --input-shape, or with --dynamic size")
+        if not _fits(given, spec):
+            _refuse_shape(given, spec)
     given = given or metadata.input_shape(recorded, name)
     if given is None or len(given) != len(declared):
-        require(None not in declared[1:], "its input's size is open", "Give one, as in --input-shape 1x3x416x416")
+        require(None not in declared[1:], "the input's size is open", "Give one, as in --input-shape 1x3x416x416")
         given = tuple(size or 1 for size in declared)
     shape = tuple(size or other for size, other in zip(declared, given, strict=True))
     return Input(name, shape)().shape  # A node checks its size against the limits.
@@ -81,9 +93,9 @@ def _of_artefact(path: Path, weights: PathLike | None, options: ReadOptions, rec
     runner = targets.open(path, RunOptions(consumer, fast=True))
     name = image_input(runner.inputs)
     shape = _shape_to_run(name, runner.inputs[name], options, recorded)
-    last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
+    channels_last = len(shape) == 4 and shape[3] in (1, 3) and shape[1] not in (1, 3)
     head = metadata.classes(recorded)
-    return Runnable(runner, shape, InputMeaning("NHWC" if last else "NCHW"), {}, head)
+    return Runnable(runner, shape, InputMeaning("NHWC" if channels_last else "NCHW"), {}, head)
 
 
 def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOptions:
@@ -98,7 +110,7 @@ def _still_to_apply(options: ReadOptions, recorded: Mapping[str, str]) -> ReadOp
     twice = preprocessing.is_wanted(fresh) and preprocessing.is_wanted(baked)
     require(
         not twice,
-        "it has other preprocessing baked in already",
+        "the model has other preprocessing baked in already",
         "Leave out the preprocessing options, or convert the model again",
     )
     return fresh
@@ -122,15 +134,15 @@ def _warn_of_baked_limits(runnable: Runnable, options: ReadOptions, baked: ReadO
         return
     is_fresh = options.head == "nms" and baked.head != "nms"
     if not is_fresh and options.iou_threshold not in (ReadOptions.iou_threshold, baked.iou_threshold):
-        warn("it suppresses boxes itself, so --iou-threshold has no effect", "Run the source with --head nms")
+        warn("the model suppresses boxes itself, so --iou-threshold has no effect", "Run the source with --head nms")
     floor = runnable.head.threshold if runnable.head else baked.score_threshold if baked.head == "nms" else 0
     if options.score_threshold >= floor - 1e-6:  # Some sources keep it in float32.
         return
     cure = "Use --head boxes, or --head nms with a lower --score-threshold, on the source"
     if unfiltered:
-        warn(f"it drops detections that score under {floor:g}, which lowers its AP", cure)
+        warn(f"the model drops detections that score under {floor:g}, which lowers its AP", cure)
     elif "score_threshold" in changed(options):
-        warn(f"it drops detections that score under {floor:g}, so a lower --score-threshold has no effect", cure)
+        warn(f"the model drops detections that score under {floor:g}, so a lower --score-threshold has no effect", cure)
 
 
 def _takes_any_size(runnable: Runnable, options: ReadOptions) -> bool:
@@ -165,9 +177,7 @@ def load(
             runnable = _of_artefact(path, weights, options, recorded)
         runnable = _as_recorded(runnable, recorded, options)
         if runnable.meaning.range is None:
-            cause = (
-                f"it does not say how its input is normalised, and is fed {runnable.meaning.channels or 'RGB'} 0..255"
-            )
+            cause = f"the model does not say how its input is normalised, and is fed {runnable.meaning.channels or 'RGB'} 0..255"
             verb = "Give" if target in (None, *catalog.SOURCES) else "Convert it with"
             warn(cause, f"{verb} the --mean, --std and --scale that it was trained with")
         _warn_of_baked_limits(runnable, asked, metadata.completed(ReadOptions(), recorded), unfiltered)

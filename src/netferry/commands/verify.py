@@ -6,7 +6,7 @@ from pathlib import Path
 
 from netferry import targets, verification
 from netferry.commands.convert import with_quantizers
-from netferry.commands.source import locate_source
+from netferry.commands.source import locate_source, read_source
 from netferry.errors import Error, collecting_warnings, reworded
 from netferry.ir import metadata
 from netferry.options import CheckOptions, Group, PathLike, ReadOptions, WriteOptions, changed, flag
@@ -47,7 +47,7 @@ def verify(
         reading, writing = _completed(reading, recorded, asked), _completed(writing, recorded, asked)
         targets.check_consumer(targets.name_for(converted), writing.for_)
         try:
-            source = loading.read(files, reading)
+            source = read_source(files, reading)
         except Error as error:
             if added := [flag(name) for name in changed(reading) if name not in asked]:
                 raise reworded(error, context=f"with the {', '.join(added)} that {converted.name} records, ") from None

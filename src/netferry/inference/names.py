@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from netferry.errors import Location, counted, warn
-from netferry.formats import label_map
 from netferry.inference import classes
 from netferry.ir import Network
 from netferry.ir.metadata import Classes
@@ -14,6 +13,8 @@ from netferry.system.files import File
 
 def read_names(path: PathLike) -> list[str]:
     """The name of each label, from 0. An empty one has no name."""
+    from netferry.formats import label_map  # Most conversions store no names, and need not load its parser.
+
     file = File.at(path)
     file.refuse_impostor()
     if not file.is_text():
@@ -35,7 +36,7 @@ def fitted_names(given: PathLike | Sequence[str], model: Classes | None) -> list
         names = names[1:]  # A label map keeps id 0 for the background, which this model has no label for.
         if len(names) == model.count:
             return names
-    cause = f"it has {counted(len(names), 'name')}, and the model has {counted(model.count, 'class', 'classes')}"
+    cause = f"the list has {counted(len(names), 'name')}, and the model has {counted(model.count, 'class', 'classes')}"
     warn(
         cause,
         "Give the names that the model was trained with",

@@ -10,9 +10,8 @@ from typing import Any
 
 from netferry.errors import Error, Location, warn
 
+# What pip calls a package, where that is not its own name.
 _INSTALL = {
-    "onnxruntime": "onnxruntime",
-    "openvino": "openvino",
     "torch": "torch safetensors",
     "cv2": "opencv-python",
     "tvm": "apache-tvm",

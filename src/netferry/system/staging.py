@@ -1,7 +1,6 @@
 """Output appears whole or not at all: it is written and checked in a folder beside OUT, then renamed."""
 
 import os
-import secrets
 import shutil
 import time
 from collections.abc import Collection, Iterator
@@ -95,13 +94,17 @@ class Staging:
 def staged(output: Path) -> Iterator[Staging]:
     """No output may replace a file that was read inside the surrounding `files_read` block."""
     # Not tempfile's: on Windows its folders hand their private permissions on to the files.
-    folder = output.parent / f".netferry-{secrets.token_hex(6)}"
+    folder = output.parent / f".netferry-{os.urandom(6).hex()}"
     try:
         folder.mkdir()
         with files_read() as inputs:
             yield Staging(output, folder, inputs)
     except OSError as error:
-        cure = "Check that its folder exists, is writable and has room"
+        if isinstance(error, FileNotFoundError) and not os.path.lexists(output.parent):
+            cause = f"cannot be written, as the folder {output.parent} does not exist"
+            cure = f'Make it first: mkdir -p "{output.parent}"'
+            raise Error(cause, cure, Location(str(output))) from error
+        cure = "Check that its folder is writable and has room"
         raise Error(f"cannot be written ({error.strerror or error})", cure, Location(str(output))) from error
     finally:
         shutil.rmtree(folder, ignore_errors=True)
