@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from netferry.errors import Error
 
 if TYPE_CHECKING:
-    from netferry.api import Model, Session, convert, evaluate, inspect, load, run, verify
+    from netferry.api import Session, convert, evaluate, inspect, load, run, verify
     from netferry.commands.evaluate import Evaluation
     from netferry.commands.inspect import Inspection
+    from netferry.commands.load import Model
     from netferry.commands.run import Run
     from netferry.inference.predictions import Prediction
     from netferry.results import Comparison, Conversion, Divergence, Mismatch, Port, Verification

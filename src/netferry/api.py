@@ -10,15 +10,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from netferry import catalog
 from netferry.commands import convert as conversion
+from netferry.commands.load import Model
 from netferry.commands.source import load_source
 from netferry.errors import Error, collecting_warnings, either, require
-from netferry.ir import Array, DType, ports, shape_text
-from netferry.ir import evaluate as evaluate_in_numpy
 from netferry.options import (
     IMAGES,
     OPTIONS,
@@ -35,8 +33,7 @@ from netferry.options import (
     gather,
     warn_of_idle_limits,
 )
-from netferry.readers import loading
-from netferry.results import Conversion, Port, Verification
+from netferry.results import Conversion, Verification
 
 if TYPE_CHECKING:
     from netferry.commands.evaluate import Evaluation
@@ -47,44 +44,6 @@ if TYPE_CHECKING:
 Names = PathLike | Sequence[str]
 _Keywords = ParamSpec("_Keywords")
 Blobs = Mapping[str, PathLike | ArrayLike | Sequence[PathLike | ArrayLike]] | str | Sequence[str]
-
-
-def _feed(name: str, given: ArrayLike, dtype: DType) -> Array:
-    try:
-        array = np.asarray(given)
-    except ValueError:
-        array = np.asarray(None)
-    require(array.dtype.kind in "buif", f"the input {name!r} is not an array of real numbers")
-    if dtype.kind != "f":
-        with np.errstate(invalid="ignore"):
-            exact = np.array_equal(array.astype(dtype), array)
-        require(exact, f"the input {name!r} is {dtype}, which cannot hold the values given", "Round and clip them")
-    return array
-
-
-class Model:
-    """A source model as netferry read it. `load` makes one."""
-
-    def __init__(self, loaded: loading.Loaded, warnings: Sequence[str]) -> None:
-        self._loaded = loaded
-        self.format: str = loaded.files.format
-        self.inputs: tuple[Port, ...] = ports.input_ports(loaded.network)
-        self.outputs: tuple[Port, ...] = ports.output_ports(loaded.network)
-        self.layers: tuple[str, ...] = tuple(loaded.network.taps)
-        self.warnings: tuple[str, ...] = tuple(warnings)
-
-    def run(self, inputs: ArrayLike | Mapping[str, ArrayLike]) -> dict[str, Array]:
-        """Evaluate it in NumPy, on one array or on arrays by name. This is the reference: exact, not fast."""
-        names = [port.name for port in self.inputs]
-        given = inputs if isinstance(inputs, Mapping) else {names[0]: inputs}
-        require(set(given) == set(names), f"the model's inputs are {', '.join(names)}", "Give an array for each")
-        feeds = {port.name: _feed(port.name, given[port.name], np.dtype(port.dtype)) for port in self.inputs}
-        network = self._loaded.fitting({name: array.shape for name, array in feeds.items()})
-        for name, node in network.inputs.items():
-            if feeds[name].shape != node.shape:
-                cause = f"the input {name!r} is {shape_text(node.shape)}, not {shape_text(feeds[name].shape)}"
-                raise Error(cause, "Load the model with that input_shape, or with dynamic")
-        return {name: np.array(result) for name, result in evaluate_in_numpy(network, feeds).items()}
 
 
 def load(

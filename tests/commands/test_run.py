@@ -9,7 +9,7 @@ from PIL import Image
 
 import netferry as library
 from netferry import ops
-from netferry.inference import images, predictions
+from netferry.inference import drawing, images, predictions
 from netferry.ir import Input, evaluate_nodes
 from netferry.options import ReadOptions
 
@@ -150,9 +150,9 @@ def test_a_threshold_below_the_baked_one_is_warned_of():
 
 
 def test_the_best_label_is_drawn_on_top():
-    drawn = images.draw(Image.new("RGB", (99, 99)), [(label, "caption", (20, 30, 80, 80)) for label in (1, 2)])
+    drawn = drawing.draw(Image.new("RGB", (99, 99)), [(label, "caption", (20, 30, 80, 80)) for label in (1, 2)])
     colours = {colour for _, colour in drawn.getcolors(9999)}
-    assert images.colour(1) in colours and images.colour(2) not in colours
+    assert drawing.colour(1) in colours and drawing.colour(2) not in colours
 
 
 @pytest.mark.parametrize("limit", [3, 40, 900])

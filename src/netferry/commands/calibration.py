@@ -20,7 +20,7 @@ from netferry.passes.hoist_strides import hoist_strides
 from netferry.passes.quantize import Int8Style, Plan
 
 _HELD_OUT = 4  # One image in this many.
-_MOST_PICTURES = 400
+_MOST_IMAGES = 400
 _COVERED = 0.9  # The share of images whose values a range holds whole. The rest would coarsen every step.
 _HEADROOM = 1.15  # Over the highest value seen, in a coarse map.
 # Four digits keep the metadata short. A step that was rounded up would pass a ReLU6, which runtimes then cannot fuse.
@@ -34,7 +34,7 @@ def split(folder: Path) -> tuple[list[Path], list[Path]]:
     paths = images.find([folder])
     if len(paths) < 2:
         raise Error("one image cannot both calibrate and judge", "Give 100 or more typical ones", Location(str(folder)))
-    paths = paths[:: -(-len(paths) // _MOST_PICTURES)]
+    paths = paths[:: -(-len(paths) // _MOST_IMAGES)]
     held = paths[1::_HELD_OUT]
     return [path for path in paths if path not in held], held
 
@@ -52,7 +52,7 @@ def _gains(codes: bytes) -> Array:
     return np.exp2(np.frombuffer(codes, np.int8) / GAINS_PER_OCTAVE).astype(np.float32)
 
 
-def _middle(zero: int, style: Int8Style) -> int:
+def _zero_level(zero: int, style: Int8Style) -> int:
     """How many steps zero lies above the lowest integer."""
     return zero - np.iinfo(style.dtype).min
 
@@ -93,7 +93,7 @@ class Calibration:
         levels = []
         for x in (layer.inputs[0] for layer in plan.ordered):
             step, zero = steps[plan.tensors[x]]
-            levels.append(self._seen[x].mean * gains[self._noise.groups(x)] / step + _middle(zero, self._style))
+            levels.append(self._seen[x].mean * gains[self._noise.groups(x)] / step + _zero_level(zero, self._style))
         return bytes(np.rint(np.concatenate(levels)).clip(0, 255).astype(np.uint8))
 
     def quantizers(self, floats: Collection[Node]) -> Quantizers:
@@ -145,7 +145,7 @@ def _input_means(
     means = {}
     for layer, part in zip(plan.ordered, np.split(np.frombuffer(levels, np.uint8), ends[:-1]), strict=True):
         step, zero = steps[plan.tensors[layer.inputs[0]]]
-        means[layer] = (part.astype(float) - _middle(zero, style)) * step
+        means[layer] = (part.astype(float) - _zero_level(zero, style)) * step
     return means
 
 

@@ -52,7 +52,7 @@ class Side:
 
 
 def measure_for(runnable: Runnable, paths: Sequence[Path], labels: Path | None) -> Measure:
-    """The one that suits the model's outputs."""
+    """The measure that suits the model's outputs."""
     results = runnable.trial()
     answers = interpret(results, runnable.meanings, ReadOptions(max_detections=1))
     if answers.detections is not None:
@@ -68,7 +68,7 @@ def measure_for(runnable: Runnable, paths: Sequence[Path], labels: Path | None) 
     return Classification(runnable, paths, vectors)
 
 
-def gather(sides: Sequence[Side], options: ReadOptions) -> None:
+def measure_images(sides: Sequence[Side], options: ReadOptions) -> None:
     """Each image is read once, for all the sides."""
     unread = []
     for path in progress.track(sides[0].measure.paths, "Evaluating"):
@@ -118,7 +118,7 @@ def evaluate(
         tasks = " and ".join(side.measure.task for side in sides)
         cure = "Give --compare a model of the same kind"
         require(sides[0].measure.task == sides[-1].measure.task, f"the two models are for {tasks}", cure)
-        gather(sides, options)
+        measure_images(sides, options)
         scores = [side.measure.scores() for side in sides]
         if report:
             from netferry.commands.evaluation_page import page

@@ -14,7 +14,7 @@ from PIL import Image
 from netferry import __version__
 from netferry.commands.evaluate import TITLES, Side
 from netferry.errors import counted
-from netferry.inference import images
+from netferry.inference import drawing, images
 from netferry.inference.accuracy.base import Scores
 from netferry.inference.rendering import annotated
 from netferry.options import ReadOptions
@@ -74,7 +74,7 @@ def _panels(path: Path, titles: Sequence[str], sides: Sequence[Side], options: R
     """The image is run again, which spares keeping every image's answers."""
     picture = images.load(path)
     truth = sides[0].measure.truth(path, picture)
-    panels = [_figure(images.draw(picture, truth), "Labels")] if truth else []
+    panels = [_figure(drawing.draw(picture, truth), "Labels")] if truth else []
     for title, side in zip(titles, sides, strict=True):
         prediction = side.runnable.interpret(side.runnable.run(picture), picture, options)
         panels.append(_figure(annotated(picture, prediction), f"{title}: {side.by_image[path]:.0%} right"))

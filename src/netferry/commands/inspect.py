@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from netferry import ops, targets
@@ -50,6 +51,13 @@ class Inspection:
     warnings: tuple[str, ...] = ()
 
 
+def _learnable_inputs(node: Node) -> Sequence[Node]:
+    """The inputs that count as parameters if they are constant."""
+    if isinstance(node.op, ops.Add):
+        return [used for used in node.inputs if used.weights and used.weights.trained]
+    return node.inputs if isinstance(node.op, _LEARNING) else ()
+
+
 def _layers(network: Network) -> tuple[Layer, ...]:
     parameters: Counter[str] = Counter()
     work: Counter[str] = Counter()
@@ -59,10 +67,7 @@ def _layers(network: Network) -> tuple[Layer, ...]:
         if node.weights or (node.inputs and fixed.issuperset(node.inputs)):
             fixed.add(node)
         work[node.location.layer] += ops.flops(node)
-        biases = [
-            used for used in node.inputs if isinstance(node.op, ops.Add) and used.weights and used.weights.trained
-        ]
-        for used in node.inputs if isinstance(node.op, _LEARNING) else biases:
+        for used in _learnable_inputs(node):
             if used in fixed and (used.weights or used) not in counted:
                 counted.add(used.weights or used)
                 parameters[node.location.layer] += math.prod(used.shape)

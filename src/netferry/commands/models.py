@@ -177,7 +177,8 @@ def load(
             runnable = _of_artefact(path, weights, options, recorded)
         runnable = _as_recorded(runnable, recorded, options)
         if runnable.meaning.range is None:
-            cause = f"the model does not say how its input is normalised, and is fed {runnable.meaning.channels or 'RGB'} 0..255"
+            channels = runnable.meaning.channels or "RGB"
+            cause = f"the model does not say how its input is normalised, and is fed {channels} 0..255"
             verb = "Give" if target in (None, *catalog.SOURCES) else "Convert it with"
             warn(cause, f"{verb} the --mean, --std and --scale that it was trained with")
         _warn_of_baked_limits(runnable, asked, metadata.completed(ReadOptions(), recorded), unfiltered)

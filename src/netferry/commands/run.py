@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from netferry.commands import models
-from netferry.errors import Error, Location, collecting_warnings, require, warn
+from netferry.commands.output_folder import OutputFolder
+from netferry.errors import Error, collecting_warnings, require, warn
 from netferry.inference import images, videos
 from netferry.inference.predictions import Prediction
 from netferry.inference.rendering import rendered
@@ -19,7 +20,6 @@ from netferry.ir import Array
 from netferry.options import PathLike, ReadOptions, checked_path
 from netferry.system import progress
 from netferry.system.files import files_read
-from netferry.system.staging import staged
 
 Picture = PathLike | Image.Image | Array
 
@@ -32,36 +32,6 @@ class Run:
     skipped: tuple[Path, ...]  # The files that could not be read. A warning says why.
 
 
-class _Output:
-    """The folder that results go to. Each file appears whole, and none replaces an input."""
-
-    def __init__(self, folder: Path, inputs: Iterable[Path]) -> None:
-        self.folder = folder
-        self.files: list[Path] = []
-        self._inputs = set(map(os.path.realpath, inputs))  # Staging would compare each output with each input.
-        self._stems: set[str] = set()
-
-    def stem(self, wanted: Path, number: int) -> Path:
-        while str(wanted).lower() in self._stems:
-            wanted = wanted.with_name(f"{wanted.name}-{number}")
-        self._stems.add(str(wanted).lower())
-        return wanted
-
-    @contextmanager
-    def file(self, name: str) -> Iterator[Path]:
-        path = self.folder / name
-        if os.path.realpath(path) in self._inputs:
-            raise Error("writing this would overwrite an input", "Choose another folder", Location(str(path)))
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            cause, cure = f"cannot be made ({error.strerror})", "Name a folder that can be written"
-            raise Error(cause, cure, Location(str(path.parent))) from error
-        with staged(path) as staging:
-            yield staging.path
-            self.files += staging.publish()
-
-
 def _picture(given: Picture) -> Image.Image:
     if isinstance(given, Image.Image):
         require(min(given.size), "the image has no pixels")
@@ -71,13 +41,13 @@ def _picture(given: Picture) -> Image.Image:
     return images.load(Path(checked_path(given, "an image")))
 
 
-def _label(given: Picture) -> str:
+def _path_text(given: Picture) -> str:
     return str(given) if isinstance(given, str | os.PathLike) else ""
 
 
 def predict(runnable: Runnable, given: Picture, options: ReadOptions) -> Prediction:
     picture = _picture(given)
-    return replace(runnable.interpret(runnable.run(picture), picture, options), image=_label(given))
+    return replace(runnable.interpret(runnable.run(picture), picture, options), image=_path_text(given))
 
 
 def _listed(given: Picture | Iterable[Picture], output: Path | None) -> list[tuple[Picture, Path]]:
@@ -97,7 +67,11 @@ def _listed(given: Picture | Iterable[Picture], output: Path | None) -> list[tup
 
 
 class _Job:
-    def __init__(self, runnable: Runnable, options: ReadOptions, output: _Output | None, keeps_values: bool) -> None:
+    """Collects the predictions, writes the drawn images, and goes on past a file that cannot be read."""
+
+    def __init__(
+        self, runnable: Runnable, options: ReadOptions, output: OutputFolder | None, keeps_values: bool
+    ) -> None:
         self._runnable, self._options, self._output, self._keeps_values = runnable, options, output, keeps_values
         self.predictions: list[Prediction] = []
         self.unread: list[tuple[Path, Error]] = []
@@ -112,7 +86,7 @@ class _Job:
         self.predictions.append(prediction)
         return drawn
 
-    def image(self, given: Picture, stem: Path) -> None:
+    def run_image(self, given: Picture, stem: Path) -> None:
         try:
             picture = _picture(given)
         except Error as error:
@@ -120,7 +94,7 @@ class _Job:
                 raise
             self.unread.append((given, error))
             return
-        for word, drawn in self._answer(picture, _label(given)).items():
+        for word, drawn in self._answer(picture, _path_text(given)).items():
             assert self._output
             with self._output.file(f"{stem}.{word}.png") as path:
                 drawn.save(path)
@@ -133,7 +107,7 @@ class _Job:
         except Error as error:
             self.unread.append((path, error))
 
-    def video(self, path: Path, stem: Path, update: Callable[[float], None]) -> None:
+    def run_video(self, path: Path, stem: Path, update: Callable[[float], None]) -> None:
         writers: dict[str, videos.Writer] = {}
         with ExitStack() as stack:
             for frame, (video, picture) in enumerate(self._frames(path)):
@@ -145,18 +119,18 @@ class _Job:
                         writers[word] = stack.enter_context(closing(videos.Writer(file, video.rate, drawn.size)))
                     writers[word].add(drawn)
 
-    def all(self, listed: list[tuple[Picture, Path]]) -> None:
+    def run_all(self, listed: list[tuple[Picture, Path]]) -> None:
         with progress.bar("Running", len(listed)) as update:
             for done, (given, wanted) in enumerate(listed):
                 update(done)
-                stem = self._output.stem(wanted, done + 1) if self._output else wanted
+                stem = self._output.free_stem(wanted, done + 1) if self._output else wanted
                 if isinstance(given, Path) and videos.is_video(given):
-                    self.video(given, stem, lambda share: update(done + share))  # noqa: B023
+                    self.run_video(given, stem, lambda share: update(done + share))  # noqa: B023
                 else:
-                    self.image(given, stem)
+                    self.run_image(given, stem)
 
 
-def _write_embeddings(predictions: list[Prediction], output: _Output) -> None:
+def _write_embeddings(predictions: list[Prediction], output: OutputFolder) -> None:
     """One row for each prediction, in their order."""
     for index, name in enumerate(predictions[0].embeddings):
         with output.file(f"embeddings-{index + 1}.npy" if index else "embeddings.npy") as path:
@@ -179,10 +153,10 @@ def run(
         with files_read() as read:
             runnable = models.load(model, weights, options, names)
         inputs = [*read, *(path for path, _ in listed if isinstance(path, Path))]
-        results = _Output(folder, inputs) if folder else None
+        results = OutputFolder(folder, inputs) if folder else None
         job = _Job(runnable, options, results, keeps_values=as_json is None)
         with closing(runnable.runner):
-            job.all(listed)
+            job.run_all(listed)
         if not job.predictions:
             raise job.unread[0][1] if job.unread else Error("the video has no frames", "Give a whole MP4, AVI or MKV")
         for _, error in job.unread:

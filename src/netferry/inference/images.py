@@ -1,6 +1,5 @@
-"""Images in and out: loading, fitting to a network's input as its framework does, and drawing boxes."""
+"""Finding and loading images, and fitting them to a network's input as its framework does."""
 
-import colorsys
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageOps
 
-from netferry.errors import Error, Location, printable, require
+from netferry.errors import Error, Location, require
 from netferry.ir import Array, DType, InputMeaning, Shape, shape_text
 from netferry.system.files import File
 
@@ -118,10 +117,10 @@ def _bilinear(pixels: Array, height: int, width: int, align_corners: bool) -> Ar
 
 def fit(picture: Image.Image, meaning: InputMeaning, shape: Shape, dtype: DType) -> Fitted:
     """Resized, ordered and scaled for an input of this shape. An unknown range is taken as 0..255."""
-    last = meaning.layout == "NHWC"
-    channels = shape[3 if last else 1] if len(shape) == 4 else 0
+    channels_last = meaning.layout == "NHWC"
+    channels = shape[3 if channels_last else 1] if len(shape) == 4 else 0
     require(channels in (1, 3), f"an input of {shape_text(shape)} is not an image")
-    height, width = map(int, shape[1:3] if last else shape[2:])
+    height, width = map(int, shape[1:3] if channels_last else shape[2:])
     picture = picture.convert("L") if channels == 1 else picture
     inner_height, inner_width = height, width
     if meaning.resize == "letterbox":
@@ -139,27 +138,5 @@ def fit(picture: Image.Image, meaning: InputMeaning, shape: Shape, dtype: DType)
     low, high = meaning.range or (0, 255)
     pixels = (pixels[::-1] if meaning.channels == "BGR" else pixels) * ((high - low) / 255) + low
     pixels = pixels if dtype.kind == "f" else np.rint(pixels)
-    array = np.ascontiguousarray(pixels.transpose(1, 2, 0) if last else pixels, dtype)
+    array = np.ascontiguousarray(pixels.transpose(1, 2, 0) if channels_last else pixels, dtype)
     return Fitted(array, (left / width, top / height), (inner_width / width, inner_height / height))
-
-
-def colour(label: int) -> tuple[int, int, int]:
-    red, green, blue = (int(255 * part) for part in colorsys.hsv_to_rgb((0.33 + label * 0.618) % 1, 0.7, 1))
-    return red, green, blue
-
-
-def draw(picture: Image.Image, boxes: Iterable[tuple[int, str, Sequence[float]]]) -> Image.Image:
-    """A copy with boxes of (label, caption, corners in pixels), coloured by label. The first is drawn on top."""
-    canvas = picture.copy()
-    pen, size = ImageDraw.Draw(canvas), max(min(picture.size) // 32, 11)
-    font, captions = ImageFont.load_default(size), []
-    for label, caption, corners in reversed(list(boxes)):
-        x1, y1, x2, y2 = np.nan_to_num(corners).clip(0, np.tile(picture.size, 2) - 1).tolist()
-        pen.rectangle((min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)), None, colour(label), max(size // 7, 2))
-        captions.append((label, printable(caption)[:80], x1, y1))
-    for label, text, x1, y1 in captions:
-        length = pen.textlength(text, font) + 4
-        left, top = max(min(x1, picture.width - length), 0), max(y1 - size - 3, 0)
-        pen.rectangle((left, top, left + length, top + size + 3), colour(label))
-        pen.text((left + 2, top), text, "black", font)
-    return canvas

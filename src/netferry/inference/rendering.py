@@ -6,13 +6,13 @@ import re
 import numpy as np
 from PIL import Image
 
-from netferry.inference import images
+from netferry.inference import drawing, feeds, images
 from netferry.inference.predictions import Prediction
 from netferry.ir import Array, InputMeaning
 
 _COARSEST = 9  # A map with less than this share of the input's side holds features, and not pixels.
 _SKEW = 0.2  # How far a map's proportions may be from the input's. Unpadded convolutions trim its border.
-_PALETTE = [0, 0, 0, *(part for label in range(1, 256) for part in images.colour(label))]
+_PALETTE = [0, 0, 0, *(part for label in range(1, 256) for part in drawing.colour(label))]
 
 
 def annotated(picture: Image.Image, prediction: Prediction) -> Image.Image:
@@ -20,7 +20,7 @@ def annotated(picture: Image.Image, prediction: Prediction) -> Image.Image:
     if prediction.detections is None and (best := [labels[0] for labels in prediction.classes.values()]):
         caption = ", ".join(f"{each.name} {each.score:.2f}" for each in best)
         boxes = [(best[0].label, caption, (0, 0, *picture.size))]
-    return images.draw(picture, boxes)
+    return drawing.draw(picture, boxes)
 
 
 def _as_planes(values: Array, height: int, width: int) -> Array | None:
@@ -72,7 +72,7 @@ def rendered(
     if prediction.detections is not None:
         return {"boxes": annotated(picture, prediction)}
     found = {"label": annotated(picture, prediction)} if prediction.classes else {}
-    height, width = fitted.array.shape[:2] if meaning.layout == "NHWC" else fitted.array.shape[1:]
+    height, width = feeds.image_size(fitted.array, meaning)
     for name, tensor in prediction.tensors.items():
         assert tensor.values is not None
         if (planes := _as_planes(tensor.values, height, width)) is None:

@@ -49,7 +49,7 @@ class Judge:
 
     def _measured(self, runnable: session.Runnable) -> tuple[str, float]:
         with closing(evaluate.measure_for(runnable, self._paths, self._labels)) as measure:
-            evaluate.gather(
+            evaluate.measure_images(
                 [evaluate.Side("", runnable, measure)], replace(self._options, score_threshold=evaluate.LOW_SCORE)
             )
             key = _HEADLINE[measure.task]

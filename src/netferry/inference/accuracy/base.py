@@ -11,7 +11,7 @@ from netferry.inference.predictions import Prediction
 from netferry.inference.session import Ran, Runnable
 from netferry.ir import Array, OutputMeaning
 
-Boxes = list[tuple[int, str, Sequence[float]]]  # As `images.draw` takes them.
+Boxes = list[tuple[int, str, Sequence[float]]]  # As `drawing.draw` takes them.
 
 
 class NoLabels(Error):
@@ -61,7 +61,9 @@ def only_output(runnable: Runnable, candidates: Sequence[str], kind: str) -> str
     """The output to judge: the one that is declared as of this kind, or else the only candidate."""
     names = [name for name in candidates if runnable.meanings.get(name, OutputMeaning()).kind == kind] or candidates
     require(
-        len(names) == 1, f"it has several outputs that could be judged: {', '.join(names)}", "Pick one with --outputs"
+        len(names) == 1,
+        f"the model has several outputs that could be judged: {', '.join(names)}",
+        "Pick one with --outputs",
     )
     return names[0]
 

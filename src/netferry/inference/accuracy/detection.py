@@ -56,7 +56,7 @@ class Detection(Measure):
     def __init__(self, runnable: Runnable, paths: Sequence[Path], labels: Path | None) -> None:
         classes = runnable.classes()
         if classes is None:
-            warn("it does not say which classes it has, so none was taken as the background", "Convert it again")
+            warn("the file does not list its classes, so none was taken as the background", "Convert it again")
         vocabulary = Vocabulary((classes or _UNKNOWN).objects, runnable.names)
         self._labels: CocoFile | LabelFiles
         if labels and not os.path.isdir(labels):

@@ -15,9 +15,8 @@ from netferry.ops.suppression import overlaps
 
 LOW_SCORE = 0.05
 _SAME_OBJECT = 0.45
-_OWN_MISS = (
-    0.25  # A right box overlaps its label by about 0.75, and rounding adds an error that is independent of that.
-)
+# A right box overlaps its label by about 0.75, and rounding adds an error that is independent of that.
+_OWN_MISS = 0.25
 _LARGEST_MISS = 0.05  # A box that differs by more is another candidate for the object, and as good on average.
 
 

@@ -1,0 +1,31 @@
+"""Boxes and captions on an image."""
+
+import colorsys
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from netferry.errors import printable
+
+
+def colour(label: int) -> tuple[int, int, int]:
+    red, green, blue = (int(255 * part) for part in colorsys.hsv_to_rgb((0.33 + label * 0.618) % 1, 0.7, 1))
+    return red, green, blue
+
+
+def draw(picture: Image.Image, boxes: Iterable[tuple[int, str, Sequence[float]]]) -> Image.Image:
+    """A copy with boxes of (label, caption, corners in pixels), coloured by label. The first is drawn on top."""
+    canvas = picture.copy()
+    pen, size = ImageDraw.Draw(canvas), max(min(picture.size) // 32, 11)
+    font, captions = ImageFont.load_default(size), []
+    for label, caption, corners in reversed(list(boxes)):
+        x1, y1, x2, y2 = np.nan_to_num(corners).clip(0, np.tile(picture.size, 2) - 1).tolist()
+        pen.rectangle((min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)), None, colour(label), max(size // 7, 2))
+        captions.append((label, printable(caption)[:80], x1, y1))
+    for label, text, x1, y1 in captions:
+        length = pen.textlength(text, font) + 4
+        left, top = max(min(x1, picture.width - length), 0), max(y1 - size - 3, 0)
+        pen.rectangle((left, top, left + length, top + size + 3), colour(label))
+        pen.text((left + 2, top), text, "black", font)
+    return canvas
