@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from netferry.errors import counted
-from netferry.inference import images, predictions
+from netferry.inference import drawing, images, predictions
 from netferry.ir import Array, Network, evaluate
 from netferry.options import ReadOptions
 from netferry.verification.compare import comparable
@@ -35,7 +35,7 @@ def _panel(sample: TestInput, title: str, results: Mapping[str, Array], options:
     answers = [] if found.detections is None else [counted(len(boxes), "box", "boxes")]
     answers += [f"class {top[0].name} ({top[0].score:.3f})" for top in found.classes.values()]
     encoded = io.BytesIO()
-    images.draw(picture, boxes).save(encoded, "JPEG", quality=88)
+    drawing.draw(picture, boxes).save(encoded, "JPEG", quality=88)
     caption = f"{title}: {', '.join(answers)}" if answers else title
     image = tag("img", src="data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode(), alt=caption)
     return tag("figure", Markup(image.removesuffix("</img>")), tag("figcaption", caption))
