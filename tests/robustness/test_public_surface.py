@@ -10,7 +10,9 @@ import sys
 import pytest
 
 import netferry
+from netferry import catalog
 from netferry.cli.arguments import parser
+from netferry.options import OPTIONS
 
 from support import programs
 from support.cases import netferry as command
@@ -171,3 +173,52 @@ assert netferry.convert(sys.argv[1], output=sys.argv[2]).verification
 assert sys.modules["openvino_telemetry"] is None and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
     assert subprocess.run([sys.executable, "-c", script, SHAPES, tmp_path / name]).returncode == 0
+
+
+def test_the_drop_ins_released_methods():
+    programs.module("cv2", "opencv-python-headless")
+    from netferry import opencv
+
+    methods = """setInput forward forwardAndRetrieve getLayerNames getLayerId getUnconnectedOutLayers getLayerTypes
+        getUnconnectedOutLayersNames getLayersCount empty getLayer getParam setParam setPreferableBackend
+        setPreferableTarget enableWinograd enableFusion getPerfProfile"""
+    net = opencv.readNetFromDarknet(cfgFile=str(SHAPES), darknetModel=str(SHAPES.with_suffix(".weights")))
+    assert set(methods.split()) <= set(dir(net))
+    assert {"name", "type", "blobs"} <= set(dir(net.getLayer(1)))
+    assert callable(opencv.blobFromImage) and callable(opencv.NMSBoxes)
+    assert "version" in inspect.signature(opencv.patch).parameters
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("dynamic", "batch size"),
+        ("head", "native boxes nms none"),
+        ("dialect", "alexeyab pjreddie pytorch-yolov4 fastreid-2020 fcn"),
+        ("channels", "rgb bgr"),
+        ("layout", "nchw nhwc source"),
+        ("input_type", "float32 uint8"),
+        ("for_", "onnxruntime opencv openvino tensorrt tvm legacy mediapipe ncnn-examples"),
+        ("precision", "fp32 fp16 int8"),
+    ],
+)
+def test_choices(name, values):
+    assert set(OPTIONS[name].metadata["value"].choices()) == set(values.split())
+
+
+def test_the_names_of_formats_and_their_suffixes():
+    assert set(catalog.SOURCES) == {"darknet", "caffe", "fastreid", "onnx", "tensorflow", "mxnet", "torch7"}
+    assert {suffix: catalog.target_of(suffix) for suffix in catalog.listed("suffixes")} == {
+        ".onnx": "onnx", ".xml": "openvino", ".engine": "tensorrt", ".plan": "tensorrt", ".prototxt": "caffe",
+        ".py": "torch", ".tflite": "litert", ".param": "ncnn", ".cfg": "darknet",
+    }  # fmt: skip
+
+
+def test_exit_statuses(tmp_path, capsys):
+    path = tmp_path / "m.onnx"
+    assert command("convert", SHAPES, "-o", path) == 0
+    assert command("verify", SHAPES, "--converted", path, "--scale", "2") == 1
+    assert command("inspect", SHAPES, "--to", "caffe", "--head", "nms") == 0  # Even with obstacles.
+    capsys.readouterr()
+    assert command("verify", SHAPES, "--converted", tmp_path / "absent.onnx", "--json") == 2
+    assert capsys.readouterr().out == ""
