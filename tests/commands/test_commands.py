@@ -65,7 +65,8 @@ def test_the_summary_states_the_ports_and_its_lines_run(name, flags, package, tm
     programs.module(package)
     assert netferry("convert", SHAPES, "-o", tmp_path / name, *flags) == 0
     summary, _, lines = capsys.readouterr().out.partition("To run it on an array x:\n")
-    assert "x3x160x160 float32, NCHW, RGB, 0..1" in summary and "Gives  boxes" in summary and "Verified" in summary
+    assert "x3x160x160 float32, NCHW, RGB, 0..1" in summary.replace(" x ", "x")
+    assert "Gives  boxes" in summary and "Verified" in summary
     (tmp_path / "use.py").write_text("if True:\n" + lines)
     outputs = runpy.run_path(str(tmp_path / "use.py"), {"x": np.zeros((1, 3, 160, 160), np.float32)})["outputs"]
     assert [tuple(outputs[index].shape) for index in range(2)] == [(1, 200, 4), (1, 200, 3)]

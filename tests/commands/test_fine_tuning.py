@@ -128,9 +128,7 @@ def test_a_tuned_ssd_goes_back_to_caffe(torch, tmp_path):
     assert "num_classes: 3" in (tmp_path / "m.prototxt").read_text()
 
 
-@pytest.mark.parametrize(
-    "source", select("darknet/layer-*", "darknet/file-*", where=lambda each: "--head" not in str(each.spec.get("args")))
-)
+@pytest.mark.parametrize("source", select("darknet/layer-*", "darknet/file-*"))
 def test_with_nothing_changed_darknet_gets_the_same_weights(source, tmp_path):
     options = {"dialect": flags_of(source).get("dialect")}
     netferry.convert(*source.files, output=tmp_path / "m.cfg", verify=False, **options)

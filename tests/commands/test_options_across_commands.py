@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 
 import numpy as np
@@ -132,13 +133,13 @@ def test_verify_explains_a_missing_output_and_a_fixed_size():
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows reports a closed pipe as another error")
-def test_a_closed_pipe_does_not_hide_a_mismatch(monkeypatch):
+def test_a_closed_pipe_does_not_hide_a_mismatch():
     convert("m.onnx")
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "w") as stream, monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", stream)
-        assert netferry("verify", SHAPES, "--converted", "m.onnx", "--scale", "2") == 1
+    command = [sys.executable, "-m", "netferry", "verify", SHAPES, "--converted", "m.onnx", "--scale", "2"]
+    with open(writer, "w") as stream:
+        assert subprocess.run(command, stdout=stream).returncode == 1
 
 
 @pytest.mark.parametrize(

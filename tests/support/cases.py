@@ -25,8 +25,6 @@ from support.programs import ROOT, need
 
 OWN = ROOT / "tests" / "cases"
 SUITE = Path(os.environ.get("NETFERRY_CONFORMANCE", ROOT.parent / "shared" / "conformance" / "cases"))
-# The cases of what is not built yet. The tests leave them out.
-NOT_BUILT = ()
 # Cases of the full suite that take too long over all the targets. Their tests are marked `large`.
 SLOW = ("tensorflow/od-*", "tensorflow/trained-*", "tensorflow/net-*", "tensorflow/pbtxt-*")
 
@@ -91,8 +89,7 @@ def _all():
     found = {}
     for path in [*OWN.glob("*/*/case.json"), *SUITE.glob("*/*/case.json")]:
         name = "/".join(path.parts[-3:-1])
-        if not any(fnmatch.fnmatch(name, pattern) for pattern in NOT_BUILT):
-            found.setdefault(name, Case(name, path.parent, json.loads(path.read_text(encoding="utf-8"))))
+        found.setdefault(name, Case(name, path.parent, json.loads(path.read_text(encoding="utf-8"))))
     return dict(sorted(found.items()))
 
 
@@ -115,4 +112,12 @@ def select(*patterns, refused=False, large=False, where=lambda case: True):
         and ("refuse" in found.spec) == refused
         and (large or not found.spec.get("large"))
         and where(found)
+    ]
+
+
+def one_in(count, parameters):
+    """The same parameters, of which all but one in `count` are marked `large`."""
+    return [
+        pytest.param(*each.values, id=each.id, marks=[pytest.mark.large] if index % count else each.marks)
+        for index, each in enumerate(parameters)
     ]

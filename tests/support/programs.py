@@ -52,6 +52,10 @@ def mxnet_python():
     return _python("mxnet", "a Python with MXNet 1.9")
 
 
+def tensorflow_python():
+    return _python("tensorflow", "a Python with TensorFlow 2")
+
+
 def libdarknet():
     found = [*Path("/usr/lib").glob("darknet/libdarknet.so"), *Path("/usr/lib").glob("*/darknet/libdarknet.so")]
     return need(found and found[0], "pjreddie's libdarknet", "apt-get install darknet")

@@ -1,6 +1,5 @@
-"""Against OpenCV 4, and TensorFlow itself. That is too large for CI: NETFERRY_TEST_TENSORFLOW names its Python."""
+"""Against OpenCV 4, and TensorFlow itself."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -15,9 +14,7 @@ from support.tensorflow_graphs import Graph
 
 @pytest.fixture(scope="module")
 def python():
-    if not (path := os.environ.get("NETFERRY_TEST_TENSORFLOW")):
-        pytest.skip("needs a Python with TensorFlow 2: name it in NETFERRY_TEST_TENSORFLOW")
-    return path
+    return programs.tensorflow_python()
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +29,7 @@ def judges(verdict):
     return {item.against.split()[0] for item in verdict.comparisons}
 
 
-@pytest.mark.parametrize("dynamic", [None, "size"])
+@pytest.mark.parametrize("dynamic", [None, pytest.param("size", marks=pytest.mark.large)])
 @pytest.mark.parametrize("name", ["dilated", "windows", "resizes", "arithmetic", "layouts", "quantised"])
 def test_tensorflow_agrees(name, dynamic, made, python, tmp_path):
     model = made / f"{name}{'.pbtxt' if dynamic else '.pb'}"

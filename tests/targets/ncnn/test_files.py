@@ -190,6 +190,7 @@ def test_a_file_without_metadata_is_verified_as_another_tools(path):
 
 def test_writing_needs_no_runtime(path, monkeypatch):
     monkeypatch.setattr(runtimes, "installed", lambda package: package != "ncnn")
+    monkeypatch.delitem(sys.modules, "ncnn", raising=False)
     verdict = netferry.convert(SHAPES, output=path).verification
     assert verdict.status == "not run" and "pip install ncnn" in verdict.summary and path.exists()
     assert "ncnn" not in sys.modules

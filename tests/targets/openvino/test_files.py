@@ -40,7 +40,8 @@ def stored_types(path):
 
 
 def test_it_is_verified_in_openvino_and_tells_its_source(path):
-    result = netferry.convert(SHAPES, output=path, dynamic="size", head="nms", input_type="uint8", layout="nhwc")
+    pixels = {"input_type": "uint8", "scale": "1/255", "layout": "nhwc"}
+    result = netferry.convert(SHAPES, output=path, dynamic="size", head="nms", **pixels)
     assert result.verification
     assert "OpenVINO" in result.verification.summary
     assert [file.name for file in result.files] == ["m.xml", "m.bin"]

@@ -5,7 +5,7 @@ import pytest
 from netferry.ir import evaluate
 
 import casefile
-from support.cases import case, select
+from support.cases import case, one_in, select
 from targets.tensorrt.harness import assert_matches_case, interpreter, parsed
 
 PUBLISHED = [
@@ -28,7 +28,8 @@ def test_builds_and_matches_the_original(case, built, tmp_path, capsys):
     assert_matches_case(interpreter(built[-1]), case)
 
 
-@pytest.mark.parametrize("case", select())
+# The parser's route shares its lowerings with the builder's, which takes every case above.
+@pytest.mark.parametrize("case", one_in(3, select()))
 def test_onnx_for_tensorrt_parses_builds_and_matches(case, tmp_path):
     path = tmp_path / "model.onnx"
     assert case.convert(path, "--for", "tensorrt", "--no-verify") == 0
