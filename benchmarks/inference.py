@@ -45,8 +45,11 @@ NETWORKS = {
     "MobileNet-SSD": ("caffe/mobilenet-ssd", "1x3x300x300"),
     "res10 face SSD": ("caffe/res10-face-ssd", "1x3x300x300"),
     "sbs-r50-ibn": ("fastreid/sbs-r50-ibn", None),
+    "EAST": ("tensorflow/net-east", "1x320x320x3"),
+    "MobileFaceNet": ("mxnet/insightface-mobilefacenet", "1x3x112x112"),
+    "OpenFace": ("torch7/openface-small2", "1x3x96x96"),
 }
-THREADS, ROUNDS, OPENCV = 2, 15, "OpenCV 4.14"
+THREADS, ROUNDS, STARTS, OPENCV = 2, 9, 2, "OpenCV 4.14"
 RUNTIMES = {"ORT": ".onnx", "OV": ".xml"}
 COLUMNS = [OPENCV, "drop-in", *(f"{runtime} {form}" for runtime in RUNTIMES for form in ("plain", "tuned", "int8"))]
 Times = dict[str, float]
@@ -91,7 +94,7 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
             child = stack.enter_context(Child(python, Path(__file__).with_name("in_opencv.py"), name))
             loaders[name] = partial(start_afresh, child, drop_in=name != OPENCV, files=paths, blob=blob)
             contestants[name] = partial(child.call, "forward")
-    starts = take_turns(loaders, ROUNDS)
+    starts = take_turns(loaders, STARTS)
     (folder / "images").mkdir()
     for index in range(2):  # The ranges do not change the speed.
         (folder / "images" / f"{index}.png").write_bytes((ROOT / "examples" / "shapes.png").read_bytes())
@@ -113,9 +116,10 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
 
 
 def gains(times: Times) -> Times:
-    """How many times as fast as OpenCV, in the better runtime."""
-    best = {form: min(times[f"{runtime} {form}"] for runtime in RUNTIMES) for form in ("plain", "tuned", "int8")}
-    return {form: times[OPENCV] / seconds for form, seconds in {"drop-in": times["drop-in"], **best}.items()}
+    """How many times as fast as OpenCV: with no flags in ONNX Runtime, and otherwise in the better runtime."""
+    best = {form: min(times[f"{runtime} {form}"] for runtime in RUNTIMES) for form in ("tuned", "int8")}
+    seconds = {"drop-in": times["drop-in"], "no flags": times["ORT plain"], **best}
+    return {form: times[OPENCV] / each for form, each in seconds.items()}
 
 
 def plot(ratios: dict[str, Times], path: Path) -> None:
@@ -123,7 +127,7 @@ def plot(ratios: dict[str, Times], path: Path) -> None:
 
     figure = Figure((9, 3.8), layout="constrained")
     axes = figure.add_subplot()
-    for index, form in enumerate(("drop-in", "plain", "tuned", "int8")):
+    for index, form in enumerate(("drop-in", "no flags", "tuned", "int8")):
         places = [place + (index - 1.5) * 0.2 for place in range(len(ratios))]
         axes.bar(places, [each[form] for each in ratios.values()], 0.2, label=form)
     axes.axhline(1, color="black", linewidth=1)

@@ -1,6 +1,6 @@
 """`--tune`: time each 3x3 convolution's Winograd forms on this machine, and keep those that win."""
 
-import statistics
+import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -23,7 +23,8 @@ K = TypeVar("K", bound=Hashable)
 _WORTH_TRYING = 1.5  # Times fewer products.
 _CLEAR_WIN = 0.95
 _DRIFT = 3e-5  # How far tuning may move an output: under a third of what verification allows.
-_ROUNDS = 7
+_MOST_ROUNDS, _RACE_SECONDS = 7, 0.12
+_TILES_TRIED = 2
 
 
 def _open(optimized: Network, options: WriteOptions) -> Runner:
@@ -31,15 +32,17 @@ def _open(optimized: Network, options: WriteOptions) -> Runner:
     return onnx.run_in_memory(onnx.prepare(optimized, options), options, RunOptions(fast=True))
 
 
-def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array], rounds: int = _ROUNDS) -> dict[K, float]:
-    """Median seconds. Taking turns shares out the machine's noise, and cools the caches as other layers would."""
-    times: dict[K, list[float]] = {key: [] for key in runners}
-    for _ in range(rounds + 1):
+def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array]) -> dict[K, float]:
+    """The least seconds that each took. Taking turns shares out the machine's noise, and cools the caches."""
+    times, deadline = dict.fromkeys(runners, math.inf), time.perf_counter() + _RACE_SECONDS
+    for _ in range(_MOST_ROUNDS):
         for key, runner in runners.items():
             start = time.perf_counter()
             runner.run(feeds)
-            times[key].append(time.perf_counter() - start)
-    return {key: statistics.median(taken[1:]) for key, taken in times.items()}
+            times[key] = min(times[key], time.perf_counter() - start)
+        if time.perf_counter() > deadline:
+            break
+    return times
 
 
 def _probe(layer: Node) -> Network:
@@ -52,7 +55,8 @@ def _probe(layer: Node) -> Network:
 
 
 def _candidates(layer: Node, speed: SpeedRules) -> list[Tiling]:
-    tiles = sorted(tile for tile in winograd.TILES if winograd.saving(layer, tile) >= _WORTH_TRYING)
+    worthwhile = (tile for tile in winograd.TILES if winograd.saving(layer, tile) >= _WORTH_TRYING)
+    tiles = sorted(worthwhile, key=partial(winograd.cost, layer))[:_TILES_TRIED]
     return [Tiling(tile, separate, speed.gathers_tiles) for tile in tiles for separate in (False, True)]
 
 
@@ -63,7 +67,10 @@ def _ranked(layer: Node, options: WriteOptions, speed: SpeedRules) -> list[Tilin
         return []
     forms = [None, *candidates]
     runners = {form: _open(grow(probe, speed, {signature(layer): form} if form else {}), options) for form in forms}
-    times = race(runners, noise(probe))
+    feeds = noise(probe)
+    for runner in runners.values():
+        runner.run(feeds)  # The first run allocates memory.
+    times = race(runners, feeds)
     return sorted((form for form in candidates if times[form] < times[None] * _CLEAR_WIN), key=times.__getitem__)
 
 

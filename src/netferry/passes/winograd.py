@@ -25,6 +25,7 @@ _POINTS = {
     6: (0, 1, -1, 2, -2, 0.5, -0.5),
 }
 TILES = tuple(_POINTS)
+_PRODUCTS_PER_WEIGHT = 20  # About as many as a processor does while one weight comes from memory.
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,11 @@ def saving(node: Node, tile: int) -> float:
     inputs, outputs, positions = node.inputs[0].shape[1], node.shape[1], (tile + 2) ** 2
     per_tile = positions * (inputs * outputs + positions * inputs + tile * tile * outputs)
     return 9 * inputs * outputs * math.prod(node.shape[2:]) / (per_tile * math.prod(tile_counts(node, tile)))
+
+
+def cost(node: Node, tile: int) -> float:
+    """For each pair of channels, in products: those that it takes, and the wait for its weights."""
+    return 9 * math.prod(node.shape[2:]) / saving(node, tile) + _PRODUCTS_PER_WEIGHT * (tile + 2) ** 2
 
 
 @lru_cache(maxsize=1)
