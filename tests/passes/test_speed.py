@@ -120,7 +120,7 @@ def test_a_tuned_model_stays_inside_the_conformance_tolerance(name, package, tmp
 def test_tuning_keeps_a_winner_only_if_the_outputs_hold(drift, tmp_path, monkeypatch):
     # The clock is the one thing that a test cannot rely on: here each later candidate is faster.
     monkeypatch.setattr(
-        tuning, "race", lambda runners, feeds: dict(zip(runners, np.linspace(2, 1, len(runners)), strict=True))
+        tuning, "race", lambda runners, *_: dict(zip(runners, np.linspace(2, 1, len(runners)), strict=True))
     )
     monkeypatch.setattr(tuning, "_DRIFT", tuning._DRIFT * drift)
     cfg = write_model(tmp_path, NET + conv(128) + conv(128))

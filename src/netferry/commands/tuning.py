@@ -23,7 +23,7 @@ K = TypeVar("K", bound=Hashable)
 _WORTH_TRYING = 1.5  # Times fewer products.
 _CLEAR_WIN = 0.95
 _DRIFT = 3e-5  # How far tuning may move an output: under a third of what verification allows.
-_MOST_ROUNDS, _RACE_SECONDS = 7, 0.12
+_MOST_ROUNDS, _RACE_SECONDS = 8, 0.2
 _TILES_TRIED = 2
 
 
@@ -32,15 +32,15 @@ def _open(optimized: Network, options: WriteOptions) -> Runner:
     return onnx.run_in_memory(onnx.prepare(optimized, options), options, RunOptions(fast=True))
 
 
-def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array]) -> dict[K, float]:
+def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array], least_rounds: int = 3) -> dict[K, float]:
     """The least seconds that each took. Taking turns shares out the machine's noise, and cools the caches."""
     times, deadline = dict.fromkeys(runners, math.inf), time.perf_counter() + _RACE_SECONDS
-    for _ in range(_MOST_ROUNDS):
+    for done in range(1, _MOST_ROUNDS + 1):
         for key, runner in runners.items():
             start = time.perf_counter()
             runner.run(feeds)
             times[key] = min(times[key], time.perf_counter() - start)
-        if time.perf_counter() > deadline:
+        if done >= least_rounds and time.perf_counter() > deadline:
             break
     return times
 
@@ -67,10 +67,7 @@ def _ranked(layer: Node, options: WriteOptions, speed: SpeedRules) -> list[Tilin
         return []
     forms = [None, *candidates]
     runners = {form: _open(grow(probe, speed, {signature(layer): form} if form else {}), options) for form in forms}
-    feeds = noise(probe)
-    for runner in runners.values():
-        runner.run(feeds)  # The first run allocates memory.
-    times = race(runners, feeds)
+    times = race(runners, noise(probe))
     return sorted((form for form in candidates if times[form] < times[None] * _CLEAR_WIN), key=times.__getitem__)
 
 
@@ -100,7 +97,7 @@ def tune(network: Network, options: WriteOptions) -> tuple[Callable[[Network], N
         results = tuned.run(feeds)
         errors = [difference(network.output_meaning(name).kind, results[name], want) for name, want in expected.items()]
         if max(errors) <= _DRIFT:
-            before, after = race({"before": untuned, "after": tuned}, feeds).values()
+            before, after = race({"before": untuned, "after": tuned}, feeds, 1).values()  # Both are warm.
             if after < before:
                 gain = f"{before * 1e3:.1f} ms to {after * 1e3:.1f} ms, {before / after:.2f} times as fast"
                 return grown, f"Tuned for {tuned.runtime}: {gain}"

@@ -24,7 +24,6 @@ from netferry.targets.base import RunOptions
 
 _HEADLINE = {"detection": "ap", "classification": "top1", "re-identification": "map"}
 _SLOWER = 1.05
-_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def slowness(source: Network, path: Path, writing: WriteOptions) -> list[str]:
         prepared = target.prepare(source, in_float)
         target.write(prepared, plain, in_float, lambda: metadata.written(source, prepared, {}, (), Quantizers()))
         with closing(targets.open(plain, options)) as exact:
-            times = race({"int8": rounded, "float": exact}, feeds.filled(source.inputs, item, meaning), _ROUNDS)
+            times = race({"int8": rounded, "float": exact}, feeds.filled(source.inputs, item, meaning))
         if times["int8"] > _SLOWER * times["float"]:
             figures = f"{1e3 * times['int8']:.3g} ms against {1e3 * times['float']:.3g} ms in {rounded.runtime}"
             return [f"On this machine int8 is slower than float: {figures}"]

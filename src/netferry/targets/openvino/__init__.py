@@ -39,8 +39,14 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
         model.set_rt_info(value, [_METADATA_SECTION, key])
     with reporting("OpenVINO", "write", path.name):
         runtimes.load("openvino").save_model(model, path, compress_to_fp16=False)
-    if options.precision == "int8":  # Quantisers double the XML, whose indentation is then a tenth of a small model.
-        path.write_bytes(re.sub(rb">\s+<(?!layer |edge )", b"><", path.read_bytes()).replace(b"\t<", b"<"))
+    if options.precision == "int8":
+        path.write_bytes(_compacted(path.read_bytes()))
+
+
+def _compacted(xml: bytes) -> bytes:
+    """Quantisers make the XML half of a small model. It needs no indentation, nor each tensor's shape twice."""
+    xml = re.sub(rb">\s+<(?!layer |edge )", b"><", xml).replace(b"\t<", b"<")
+    return re.sub(rb"<input>.*?</input>", lambda ports: re.sub(rb"<dim>[^<]*</dim>", b"", ports[0]), xml)
 
 
 def _parsed(path: Path) -> ElementTree.Element:
