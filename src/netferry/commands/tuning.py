@@ -1,6 +1,6 @@
 """`--tune`: time each 3x3 convolution's Winograd forms on this machine, and keep those that win."""
 
-import statistics
+import math
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -23,7 +23,8 @@ K = TypeVar("K", bound=Hashable)
 _WORTH_TRYING = 1.5  # Times fewer products.
 _CLEAR_WIN = 0.95
 _DRIFT = 3e-5  # How far tuning may move an output: under a third of what verification allows.
-_ROUNDS = 7
+_MOST_ROUNDS, _RACE_SECONDS = 8, 0.2
+_TILES_TRIED = 2
 
 
 def _open(optimized: Network, options: WriteOptions) -> Runner:
@@ -31,15 +32,17 @@ def _open(optimized: Network, options: WriteOptions) -> Runner:
     return onnx.run_in_memory(onnx.prepare(optimized, options), options, RunOptions(fast=True))
 
 
-def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array], rounds: int = _ROUNDS) -> dict[K, float]:
-    """Median seconds. Taking turns shares out the machine's noise, and cools the caches as other layers would."""
-    times: dict[K, list[float]] = {key: [] for key in runners}
-    for _ in range(rounds + 1):
+def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array], least_rounds: int = 3) -> dict[K, float]:
+    """The least seconds that each took. Taking turns shares out the machine's noise, and cools the caches."""
+    times, deadline = dict.fromkeys(runners, math.inf), time.perf_counter() + _RACE_SECONDS
+    for done in range(1, _MOST_ROUNDS + 1):
         for key, runner in runners.items():
             start = time.perf_counter()
             runner.run(feeds)
-            times[key].append(time.perf_counter() - start)
-    return {key: statistics.median(taken[1:]) for key, taken in times.items()}
+            times[key] = min(times[key], time.perf_counter() - start)
+        if done >= least_rounds and time.perf_counter() > deadline:
+            break
+    return times
 
 
 def _probe(layer: Node) -> Network:
@@ -52,7 +55,8 @@ def _probe(layer: Node) -> Network:
 
 
 def _candidates(layer: Node, speed: SpeedRules) -> list[Tiling]:
-    tiles = sorted(tile for tile in winograd.TILES if winograd.saving(layer, tile) >= _WORTH_TRYING)
+    worthwhile = (tile for tile in winograd.TILES if winograd.saving(layer, tile) >= _WORTH_TRYING)
+    tiles = sorted(worthwhile, key=partial(winograd.cost, layer))[:_TILES_TRIED]
     return [Tiling(tile, separate, speed.gathers_tiles) for tile in tiles for separate in (False, True)]
 
 
@@ -93,7 +97,7 @@ def tune(network: Network, options: WriteOptions) -> tuple[Callable[[Network], N
         results = tuned.run(feeds)
         errors = [difference(network.output_meaning(name).kind, results[name], want) for name, want in expected.items()]
         if max(errors) <= _DRIFT:
-            before, after = race({"before": untuned, "after": tuned}, feeds).values()
+            before, after = race({"before": untuned, "after": tuned}, feeds, 1).values()  # Both are warm.
             if after < before:
                 gain = f"{before * 1e3:.1f} ms to {after * 1e3:.1f} ms, {before / after:.2f} times as fast"
                 return grown, f"Tuned for {tuned.runtime}: {gain}"
