@@ -6,6 +6,9 @@ import pytest
 from support.cases import SUITE, select
 from support.programs import need
 
+# No input that verification can find exercises all of their suppression.
+UNPROVEN = {"nncf/detection-labels", "mxnet/layer-box-nms"}
+
 
 def test_the_full_suite_is_at_hand():
     need(SUITE.is_dir(), "the full conformance suite", "set NETFERRY_CONFORMANCE to its cases folder")
@@ -16,7 +19,8 @@ def test_the_full_suite_is_at_hand():
 @pytest.mark.parametrize("case", select())
 def test_matches_the_original(case, flags, tmp_path):
     path = tmp_path / "model.onnx"
-    assert case.convert(path, *flags) == 0
+    strict = [] if flags or case.name in UNPROVEN else ["--strict"]
+    assert case.convert(path, *flags, *strict) == 0
     onnx.checker.check_model(path)
     assert {node.domain for node in onnx.load(path).graph.node} <= {""}
     case.check_artefact(path)
