@@ -97,7 +97,7 @@ def tune(network: Network, options: WriteOptions) -> tuple[Callable[[Network], N
         results = tuned.run(feeds)
         errors = [difference(network.output_meaning(name).kind, results[name], want) for name, want in expected.items()]
         if max(errors) <= _DRIFT:
-            before, after = race({"before": untuned, "after": tuned}, feeds, 1).values()  # Both are warm.
+            before, after = race({"before": untuned, "after": tuned}, feeds, 2).values()  # Both have run once.
             if after < before:
                 gain = f"{before * 1e3:.1f} ms to {after * 1e3:.1f} ms, {before / after:.2f} times as fast"
                 return grown, f"Tuned for {tuned.runtime}: {gain}"

@@ -1,12 +1,14 @@
 """Protobuf messages written in pieces. The library would hold every weight in memory, twice."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from netferry.system import progress
 
 Bytes = bytes | memoryview
+_BATCH_BYTES = 2**21
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,24 @@ def stream(pieces: Iterable[Piece]) -> Iterator[Bytes]:
         yield from piece.produce() if isinstance(piece, Deferred) else [piece]
 
 
+def _batches(chunks: Iterable[Bytes]) -> Iterator[list[Bytes]]:
+    batch: list[Bytes] = []
+    size = 0
+    for chunk in chunks:
+        batch.append(chunk)
+        size += len(chunk)
+        if size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
 def save(path: Path, chunks: Iterable[Bytes], size: int) -> None:
-    """`size` is for the progress bar."""
-    with path.open("wb") as file, progress.bar("Writing", size) as update:
-        for chunk in chunks:
-            file.write(chunk)
+    """One batch is written while the next is made. `size` is for the progress bar."""
+    with path.open("wb") as file, ThreadPoolExecutor(1) as writer, progress.bar("Writing", size) as update:
+        written = writer.submit(file.flush)
+        for batch in _batches(chunks):
+            written.result()
             update(file.tell())
+            written = writer.submit(file.writelines, batch)
+        written.result()

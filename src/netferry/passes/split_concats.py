@@ -12,6 +12,7 @@ from netferry.ir import Array, Context, Node, Weights, constant, rule
 
 _BLOCK = 16  # Parts of other sizes would be padded, or leave the runtime's blocked layout.
 _MOST_PARTS = 4
+_POINTWISE = ops.Conv(ops.Window.square(1))
 
 
 def _parts(node: Node, context: Context) -> tuple[Node, ...]:
@@ -34,7 +35,7 @@ def _columns(kernel: Weights, start: int, stop: int) -> Array:
 
 @rule("Convolved the parts of a concatenation one by one and added the results, so that nothing is copied.")
 def sum_instead_of_concat(node: Node, context: Context) -> Node | None:
-    if node.op != ops.Conv(ops.Window.square(1)) or not (parts := _parts(node, context)):
+    if node.op != _POINTWISE or not (parts := _parts(node, context)):
         return None
     kernel = node.inputs[1].weights
     # Each part reads and writes the result once more, which must cost less than the copy.

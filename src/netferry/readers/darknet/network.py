@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from netferry.errors import Error, Location, Obstacles, at, require, warn
-from netferry.formats import cfg, checkpoints, signatures
-from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning, SourceFiles
+from netferry.formats import cfg, signatures
+from netferry.ir import Facts, InputMeaning, Network, Node, OutputMeaning, SourceFiles, Weights
 from netferry.options import ReadOptions, changed, flag
 from netferry.readers.base import ModelFiles
 from netferry.readers.darknet import dialects, joins, sections
@@ -28,7 +28,7 @@ Ending = Callable[[dict[Layer, Head], ReadOptions, dict[str, Node]], Outputs]
 
 def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) -> Network:
     parsed, weights = _parsed(files.model), files.needed_weights()
-    tensors = checkpoints.read(weights) if weights and signatures.is_checkpoint(weights) else {}
+    tensors = _checkpoint(weights)
     dialect = dialects.chosen(parsed, list(map(_long_name, parsed)), options.dialect, list(tensors))
     while True:
         try:
@@ -38,6 +38,15 @@ def read(files: ModelFiles, options: ReadOptions, ending: Ending | None = None) 
             dialect = dialects.sampling(parsed, may_be_pjreddie=options.dialect is None)
         except dialects.OtherDialect as again:
             dialect = again.dialect
+
+
+def _checkpoint(weights: File | None) -> dict[str, Weights]:
+    """Its tensors, if the file is PyTorch's."""
+    if not (weights and signatures.is_checkpoint(weights)):
+        return {}
+    from netferry.formats import checkpoints  # Few need it, and it takes a while to load.
+
+    return checkpoints.read(weights)
 
 
 def _build(
