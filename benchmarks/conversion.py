@@ -17,7 +17,7 @@ CASES = {
     "fastreid/sbs-r50-ibn": [],
     "mxnet/insightface-r50": ["--input-shape", "1x3x112x112"],
 }
-ROUNDS = 5
+ROUNDS = 3
 
 
 def main() -> None:
