@@ -1,4 +1,7 @@
-"""Rewrites that make a network faster in one runtime. `docs/performance.md` has what each one measured."""
+"""Rewrites that make a network faster in one runtime.
+
+Merging sibling convolutions lost as often as it won, and decoding takes under 5% of the time, so neither is rewritten.
+"""
 
 import math
 from collections.abc import Hashable, Mapping

@@ -5,6 +5,7 @@ Each tile of m x m outputs takes (m + 2)^2 products per pair of channels instead
     channels last -> input transform -> (m + 2)^2 matrix products -> output transform -> tiles back to a map
 
 The kernel grows by (m + 2)^2 / 9, so small maps with large kernels are bound by memory and gain nothing.
+The transforms take both axes at once: one axis at a time gained 6% at best in ONNX Runtime, and lost in OpenVINO.
 """
 
 import math

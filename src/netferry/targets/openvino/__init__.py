@@ -22,6 +22,7 @@ from netferry.targets.shared.reporting import reporting
 
 TABLE = Table(FAULTS, NATIVE, QUANTIZATION, BORROWED)
 _METADATA_SECTION = "framework"  # Where OpenVINO puts an ONNX file's metadata too.
+_SHAPE_AND_TYPE = re.compile(rb'<dim>[^<]*</dim>| precision="\w+"')
 _CONTROL = re.compile(rb"&#(0?\d|[12]\d|3[01]);")
 
 
@@ -44,9 +45,9 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
 
 
 def _compacted(xml: bytes) -> bytes:
-    """Quantisers make the XML half of a small model. It needs no indentation, nor each tensor's shape twice."""
+    """Quantisers make the XML half of a small model. It needs no indentation, nor a tensor's shape at each reader."""
     xml = re.sub(rb">\s+<(?!layer |edge )", b"><", xml).replace(b"\t<", b"<")
-    return re.sub(rb"<input>.*?</input>", lambda ports: re.sub(rb"<dim>[^<]*</dim>", b"", ports[0]), xml)
+    return re.sub(rb"<input>.*?</input>", lambda ports: _SHAPE_AND_TYPE.sub(b"", ports[0]), xml)
 
 
 def _parsed(path: Path) -> ElementTree.Element:
