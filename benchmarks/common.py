@@ -14,6 +14,23 @@ sys.path.insert(0, str(ROOT / "tests"))
 NETFERRY = [sys.executable, "-m", "netferry"]
 # As pip does. Under PYTHONDONTWRITEBYTECODE a checkout would be compiled anew by every timed process.
 compileall.compile_dir(ROOT / "src", quiet=1)
+# The networks on which the targets for phones and boards are timed.
+EDGE_CASES = [
+    "darknet/ab-yolov4-tiny",
+    "darknet/trained-yolo-fastest-1.1",
+    "darknet/trained-yolo-fastest-1.1-boxes",
+    "darknet/trained-yoloface-500k-v2-nms",
+    "darknet/ab-yolov4-csp-s-mish",
+    "caffe/mobilenet-ssd",
+    "caffe/squeezenet-1.0",
+    "caffe/googlenet",
+    "caffe/shufflenet-v1",
+    "caffe/trained-ultraface-rfb",
+    "fastreid/distill-overhaul-r18-ibn",
+    "fastreid/osnet-ibn-x1_0",
+    "nncf/resnet-int8",
+    "nncf/ssd-int8",
+]
 
 
 def case_files(name: str) -> list[str]:

@@ -20,26 +20,10 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from common import print_row
+from common import EDGE_CASES, print_row
 
 from support.cases import Case, case, netferry
 
-CASES = [
-    "darknet/ab-yolov4-tiny",
-    "darknet/trained-yolo-fastest-1.1",
-    "darknet/trained-yolo-fastest-1.1-boxes",
-    "darknet/trained-yoloface-500k-v2-nms",
-    "darknet/ab-yolov4-csp-s-mish",
-    "caffe/mobilenet-ssd",
-    "caffe/squeezenet-1.0",
-    "caffe/googlenet",
-    "caffe/shufflenet-v1",
-    "caffe/trained-ultraface-rfb",
-    "fastreid/distill-overhaul-r18-ibn",
-    "fastreid/osnet-ibn-x1_0",
-    "nncf/resnet-int8",
-    "nncf/ssd-int8",
-]
 TURNS, TURN_MS = 11, 25
 
 
@@ -81,7 +65,7 @@ def times(found: Case, onnx2tf: Path, *flags: str) -> list[float]:
 def main(onnx2tf: str, *names: str) -> None:
     logging.getLogger("netferry").setLevel(logging.ERROR)
     print_row(["network", "netferry, ms", "onnx2tf, ms", "ratio"], header=True)
-    for name in names or CASES:
+    for name in names or EDGE_CASES:
         is_detector = "yolo" in name or "ssd" in name
         for flags in [(), ("--head", "boxes")][: 1 + is_detector]:
             ours, *theirs = times(case(name), Path(onnx2tf).absolute(), *flags)

@@ -21,25 +21,10 @@ from typing import Any
 
 import ncnn
 import numpy as np
-from common import print_row
+from common import EDGE_CASES, print_row
 
 from support.cases import Case, case, netferry
 
-CASES = [
-    "darknet/ab-yolov4-tiny",
-    "darknet/trained-yolo-fastest-1.1",
-    "darknet/trained-yoloface-500k-v2-nms",
-    "darknet/ab-yolov4-csp-s-mish",
-    "caffe/mobilenet-ssd",
-    "caffe/squeezenet-1.0",
-    "caffe/googlenet",
-    "caffe/shufflenet-v1",
-    "caffe/trained-ultraface-rfb",
-    "fastreid/distill-overhaul-r18-ibn",
-    "fastreid/osnet-ibn-x1_0",
-    "nncf/resnet-int8",
-    "nncf/ssd-int8",
-]
 TURNS, TURN_MS = 15, 40
 _loaded: dict[Path, Any] = {}
 
@@ -89,7 +74,7 @@ def times(found: Case, pnnx: str, *flags: str) -> list[float | None]:
 def main(pnnx: str, *names: str) -> None:
     logging.getLogger("netferry").setLevel(logging.ERROR)
     print_row(["network", "netferry, ms", "pnnx, ms", "ratio"], header=True)
-    for name in names or CASES:
+    for name in names or EDGE_CASES:
         is_detector = "yolo" in name or "ssd" in name
         for flags in [(), ("--head", "boxes")][: 1 + is_detector]:
             ours, theirs = times(case(name), str(Path(pnnx).resolve()), *flags)
