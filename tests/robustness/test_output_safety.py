@@ -98,7 +98,7 @@ def test_a_mismatch_writes_nothing(earlier, monkeypatch, capsys):
     blocks = Weights.blocks
     monkeypatch.setattr(Weights, "blocks", lambda self: blocks(self.map(abs) if self.size == 2592 else self))
     assert command("convert", SHAPES, "-o", "m.onnx") == 1
-    assert "convolutional_1" in capsys.readouterr().err
+    assert "convolutional_1" in capsys.readouterr().out
     assert earlier()
 
 

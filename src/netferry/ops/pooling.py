@@ -57,7 +57,9 @@ class MaxPool(Pool):
     """Padding never wins. A window that holds nothing else gives the lowest number of its type."""
 
     def compute(self, x: Array) -> Array:
-        return self._reduced(np.maximum, x, _lowest(x.dtype))
+        # Not `_lowest`: a fault in code that the lowering shares would be verified.
+        lowest = np.iinfo(x.dtype).min if x.dtype.kind in "iu" else max(float(np.finfo(x.dtype).min), LOWEST)
+        return self._reduced(np.maximum, x, lowest)
 
     def lower(self, x: Node) -> Node | None:
         if not self.window.is_padded:

@@ -179,10 +179,7 @@ class DetectionOutput(Op):
 
     @property
     def is_adaptive(self) -> bool:
-        return self._suppress(1).is_adaptive
-
-    def _suppress(self, limit: int) -> Suppress:
-        return Suppress(self.score_threshold, self.iou_threshold, limit, self.eta)
+        return Suppress(self.score_threshold, self.iou_threshold, 1, self.eta).is_adaptive
 
     def counts(self, locations: Node, scores: Node, priors: Node) -> tuple[int, int, int]:
         """Images, priors and classes."""
@@ -224,7 +221,7 @@ class DetectionOutput(Op):
         scores = scores.reshape(images, count, -1)
         boxes = np.broadcast_to(decoded.reshape(images, count, -1, 4), (*scores.shape, 4))
         result = np.zeros((images, self.rows(count, scores.shape[2]), 7), decoded.dtype)
-        suppress = self._suppress(result.shape[1])
+        suppress = Suppress(self.score_threshold, self.iou_threshold, result.shape[1], self.eta)
         for image in range(images):
             found = []
             for label in np.setdiff1d(range(scores.shape[2]), [self.background]):
@@ -254,7 +251,8 @@ class DetectionOutput(Op):
             best = best * classes + constant(np.array(labels)[:, None], INDEX)
         best = Broadcast((images, len(labels) * k, 4))(reshape(best, images, len(labels) * k, 1))
         boxes = GatherAlong(1)(self.decode(locations, priors), best)
-        suppress, groups = self._suppress(smaller(rows, k)), images * len(labels)
+        suppress = Suppress(self.score_threshold, self.iou_threshold, smaller(rows, k), self.eta)
+        groups = images * len(labels)
         kept = reshape(suppress(reshape(boxes, groups, k, 4), reshape(candidates, groups, 1, k)), *candidates.shape)
         boxes = Clip(0, 1)(boxes) if self.clip_after else boxes
         return reshape(detection_rows(boxes, candidates, kept, labels, rows), 1, 1, images * rows, 7)

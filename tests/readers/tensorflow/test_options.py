@@ -80,7 +80,7 @@ def test_inspect_counts_the_biases(small):
 
 
 def test_an_nchw_shape_is_refused_with_the_right_order(small):
-    with pytest.raises(netferry.Error, match="Give --input-shape as NxHxWxC"):
+    with pytest.raises(netferry.Error, match="Use --input-shape 1x16x16x3"):
         netferry.load(small, input_shape="1x3x16x16")
 
 

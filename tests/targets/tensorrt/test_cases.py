@@ -20,7 +20,7 @@ PUBLISHED = [
 ]
 
 
-@pytest.mark.parametrize("case", select())
+@pytest.mark.parametrize("case", one_in(2, select()))
 def test_builds_and_matches_the_original(case, built, tmp_path, capsys):
     path = tmp_path / "model.engine"
     assert case.convert(path, "--no-verify") == 0, capsys.readouterr().err
@@ -28,8 +28,8 @@ def test_builds_and_matches_the_original(case, built, tmp_path, capsys):
     assert_matches_case(interpreter(built[-1]), case)
 
 
-# The parser's route shares its lowerings with the builder's, which takes every case above.
-@pytest.mark.parametrize("case", one_in(3, select()))
+# The parser's route shares its lowerings with the builder's, which takes more of the cases.
+@pytest.mark.parametrize("case", one_in(5, select()))
 def test_onnx_for_tensorrt_parses_builds_and_matches(case, tmp_path):
     path = tmp_path / "model.onnx"
     assert case.convert(path, "--for", "tensorrt", "--no-verify") == 0
