@@ -67,7 +67,7 @@ def test_same_padding_follows_an_open_size(op, tmp_path):
     assert_converts(source, (2, 4, 7, 10), (1, 4, 10, 7), input_shape="1x4x8x8", dynamic="size")
 
 
-@pytest.mark.parametrize("storage", ["raw", "floats", "constant", "external"])
+@pytest.mark.parametrize("storage", ["raw", "floats", "constant", "external", "once external"])
 def test_weights_stay_in_their_file(storage, tmp_path):
     values = noise(1000, 1000)
     source = write(tmp_path, "y = Gemm<transB=1>(x, w)", "float[1,1000] x", w=values)
@@ -77,7 +77,9 @@ def test_weights_stay_in_their_file(storage, tmp_path):
         model.graph.initializer[0].float_data.extend(values.ravel().tolist())
     if storage == "constant":
         model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["w"], value=model.graph.initializer.pop()))
-    onnx.save(model, source, save_as_external_data=storage == "external", location="weights.bin")
+    onnx.save(model, source, save_as_external_data="external" in storage, location="weights.bin")
+    if storage == "once external":  # Each tensor then states, after its values, that they are not external.
+        onnx.save(onnx.load(source), source)
     assert_converts(source)
     tracemalloc.start()
     read(source)

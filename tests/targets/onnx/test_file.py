@@ -2,11 +2,16 @@
 
 import hashlib
 import json
+import os
 import shutil
 
+import numpy as np
 import onnx
+import pytest
 
 import netferry
+from netferry import targets
+from netferry.targets.base import RunOptions
 from netferry.targets.onnx import writer
 
 from support.cases import case
@@ -50,3 +55,18 @@ def test_a_model_past_the_size_limit_gets_external_data(tmp_path, monkeypatch):
     assert [file.name for file in result.files] == ["m.onnx", "m.onnx.data"]
     assert result.files[0].stat().st_size < 30_000
     onnx.checker.check_model(result.files[0], full_check=True)
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "a..b é.onnx", "~ %1.onnx", "link.onnx", "hard link.onnx"])
+def test_inner_tensors_are_shown_whatever_the_file_is_called(name, tmp_path):
+    """The weights are not read for that: the exposing model refers to the file."""
+    (tmp_path / "store").mkdir()
+    original, path = tmp_path / "store" / "m.onnx", tmp_path / "store" / "folder" / name
+    netferry.convert(SHAPES, output=original, verify=False)
+    path.parent.mkdir()
+    {"link.onnx": os.symlink, "hard link.onnx": os.link}.get(name, shutil.copy)(original, path)
+    feeds = {"input": np.random.default_rng(0).random((1, 3, 160, 160), np.float32)}
+    plain = targets.open(original, RunOptions()).run(feeds)
+    exposed = targets.open(path, RunOptions(expose=["convolutional_2"])).run(feeds)
+    assert exposed.keys() == {*plain, "convolutional_2"}
+    np.testing.assert_allclose(exposed["scores"], plain["scores"], atol=1e-5)

@@ -1,36 +1,24 @@
 """Loads an ONNX file without its weights, and puts its nodes in order."""
 
 import graphlib
-import math
 from collections.abc import Collection, Iterator, Sequence
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
-from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, defs, inliner
+from onnx import GraphProto, ModelProto, NodeProto, defs, inliner
 
 from netferry.errors import Error, require
-from netferry.formats.wire import BYTES, Field, Scanner
-from netferry.readers.onnx.tensors import refer_to_model_file
+from netferry.formats import onnx_file
 from netferry.system import limits
 from netferry.system.files import File
 
 FIRST_OPSET = 9
-_LAZY_BYTES = 2**12
-# The ways from a model down to its tensors. Large messages on them are opened, and all else is parsed whole.
-_WAYS = {
-    ModelProto: {ModelProto.GRAPH_FIELD_NUMBER: "graph"},
-    GraphProto: {GraphProto.NODE_FIELD_NUMBER: "node", GraphProto.INITIALIZER_FIELD_NUMBER: "initializer"},
-    NodeProto: {NodeProto.ATTRIBUTE_FIELD_NUMBER: "attribute"},
-    AttributeProto: {AttributeProto.T_FIELD_NUMBER: "t"},
-}
-_Message = ModelProto | GraphProto | NodeProto | AttributeProto | TensorProto
 _DAMAGED = "Check that it is the right file, or download it again"
 
 
 def load(file: File) -> ModelProto:
     """The model, with its functions inlined. Large tensors only say where in the file they lie."""
-    model = ModelProto()
     try:
-        _parse(Scanner(file, "an ONNX model"), None, model)
+        model = onnx_file.outline(file)
     except (DecodeError, UnicodeDecodeError):
         raise Error("this is not an ONNX model, or it is damaged", _DAMAGED) from None
     require(model.HasField("graph"), "the file is incomplete: it holds no graph", _DAMAGED)
@@ -48,27 +36,6 @@ def load(file: File) -> ModelProto:
         if node.domain == "ai.onnx":
             node.domain = ""
     return model
-
-
-def _parse(scanner: Scanner, span: Field | None, message: _Message) -> None:
-    start, ways = span.start if span else 0, _WAYS.get(type(message), {})
-    for field in scanner.fields(span):
-        large = field.wire == BYTES and field.size > _LAZY_BYTES
-        if large and field.number in ways:
-            inner = getattr(message, ways[field.number])
-            _parse(scanner, field, inner.add() if hasattr(inner, "add") else inner)
-        elif large and isinstance(message, TensorProto) and _holds_all_values(field, message):
-            refer_to_model_file(message, field.start, field.size)
-        else:
-            message.MergeFromString(scanner.read(Field(0, BYTES, start, field.stop)))
-        start = field.stop
-
-
-def _holds_all_values(field: Field, tensor: TensorProto) -> bool:
-    """Packed floats lie in the file just as raw data does."""
-    if field.number == TensorProto.FLOAT_DATA_FIELD_NUMBER and len(tensor.dims) <= limits.RANK:
-        return bool(tensor.data_type == TensorProto.FLOAT and field.size == 4 * math.prod(tensor.dims))
-    return bool(field.number == TensorProto.RAW_DATA_FIELD_NUMBER)
 
 
 def _inlined(model: ModelProto) -> ModelProto:

@@ -34,14 +34,6 @@ def computing_type(dtype: DType) -> DType:
     return FLOAT
 
 
-def refer_to_model_file(tensor: TensorProto, offset: int, length: int) -> None:
-    """Marks values that were left in the file as external data without a location."""
-    tensor.data_location = TensorProto.EXTERNAL
-    del tensor.external_data[:]
-    for key, value in (("offset", offset), ("length", length)):
-        tensor.external_data.add(key=key, value=str(value))
-
-
 def stored(tensor: TensorProto, model: File) -> Weights:
     """In the type that the file has them in."""
     dtype, shape = element_type(tensor.data_type), tuple(tensor.dims)

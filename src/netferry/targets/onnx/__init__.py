@@ -9,6 +9,7 @@ from onnx import ModelProto
 
 from netferry import catalog
 from netferry.errors import Error, Location, warn
+from netferry.formats import onnx_file
 from netferry.formats.wire import Scanner
 from netferry.ir import Network, Node
 from netferry.options import WriteOptions
@@ -93,7 +94,7 @@ def recorded(path: Path) -> dict[str, str]:
 
 
 def _contents(path: Path) -> Contents:
-    graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+    graph = onnx_file.outline(File.at(path)).graph
     names = (name for node in graph.node if node.op_type != "Constant" for name in node.output if name)
     return Contents(tuple(names), any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in graph.initializer))
 

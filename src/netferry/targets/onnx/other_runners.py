@@ -11,7 +11,7 @@ import onnx
 from netferry.ir import Array
 from netferry.system import runtimes
 from netferry.targets.base import Runner, RunOptions, TensorSpec
-from netferry.targets.onnx.runner import exposing
+from netferry.targets.onnx.runner import expose
 from netferry.targets.shared.reporting import reporting
 
 _tvm_lock = threading.Lock()
@@ -22,8 +22,8 @@ class _FileRunner(Runner):
         """The model with its exposed tensors as further outputs, and its external data still outside."""
         self._path = path
         with reporting(self.runtime, "load", path.name):
-            model = onnx.ModelProto()
-            model.ParseFromString(exposing(path, options.expose) if options.expose else path.read_bytes())
+            model: onnx.ModelProto = onnx.ModelProto.FromString(path.read_bytes())
+            expose(model, options.expose)
             stored = {tensor.name for tensor in model.graph.initializer}
             self.inputs = {port.name: _spec(port) for port in model.graph.input if port.name not in stored}
         self._outputs = [port.name for port in model.graph.output]

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from netferry.formats import onnx_file
 from netferry.ir import Array
 from netferry.system import forks, runtimes
+from netferry.system.files import File
 from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.shared.reporting import reporting
 
@@ -19,11 +21,19 @@ _DONE_ALREADY = (
 )  # fmt: skip
 
 
-def exposing(path: Path, names: Sequence[str]) -> bytes:
-    """The model, with those of these tensors that it has as further outputs. External data stays where it is."""
-    model = onnx.load(path, format="protobuf", load_external_data=False)
+def expose(model: onnx.ModelProto, names: Sequence[str]) -> None:
+    """Makes further outputs of those of these tensors that the model has."""
     inner = {name for node in model.graph.node for name in node.output} - {port.name for port in model.graph.output}
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names) if name in inner)
+
+
+def _exposing(path: Path, names: Sequence[str]) -> bytes:
+    """The weights stay in the file, unless ONNX Runtime would not take it for external data."""
+    if path.name.isprintable() and not path.is_symlink():
+        model = onnx_file.outline(File.at(path), path.name)
+    else:
+        model = onnx.ModelProto.FromString(path.read_bytes())
+    expose(model, names)
     return bytes(model.SerializeToString())
 
 
@@ -52,7 +62,7 @@ class OnnxRuntime(Runner):
             if options.expose and isinstance(model, Path):
                 folder = str(model.absolute().parent)
                 settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
-                model = exposing(model, options.expose)
+                model = _exposing(model, options.expose)
             if isinstance(model, Path) and not str(model).isprintable():  # It takes no name that is not valid UTF-8.
                 model = model.read_bytes()
             values = [
