@@ -46,6 +46,8 @@ def launch() -> int:
     _fill_closed_streams()
     # Imports and networks are many objects that live to the end. Searching them for cycles took an eighth of a run.
     gc.set_threshold(50_000)
+    # NumPy's idle threads would spin for 2 ** 28 cycles, on processors that hashing and the runtimes need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
         return main()
     except Exception as error:

@@ -123,7 +123,8 @@ class Mish(Unary):
         e = np.exp(np.minimum(x, 20))
         e *= e + 2
         e /= e + 2
-        return np.asarray(x * e)
+        e *= x
+        return np.asarray(e)
 
     def lower(self, x: Node) -> Node:
         return x * Tanh()(Softplus()(x))

@@ -62,6 +62,7 @@ class Runtime:
     usage: tuple[str, ...]
     int8_style: Int8Style = Int8Style(symmetric=False, layer_outputs=True)  # noqa: RUF009
     speed_rules: SpeedRules | None = None
+    loads_in_thread: bool = False  # It is always installed and starts no process, so it may load beside other work.
 
 
 @dataclass(frozen=True)

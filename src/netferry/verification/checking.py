@@ -1,8 +1,12 @@
 """One check of one artefact: what it is run on, what it is held to, and in what order."""
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +33,7 @@ from netferry.verification.verdict import Evidence
 if TYPE_CHECKING:  # It loads Pillow and the ONNX target.
     from netferry.verification.int8 import Quantized
 
+_Trial = tuple[TestInput, Reference]
 _LOOSEST_TOLERANCE = 0.99  # An output of zeros has an error of 1.
 
 
@@ -66,26 +71,40 @@ class Check:
         self.notes = self.evidence.notes
         has_quantisers = writing.precision == "int8" and any(isinstance(node.op, QUANTISERS) for node in nodes)
         self._precision = "fp32" if has_quantisers else writing.precision
-        body = target.runtime(writing.for_).int8_style.body
+        runtime = target.runtime(writing.for_)
+        body = runtime.int8_style.body
         self._roughness = body.roughness if quantized and body else 0.0
         self._artefact: Artefact | None = None
         self._coverages: list[Coverage] = []
+        self._half: HalfRange | None = None
+        self._begun: tuple[Coverage, Iterator[_Trial]] | None = None
         try:
             ours = fresh or "netferry.version" in target.recorded(path)
-            self._artefact = Artefact(path, loaded.network, RunOptions(writing.for_, oracle_path=python), ours)
+            load = partial(Artefact, path, loaded.network, RunOptions(writing.for_, oracle_path=python), ours)
+            overlaps = fresh and runtime.loads_in_thread and not options.image
+            self._artefact = self._load_while_evaluating(load) if overlaps else load()
             self.notes += self._artefact.notes
             self.evidence.absent = self._artefact.absent
             if not fresh:
                 self._adapt(self._artefact, path, "precision" in asked)
         except NotRunnable as missing:
             self._artefact, self.evidence.not_run = None, str(missing)
-        self._half = HalfRange(self.loaded.network, writing.optimize) if self._precision == "fp16" else None
+        if self._precision == "fp16":
+            self._half = HalfRange(self.loaded.network, writing.optimize)
         if self._precision == "fp32" and any(node.dtype == HALF for node in nodes):
             self._precision = "fp16"
 
     def close(self) -> None:
         if self._artefact:
             self._artefact.close()
+
+    def _load_while_evaluating(self, load: Callable[[], Artefact]) -> Artefact:
+        """Loading leaves all processors but one idle, and takes about as long as the first evaluation in NumPy."""
+        with ThreadPoolExecutor(1) as loader:
+            loading = loader.submit(copy_context().run, load)
+            coverage, trials = self._trials(self.loaded.network)
+            self._begun = coverage, chain([next(trials)], trials)
+            return loading.result()
 
     def _adapt(self, artefact: Artefact, path: Path, precision_is_asked: bool) -> None:
         """Read the source as the artefact has it, as far as that can be told."""
@@ -138,18 +157,23 @@ class Check:
         has_images = self._options.image and network is self.loaded.network
         return inputs.from_images(network, self._options.image) if has_images else [inputs.from_noise(network)]
 
-    def _referenced(self, samples: Sequence[TestInput], coverage: Coverage) -> Iterator[tuple[TestInput, Reference]]:
+    def _referenced(self, samples: Sequence[TestInput], coverage: Coverage) -> Iterator[_Trial]:
         for sample in progress.track(samples, "Verifying") if self._options.image else samples:
-            found = coverage.reference(sample, self._half.watch(sample) if self._half and sample.image else None)
+            found = coverage.reference(sample, self._half.watch(sample) if sample.image and self._half else None)
             if not sample.image and found.has_nan:  # As from a logarithm or a root of negative noise.
                 sample = inputs.from_noise(sample.network, unknown_range=(0.25, 1))
                 found = coverage.reference(sample)
             yield sample, found
         yield from coverage.further()
 
-    def _against_source(self, artefact: Artefact, network: Network) -> Iterator[Finding]:
+    def _trials(self, network: Network) -> tuple[Coverage, Iterator[_Trial]]:
         coverage = Coverage(network, first_size=network is self.loaded.network, thorough=not self._fresh)
-        for sample, found in self._referenced(self._given(network), coverage):
+        return coverage, self._referenced(self._given(network), coverage)
+
+    def _against_source(self, artefact: Artefact, network: Network) -> Iterator[Finding]:
+        coverage, trials = self._begun or self._trials(network)
+        self._begun = None
+        for sample, found in trials:
             is_first = not self.evidence.findings
             try:
                 finding = proof.against_source(

@@ -40,6 +40,6 @@ class Consumer:
 
 def named(name: str | None) -> Consumer:
     if name is None:
-        return Consumer("ONNX", PLAIN, runtime=Runtime(USAGE, speed_rules=_ANYWHERE))
+        return Consumer("ONNX", PLAIN, runtime=Runtime(USAGE, speed_rules=_ANYWHERE, loads_in_thread=True))
     consumer: Consumer = importlib.import_module(f"{__package__}.for_{name}").CONSUMER
     return consumer

@@ -6,4 +6,4 @@ from netferry.targets.base import Runtime
 from netferry.targets.onnx.consumers import PLAIN, USAGE, Consumer
 
 _SPEED = SpeedRules((*FEWER_COPIES, mish_through_sigmoid, lrn_through_slices, power_through_logarithm))
-CONSUMER = Consumer("ONNX Runtime", PLAIN, runtime=Runtime(USAGE, speed_rules=_SPEED))
+CONSUMER = Consumer("ONNX Runtime", PLAIN, runtime=Runtime(USAGE, speed_rules=_SPEED, loads_in_thread=True))
