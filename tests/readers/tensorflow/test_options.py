@@ -152,3 +152,12 @@ def test_run_names_an_rcnns_labels_from_one(tmp_path):
     ).images
     assert prediction.detections
     assert all(found.name == f"id{found.label + 1}" for found in prediction.detections)
+
+
+@pytest.mark.parametrize("suffix", [".onnx", ".xml"])
+def test_an_input_may_be_a_single_number(suffix, tmp_path):
+    g = Graph()
+    g.Mul(g.conv(g.placeholder(1, 4, 4, 3), 1, 3, 2), g.placeholder(name="gain"), name="y")
+    result = netferry.convert(g.save(tmp_path / "m.pb"), output=tmp_path / f"m{suffix}")
+    assert result.verification
+    assert [tuple(port.shape) for port in result.inputs] == [(1, 4, 4, 3), ()]

@@ -62,8 +62,9 @@ def _declared(
 ) -> tuple[Declared, bool]:
     """And whether its axes are NCHW, where the graph's own are NHWC."""
     stated, dtype = stated_shape(graph, node), Call(node, Scope(graph)).stored_type("dtype")
-    is_map = len(given or stated or "NHWC") == 4
-    is_nhwc = is_map and hints.is_channels_last((stated if graph.has_opencv_view else given or stated) or ())
+    known = given or stated
+    is_map = known is None or len(known) == 4
+    is_nhwc = is_map and hints.is_channels_last((stated if graph.has_opencv_view else known) or ())
     is_fed_nchw = is_nhwc and graph.has_opencv_view
     if graph.has_opencv_view and given:
         stated = None  # OpenCV does not enforce it.
