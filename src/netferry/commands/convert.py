@@ -86,7 +86,7 @@ def convert(
                 from netferry.commands import tuning
 
                 writing = replace(writing, for_=writing.for_ or catalog.TARGETS[name].tuned_for[0])
-                tuned, note = tuning.tune(source.network, writing)
+                tuned, note = tuning.tune(source.network, target, writing)
                 notes.append(note)
             runtime = target.runtime(writing.for_)
             if writing.calibrate:

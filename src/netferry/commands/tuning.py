@@ -14,8 +14,7 @@ from netferry.passes import winograd
 from netferry.passes.speed import SpeedRules, accelerate, grow, signature
 from netferry.passes.winograd import Tiling
 from netferry.system import progress
-from netferry.targets import onnx
-from netferry.targets.base import Runner, RunOptions
+from netferry.targets.base import Runner, RunOptions, Target
 from netferry.verification import noise
 from netferry.verification.compare import difference
 
@@ -27,9 +26,10 @@ _MOST_ROUNDS, _RACE_SECONDS = 8, 0.2
 _TILES_TRIED = 2
 
 
-def _open(optimized: Network, options: WriteOptions) -> Runner:
+def _open(target: Target, options: WriteOptions, optimized: Network) -> Runner:
+    assert target.in_memory
     options = replace(options, optimize=False)
-    return onnx.run_in_memory(onnx.prepare(optimized, options), options, RunOptions(fast=True))
+    return target.in_memory(target.prepare(optimized, options), options, RunOptions(fast=True))
 
 
 def race(runners: Mapping[K, Runner], feeds: Mapping[str, Array], least_rounds: int = 3) -> dict[K, float]:
@@ -60,13 +60,13 @@ def _candidates(layer: Node, speed: SpeedRules) -> list[Tiling]:
     return [Tiling(tile, separate, speed.gathers_tiles) for tile in tiles for separate in (False, True)]
 
 
-def _ranked(layer: Node, options: WriteOptions, speed: SpeedRules) -> list[Tiling]:
+def _ranked(layer: Node, load: Callable[[Network], Runner], speed: SpeedRules) -> list[Tiling]:
     """The forms that clearly beat the plain convolution, fastest first."""
     probe, candidates = _probe(layer), _candidates(layer, speed)
     if not candidates:
         return []
     forms = [None, *candidates]
-    runners = {form: _open(grow(probe, speed, {signature(layer): form} if form else {}), options) for form in forms}
+    runners = {form: load(grow(probe, speed, {signature(layer): form} if form else {})) for form in forms}
     times = race(runners, noise(probe))
     return sorted((form for form in candidates if times[form] < times[None] * _CLEAR_WIN), key=times.__getitem__)
 
@@ -82,18 +82,18 @@ def _by_largest_tile(ranked: Mapping[Hashable, list[Tiling]]) -> Iterator[dict[H
         last = tilings
 
 
-def tune(network: Network, options: WriteOptions) -> tuple[Callable[[Network], Network] | None, str]:
+def tune(network: Network, target: Target, options: WriteOptions) -> tuple[Callable[[Network], Network] | None, str]:
     """The pass that applies the winning forms, if any won, and what that gained."""
-    speed = onnx.TARGET.runtime(options.for_).speed_rules
+    speed, load = target.runtime(options.for_).speed_rules, partial(_open, target, options)
     assert speed
     ready = accelerate(network, speed)
     layers = {signature(node): node for node in ready.nodes if winograd.fits(node)}
-    ranked = {key: _ranked(layers[key], options, speed) for key in progress.track(layers, "Tuning")}
-    feeds, untuned = noise(network), _open(ready, options)
+    ranked = {key: _ranked(layers[key], load, speed) for key in progress.track(layers, "Tuning")}
+    feeds, untuned = noise(network), load(ready)
     expected = untuned.run(feeds)
     for tilings in _by_largest_tile(ranked):
         grown = partial(grow, speed=speed, tilings=tilings)
-        tuned = _open(grown(network), options)
+        tuned = load(grown(network))
         results = tuned.run(feeds)
         errors = [difference(network.output_meaning(name).kind, results[name], want) for name, want in expected.items()]
         if max(errors) <= _DRIFT:

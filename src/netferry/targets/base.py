@@ -78,5 +78,7 @@ class Target:
     runtime: Callable[[str | None], Runtime]  # For each choice of `--for`.
     inner_tensors: Callable[[Path], Contents] = lambda path: Contents()  # Of a file that its runtime has loaded.
     advice: Callable[[Network, WriteOptions], list[str]] = lambda source, options: []  # Notes for the summary.
+    # A prepared network in its runtime, with no file written. A target that `--tune` serves has this.
+    in_memory: Callable[[Network, WriteOptions, RunOptions], Runner] | None = None
     stand_in: bool = False  # Our reader of the same format evaluates the file where its runtime is missing.
     any_batch: bool = False  # Leave the batch open wherever the source allows, without being asked.

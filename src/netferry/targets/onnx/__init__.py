@@ -17,7 +17,7 @@ from netferry.passes.half import to_half
 from netferry.passes.speed import accelerate
 from netferry.system.files import File
 from netferry.system.runtimes import NotRunnable
-from netferry.targets.base import Contents, Metadata, Runner, RunOptions, Target
+from netferry.targets.base import Contents, Metadata, Runner, RunOptions, Runtime, Target
 from netferry.targets.legalize import legalize
 from netferry.targets.onnx import consumers, writer
 from netferry.targets.onnx.runner import OnnxRuntime
@@ -103,6 +103,8 @@ def _advice(source: Network, options: WriteOptions) -> list[str]:
     return consumers.named(options.for_).advice(source, options)
 
 
-TARGET = Target(
-    prepare, write, open_in_consumer, recorded, lambda name: consumers.named(name).runtime, _contents, _advice
-)
+def _runtime(consumer: str | None) -> Runtime:
+    return consumers.named(consumer).runtime
+
+
+TARGET = Target(prepare, write, open_in_consumer, recorded, _runtime, _contents, _advice, run_in_memory)

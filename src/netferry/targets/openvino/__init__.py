@@ -10,7 +10,7 @@ from netferry.options import WriteOptions
 from netferry.passes.speed import accelerate
 from netferry.system import runtimes
 from netferry.system.files import File
-from netferry.targets.base import Contents, Metadata, Target
+from netferry.targets.base import Contents, Metadata, Runner, RunOptions, Target
 from netferry.targets.legalize import Table, legalize
 from netferry.targets.openvino.borrowed import BORROWED
 from netferry.targets.openvino.emitters import NATIVE
@@ -72,4 +72,8 @@ def _contents(path: Path) -> Contents:
     return Contents(tuple(names), any(layer.find("data[@element_type='f16']") is not None for layer in layers))
 
 
-TARGET = Target(prepare, write, OpenVino, recorded, lambda consumer: RUNTIME, _contents)
+def _in_memory(network: Network, options: WriteOptions, run: RunOptions) -> Runner:
+    return OpenVino(Graph(network, TABLE, options).model, run)
+
+
+TARGET = Target(prepare, write, OpenVino, recorded, lambda consumer: RUNTIME, _contents, in_memory=_in_memory)

@@ -35,7 +35,8 @@ def _core() -> Any:
 
 
 class OpenVino(Runner):
-    def __init__(self, model: Path | bytes, options: RunOptions) -> None:
+    def __init__(self, model: Any, options: RunOptions) -> None:
+        """`model` is a path, the bytes of a file, or an `openvino.Model`."""
         openvino = runtimes.load("openvino")
         self.runtime = f"OpenVINO {openvino.__version__.partition('-')[0]}"
         self._file = model.name if isinstance(model, Path) else ""
@@ -49,7 +50,7 @@ class OpenVino(Runner):
         with reporting(self.runtime, "load", self._file):
             if forks.lost_threads(_core()):
                 settings["NUM_STREAMS"] = 0  # Work in the calling thread, or it would wait for the parent's idle ones.
-            graph = _read(model)
+            graph = model if isinstance(model, openvino.Model) else _read(model)
             self.inputs = {_input_name(port): _spec(port) for port in graph.inputs}
             self._outputs = _output_names(graph, options)
             self._request = _core().compile_model(graph, "CPU", settings).create_infer_request()
