@@ -8,7 +8,7 @@ import netferry
 from netferry import ops
 from netferry.commands import tuning
 from netferry.errors import Location, at
-from netferry.ir import Input, Network, open_axis, rewrite
+from netferry.ir import Input, Network, constant, open_axis, rewrite
 from netferry.ops import Window
 from netferry.passes import simplify, split_concats, vector_maths, winograd
 from netferry.passes.hoist_strides import hoist_strides
@@ -66,6 +66,9 @@ RULES = {
         m.conv(x, m.pick(7, 300), Window.square(1))
     ),
     vector_maths.power_through_logarithm: lambda m, x: ops.maximum(x, 1e-6) ** m.pick(3.0, 2.7),
+    vector_maths.prelu_through_relus: lambda m, x: ops.PRelu()(
+        m.conv(x, 32, Window.square(1)), constant(np.linspace(-1, m.pick(0.5, 3), 32))
+    ),
     split_concats.pool_before_concat: lambda m, x: ops.MaxPool(Window.square(3, 2, m.pick(0, 1)))(_joined(m, x)),
     split_concats.sum_instead_of_concat: lambda m, x: m.conv(_joined(m, x), 16, Window.square(1), bias=m.pick(0, 1)),
 }

@@ -11,7 +11,7 @@ from netferry import ops
 from netferry.errors import at
 from netferry.ir import Context, Node, Weights, constant, rule
 
-_BLOCK = 16
+BLOCK = 16  # The channels that a runtime keeps together. Other counts are padded, or leave its blocked layout.
 _LONGEST = 8
 _FINITE_AT_ZERO = ops.Relu | ops.LeakyRelu | ops.Clip | ops.Sigmoid | ops.Tanh | ops.Swish | ops.Mish
 
@@ -34,7 +34,7 @@ def _padded(node: Node, axis: int, extra: int) -> Node:
 
 @rule("Padded channels with zeros to a multiple of 16, which keeps them in the runtime's blocked layout.")
 def pad_channels(node: Node, context: Context) -> Node | None:
-    if _groups(node) != 1 or (channels := node.inputs[0].shape[1]) < _BLOCK or not (extra := -channels % _BLOCK):
+    if _groups(node) != 1 or (channels := node.inputs[0].shape[1]) < BLOCK or not (extra := -channels % BLOCK):
         return None
     chain = [node.inputs[0]]
     while chain[-1].inputs and _is_per_channel(chain[-1]) and len(chain) < _LONGEST:

@@ -9,8 +9,8 @@ from functools import partial, reduce
 
 from netferry import ops
 from netferry.ir import Array, Context, Node, Weights, constant, rule
+from netferry.passes.pad_channels import BLOCK
 
-_BLOCK = 16  # Parts of other sizes would be padded, or leave the runtime's blocked layout.
 _MOST_PARTS = 4
 _POINTWISE = ops.Conv(ops.Window.square(1))
 
@@ -19,7 +19,7 @@ def _parts(node: Node, context: Context) -> tuple[Node, ...]:
     joined = node.inputs[0]
     if joined.op != ops.Concat(1) or context.is_shared(joined) or len(joined.inputs) > _MOST_PARTS:
         return ()
-    return joined.inputs if all(part.shape[1] % _BLOCK == 0 for part in joined.inputs) else ()
+    return joined.inputs if all(part.shape[1] % BLOCK == 0 for part in joined.inputs) else ()
 
 
 @rule("Pooled the parts of a concatenation before joining them, so that less is copied.")

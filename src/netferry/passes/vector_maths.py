@@ -1,7 +1,10 @@
-"""Spellings that avoid the functions which ONNX Runtime computes one value at a time: Softplus, Pow and LRN."""
+"""Spellings that avoid the functions which ONNX Runtime computes one value at a time: Softplus, Pow, LRN and PRelu."""
+
+import numpy as np
 
 from netferry import ops
-from netferry.ir import FLOAT, Context, Node, rule
+from netferry.ir import FLOAT, Context, Node, Weights, constant, rule
+from netferry.passes.pad_channels import BLOCK
 
 _WIDEST_LRN = 15  # Each channel of the window takes two more steps.
 
@@ -53,3 +56,18 @@ def power_through_logarithm(node: Node, context: Context) -> Node | None:
     base, exponent = node.inputs
     floor = base.inputs[1].weights if isinstance(base.op, ops.Maximum) else None
     return ops.Exp()(ops.Log()(base) * exponent) if floor and (floor.read() > 0).all() else None
+
+
+def _scaled(x: Node, gains: Weights) -> Node:
+    return ops.Conv(ops.Window.square(1), x.shape[1])(x, constant(gains.reshape(gains.size, 1, 1, 1)))
+
+
+@rule("Rewrote PRelu as two ReLUs and depthwise scales, which keeps the maps in the runtime's blocked layout.")
+def prelu_through_relus(node: Node, context: Context) -> Node | None:
+    if not isinstance(node.op, ops.PRelu) or node.rank != 4 or node.dtype != FLOAT or node.shape[1] % BLOCK:
+        return None
+    x, slopes = node.inputs[0], node.inputs[1].weights
+    if not isinstance(x.op, ops.Conv) or not x.inputs[1].weights or slopes is None:
+        return None
+    below = ops.Relu()(_scaled(x, Weights.filled(slopes.shape, -1)))
+    return _scaled(below, slopes.map(np.negative)) + ops.Relu()(x)
