@@ -9,7 +9,7 @@ from netferry import ops, targets
 from netferry.commands import convert
 from netferry.commands.source import load_source
 from netferry.errors import collecting_warnings, require
-from netferry.ir import Network, Node, ports, reachable
+from netferry.ir import Network, Node, constant_nodes, ports, reachable
 from netferry.options import PathLike, ReadOptions, WriteOptions, changed, warn_of_idle_limits
 from netferry.results import Port
 from netferry.targets.legalize import Illegal
@@ -61,11 +61,10 @@ def _learnable_inputs(node: Node) -> Sequence[Node]:
 def _layers(network: Network) -> tuple[Layer, ...]:
     parameters: Counter[str] = Counter()
     work: Counter[str] = Counter()
-    fixed: set[Node] = set()
+    nodes = reachable([*network.outputs.values(), *network.taps.values()])
+    fixed = constant_nodes(nodes)
     counted: set[object] = set()
-    for node in reachable([*network.outputs.values(), *network.taps.values()]):
-        if node.weights or (node.inputs and fixed.issuperset(node.inputs)):
-            fixed.add(node)
+    for node in nodes:
         work[node.location.layer] += ops.flops(node)
         for used in _learnable_inputs(node):
             if used in fixed and (used.weights or used) not in counted:

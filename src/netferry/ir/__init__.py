@@ -3,7 +3,7 @@
 from netferry.ir.evaluate import evaluate, evaluate_nodes
 from netferry.ir.layout import Layout
 from netferry.ir.names import Names
-from netferry.ir.network import Facts, Network, Original, OutputMeaning, Rewrite, SourceFiles, reachable
+from netferry.ir.network import Facts, Network, Original, OutputMeaning, Rewrite, SourceFiles, constant_nodes, reachable
 from netferry.ir.node import Constant, Input, InputMeaning, Node, Op, constant
 from netferry.ir.rebuild import Rebuild
 from netferry.ir.rewrite import Context, Rule, only_where, rewrite, rule

@@ -83,6 +83,15 @@ def reachable(roots: Iterable[Node], stop: Callable[[Node], bool] = lambda node:
     return sorted(found, key=attrgetter("serial"))
 
 
+def constant_nodes(nodes: Iterable[Node]) -> set[Node]:
+    """Those that hold weights or are computed from weights alone. The nodes must come inputs first."""
+    found: set[Node] = set()
+    for node in nodes:
+        if node.weights or (node.inputs and found.issuperset(node.inputs)):
+            found.add(node)
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Network:
     """`taps` names the node that holds each source layer's result, in the source's order.

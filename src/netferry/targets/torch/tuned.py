@@ -6,13 +6,14 @@ The module is laid out again, without being written, to learn which of the sourc
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
 
 from netferry.errors import at, warn
 from netferry.formats import checkpoints
-from netferry.ir import Network, Node, Rebuild, Weights, constant, shape_text
+from netferry.ir import Network, Node, Rebuild, Weights, constant, constant_nodes, shape_text
 from netferry.options import WriteOptions
 from netferry.system.files import File
 from netferry.targets.torch import TARGET
@@ -26,11 +27,7 @@ _SHOWN = 4
 
 def _module(network: Network) -> tuple[Code, dict[Weights, list[Node]]]:
     """The module's tensors, and the source's nodes that each one stands for. Aliases follow a node through folds."""
-    fixed: dict[Node, None] = {}
-    for node in network.nodes:
-        if node.weights or (node.inputs and all(used in fixed for used in node.inputs)):
-            fixed[node] = None
-    nodes = {str(node.serial): node for node in fixed}
+    nodes = {str(node.serial): node for node in sorted(constant_nodes(network.nodes), key=attrgetter("serial"))}
     prepared = TARGET.prepare(replace(network, aliases=nodes), WriteOptions())
     code = Code(prepared)
     lay_out(code, prepared, WriteOptions())
