@@ -14,6 +14,7 @@ from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.shared.reporting import reporting
 
 _TYPES = {"float": "float32", "double": "float64"}
+_FIRST_WITH_DATA_FOLDER = (1, 21)  # Earlier versions look in the working folder for the data of a model in memory.
 # A network that comes straight from our passes has nothing left for these, and they take a sixth of its start.
 _DONE_ALREADY = (
     "ConstantSharing", "CommonSubexpressionElimination", "MatMulAddFusion", "ReshapeFusion", "TransposeOptimizer",
@@ -27,9 +28,11 @@ def expose(model: onnx.ModelProto, names: Sequence[str]) -> None:
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names) if name in inner)
 
 
-def _exposing(path: Path, names: Sequence[str]) -> bytes:
-    """The weights stay in the file, unless ONNX Runtime would not take it for external data."""
-    if path.name.isprintable() and not path.is_symlink():
+def _exposing(path: Path, names: Sequence[str], version: str) -> bytes:
+    """The weights stay in the file, unless this version of ONNX Runtime would not take it for external data."""
+    if tuple(map(int, version.split(".")[:2])) < _FIRST_WITH_DATA_FOLDER:
+        model = onnx.load(path, format="protobuf")
+    elif path.name.isprintable() and not path.is_symlink():
         model = onnx_file.outline(File.at(path), path.name)
     else:
         model = onnx.ModelProto.FromString(path.read_bytes())
@@ -62,7 +65,7 @@ class OnnxRuntime(Runner):
             if options.expose and isinstance(model, Path):
                 folder = str(model.absolute().parent)
                 settings.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
-                model = _exposing(model, options.expose)
+                model = _exposing(model, options.expose, ort.__version__)
             if isinstance(model, Path) and not str(model).isprintable():  # It takes no name that is not valid UTF-8.
                 model = model.read_bytes()
             values = [
