@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.cases import OWN, select
+from support.cases import OWN, case, select
 
 # What the manual lists under Limits.
 REFUSALS = "|".join(["one image at a time", "as `eta` does", "ncnn cannot express its (TopK|Suppress|Gather)"])
@@ -36,3 +36,9 @@ def test_a_case(case, tmp_path, capsys):
 @pytest.mark.parametrize("case", select(large=True, where=lambda case: not _is_own(case)))
 def test_a_case_of_the_full_suite(case, tmp_path, capsys):
     _is_right_or_refused(case, tmp_path, capsys)
+
+
+@pytest.mark.parametrize("name", ["caffe/layer-detection-center-size", "caffe/layer-detection-batch", "nncf/ssd-float"])
+def test_an_ssds_flat_boxes_keep_their_digits_beside_huge_ones(name, tmp_path):
+    """Verification's rectangles make both kinds in these networks."""
+    assert case(name).convert(tmp_path / "model.param", "--head", "nms", "--strict") == 0

@@ -24,7 +24,8 @@ def _lower_priors(node: Node, context: Context) -> Node | None:
 
 
 def prepare(network: Network, options: WriteOptions) -> Network:
-    network = rewrite(network, recognize_best_detections, fold_constants, _lower_priors)
+    network = rewrite(network, recognize_best_detections)  # It looks at how the boxes are decoded, so it comes first.
+    network = rewrite(network, fold_constants, _lower_priors)
     if options.optimize:
         network = simplify(network)
     network = one_image(network)

@@ -17,6 +17,7 @@ class BestDetections(Op):
     score_threshold: float
     iou_threshold: float
     rows: int
+    never_inverted: bool  # No box's second corner can lie before its first.
 
     discontinuous = True
     foldable = False
@@ -29,6 +30,16 @@ class BestDetections(Op):
 
     def lower(self, boxes: Node, scores: Node) -> Node:
         return ops.best_detections(boxes, scores, self.score_threshold, self.iou_threshold, self.rows)
+
+
+def keeps_corners_in_order(decoding: Op) -> bool:
+    return isinstance(decoding, ops.DecodeBoxes) and decoding.coding == "CENTER_SIZE" and not decoding.clip
+
+
+def _is_never_inverted(boxes: Node) -> bool:
+    if isinstance(boxes.op, ops.Identity) or boxes.op == ops.Concat(1):
+        return all(map(_is_never_inverted, boxes.inputs))
+    return keeps_corners_in_order(boxes.op)
 
 
 def _is_same_formula(a: Node, b: Node) -> bool:
@@ -52,4 +63,5 @@ def recognize_best_detections(node: Node, context: Context) -> Node | None:
     rebuilt = detection_rows(boxes, by_class, kept, range(by_class.shape[1]), op.limit)
     if not _is_same_formula(*simplify(Network({}, {"given": node, "rebuilt": rebuilt})).outputs.values()):
         return None
-    return BestDetections(op.score_threshold, op.iou_threshold, op.limit)(boxes, *by_class.inputs)
+    best = BestDetections(op.score_threshold, op.iou_threshold, op.limit, _is_never_inverted(boxes))
+    return best(boxes, *by_class.inputs)

@@ -12,7 +12,7 @@ import numpy as np
 from netferry import ops
 from netferry.errors import Error, at, require
 from netferry.ir import FLOAT, LOWEST, Context, Network, Node, OutputMeaning, constant, is_open, rewrite, rule
-from netferry.targets.ncnn.best_detections import BestDetections
+from netferry.targets.ncnn.best_detections import BestDetections, keeps_corners_in_order
 from netferry.targets.ncnn.forms import Detect
 from netferry.targets.ncnn.lower_indexing import is_affordable, ranks
 
@@ -68,7 +68,8 @@ def _padded_rows(layer: Detect, boxes: Node, scores: Node) -> Node:
 
 def _is_never_inverted(head: Node) -> bool:
     op = head.op
-    return isinstance(op, ops.DetectionOutput) and op.coding == "CENTER_SIZE" and not op.clip_before
+    assert isinstance(op, HEADS)
+    return op.never_inverted if isinstance(op, BestDetections) else keeps_corners_in_order(op.decode)
 
 
 def _empty_moved_clear(boxes: Node) -> tuple[Node, Node]:
