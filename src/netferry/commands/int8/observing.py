@@ -84,7 +84,8 @@ def _detector_ends(network: Network) -> tuple[Node, Node, int | None] | None:
 def _detector_weights(boxes: Array, scores: Array, background: int | None) -> tuple[list[Array], float]:
     is_object = np.arange(scores.shape[2]) != background
     scores = scores * is_object
-    sizes = np.tile(np.abs(boxes[..., 2:] - boxes[..., :2]), 2) + 1e-3
+    with np.errstate(over="ignore"):  # A box of infinite size gets no weight.
+        sizes = np.tile(np.abs(boxes[..., 2:] - boxes[..., :2]), 2) + 1e-3
     best = scores.max(2, keepdims=True) if boxes.shape[1] == scores.shape[1] else scores.reshape(len(scores), -1, 1)
     return [_BOX_WEIGHT * best / sizes, np.broadcast_to(is_object, scores.shape)], float(np.square(scores).sum())
 
