@@ -3,25 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from netferry import ops
 from netferry.errors import Error, Location, at, here, require
 from netferry.ir import Node
-from netferry.ops.suppression import detection_rows
 from netferry.readers.caffe.forks import proposals
 from netferry.readers.caffe.layer import Scope
 from netferry.readers.caffe.regions import is_region
 from netferry.readers.caffe.structure import Entry, Outline
-from netferry.readers.heads import (
-    Outputs,
-    boxes_ending,
-    chosen_ending,
-)
+from netferry.readers.heads import Outputs, chosen_ending, per_class_ending
 from netferry.readers.shared.boxes import moved
-from netferry.readers.shared.results import own
 
-_MOST_CLASSES = 4096
 _POOLINGS = ("ROIPooling", "PSROIPooling")
 _NATIVE = "Use --head native, and decode its outputs as its project does"
 
@@ -103,22 +94,6 @@ def _decoded(net: Outline, nodes: Mapping[str, Node], outputs: Sequence[Node], i
     return _second_stage(nodes[pooled.pop()], outputs, info) if pooled else _proposed(_anchoring(net), nodes)
 
 
-def _per_class(boxes: Node, scores: Node, scope: Scope) -> Outputs:
-    """Each class but the background has boxes of its own, [R, C - 1, 4]. They are listed class by class."""
-    (count, classes), options = scores.shape, scope.options
-    boxes, by_class = ops.transpose(boxes, 1, 0, 2), ops.transpose(scores[:, 1:], 1, 0)
-    listed = ops.reshape(boxes, 1, -1, 4)
-    if options.head == "boxes":
-        own_column = ops.reshape(by_class, classes - 1, count, 1) * np.eye(classes)[1:, None]
-        return boxes_ending([listed], [ops.reshape(own_column, 1, -1, classes)], 0)
-    with at(replace(here(), layer="detections")):
-        suppress = ops.Suppress(options.score_threshold, options.iou_threshold, options.max_detections)
-        kept = suppress(boxes, ops.reshape(by_class, classes - 1, 1, count))
-        by_class, kept = (ops.reshape(part, 1, classes - 1, count) for part in (by_class, kept))
-        rows = detection_rows(listed, by_class, kept, range(1, classes), options.max_detections)
-        return {"detections": (own(rows), ops.DETECTIONS)}
-
-
 def ending(scope: Scope, nodes: Mapping[str, Node], unread: Sequence[str]) -> Outputs:
     """In place of all the outputs, whose keys are `unread`. It is empty for a network of another family."""
     if not has_ending(scope.net):
@@ -127,8 +102,9 @@ def ending(scope: Scope, nodes: Mapping[str, Node], unread: Sequence[str]) -> Ou
     with at(Location(scope.net.files.model.name, layer="boxes", kind="R-CNN ending", is_head=True)):
         info = ops.Sizes(image.shape[2:])()
         boxes, scores = _decoded(scope.net, nodes, [nodes[key] for key in unread], info)
-        require(1 < scores.shape[1] <= _MOST_CLASSES, f"--head cannot list {scores.shape[1]} classes", _NATIVE)
+        require(scores.shape[1] > 1, "--head finds no class but the background", _NATIVE)
         boxes = boxes / ops.take(info, [1, 0, 1, 0], 0)
+        scores = ops.reshape(scores, 1, *scores.shape)
         if boxes.shape[1] > 1:
-            return _per_class(boxes, scores, scope)
-        return chosen_ending([ops.reshape(boxes, 1, -1, 4)], [ops.reshape(scores, 1, *scores.shape)], scope.options, 0)
+            return per_class_ending(ops.reshape(boxes, 1, *boxes.shape), scores, scope.options, 0)
+        return chosen_ending([ops.reshape(boxes, 1, -1, 4)], [scores], scope.options, 0)
