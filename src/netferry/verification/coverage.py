@@ -182,7 +182,7 @@ class Coverage:
                 cure = (
                     "Give images with overlapping objects of several classes with --image, or lower the score threshold"
                 )
-                gaps.append(f"the source {lacks} on every input that was tried or searched for. {cure}")
+                gaps.append(f"the source {lacks} on any input that was tried or searched for. {cure}")
             elif reason and not self._has_compared_feeders(name) and (reason != "saturated" or kind != "tensor"):
                 cure = "Give images on which it varies with --image, and the --mean and --scale that the model takes"
                 gaps.append(f"the output {name} is {reason} on every input that was tried. {cure}")
