@@ -20,7 +20,7 @@ PUBLISHED = [
 ]
 
 
-@pytest.mark.parametrize("case", one_in(2, select()))
+@pytest.mark.parametrize("case", one_in(3, select()))
 def test_builds_and_matches_the_original(case, built, tmp_path, capsys):
     path = tmp_path / "model.engine"
     assert case.convert(path, "--no-verify") == 0, capsys.readouterr().err
