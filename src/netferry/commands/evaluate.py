@@ -13,7 +13,7 @@ from netferry.inference import images
 from netferry.inference.accuracy.base import ClassResult, Scores, Side
 from netferry.inference.accuracy.detection import Detection
 from netferry.inference.accuracy.measuring import common_limits, measure_for, measure_images
-from netferry.inference.session import Runnable
+from netferry.inference.session import Runnable, for_images
 from netferry.options import PathLike, ReadOptions
 from netferry.system.files import files_read
 from netferry.system.staging import staged
@@ -73,6 +73,7 @@ def evaluate(
             require(report.suffix.lower() in (".html", ".htm"), f"--report cannot be {report}", "End it in .html")
             read = stack.enter_context(files_read())
             staging = stack.enter_context(staged(report))
+        how = for_images(how, len(paths))
         # A file on the GPU may be compared with a model that has only the CPU, such as its source.
         able = [path for path, _ in given if models.has_gpu(path)] or [model]
         runnables = [

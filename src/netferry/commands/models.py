@@ -14,7 +14,7 @@ from netferry.inference import classes
 from netferry.inference.feeds import image_input
 from netferry.inference.names import fitted_names, own_names
 from netferry.inference.session import Runnable, of_network
-from netferry.ir import Input, InputMeaning, Shape, metadata, shape_text
+from netferry.ir import Input, InputMeaning, Shape, is_open, metadata, shape_text
 from netferry.options import (
     SUPPRESSION,
     PathLike,
@@ -26,7 +26,7 @@ from netferry.options import (
 )
 from netferry.readers import detect, loading, preprocessing
 from netferry.readers.inputs import require_known
-from netferry.system import checksums
+from netferry.system import checksums, memory
 from netferry.system.files import File
 from netferry.targets import companions
 from netferry.targets.base import RunOptions, TensorSpec
@@ -47,6 +47,11 @@ def _at_published_size(loaded: loading.Loaded) -> loading.Loaded:
     return loaded if options is loaded.options else loading.read(loaded.files, options)
 
 
+def _one_at_a_time(how: RunOptions) -> RunOptions:
+    """For a model of open size, in which one large image may take most of the memory."""
+    return replace(how, streams=1)
+
+
 def _of_source(loaded: loading.Loaded, how: RunOptions, unfiltered: bool) -> Runnable:
     kept_names = loaded.kept_names
     loaded = _at_published_size(loaded)
@@ -62,9 +67,8 @@ def _of_source(loaded: loading.Loaded, how: RunOptions, unfiltered: bool) -> Run
         with suppress(Error):  # Deploy files often declare a batch of ten, and some cannot do without it.
             single = replace(options, input_shape={name: (1, *network.inputs[name].shape[1:])})
             network = network if preprocessing.is_wanted(options) else loading.read(loaded.files, single).network
-    runnable = of_network(
-        classes.with_threshold(network, options.score_threshold) if unfiltered else network, threads=how.threads
-    )
+    network = classes.with_threshold(network, options.score_threshold) if unfiltered else network
+    runnable = of_network(network, how=_one_at_a_time(how) if is_open(network.inputs[name].shape[1:]) else how)
     preset, names = presets.named(options.preset), kept_names if options.keep_classes else own_names(network)
     return replace(runnable, names=names, most_pixels=preset.most_pixels if preset else None)
 
@@ -138,6 +142,7 @@ def _of_artefact(
         require(any(file.exists() and file.samefile(weights) for file in own), cause, "Leave out the weights file")
     consumer = metadata.completed(WriteOptions(), recorded).for_
     targets.check_consumer(target, consumer)
+    how = how if metadata.has_fixed_size(recorded) else _one_at_a_time(how)
     runner = targets.open(path, replace(how, consumer=consumer))
     name = image_input(runner.inputs)
     shape = _shape_to_run(name, runner.inputs[name], options, recorded)
@@ -205,11 +210,10 @@ def _warn_of_baked_limits(runnable: Runnable, options: ReadOptions, baked: ReadO
 def _takes_any_size(runnable: Runnable, options: ReadOptions) -> bool:
     """Boxes, classes and embeddings are best at the size of training, so those leave it only when asked."""
     spec = runnable.runner.inputs[image_input(runnable.runner.inputs)]
-    is_open = len(spec.shape) == 4 and all(spec.shape[axis] is None for axis in runnable.size_axes)
+    has_open_size = len(spec.shape) == 4 and all(spec.shape[axis] is None for axis in runnable.size_axes)
     gives_maps = all(meaning.kind == "tensor" for meaning in runnable.meanings.values())
-    return (
-        is_open and not options.input_shape and (gives_maps or options.dynamic == "size" or bool(runnable.most_pixels))
-    )
+    is_wanted = gives_maps or options.dynamic == "size" or bool(runnable.most_pixels)
+    return has_open_size and is_wanted and not options.input_shape
 
 
 def load(
@@ -226,6 +230,7 @@ def load(
 
     `pictures` are those that it is about to get, by which its normalisation is checked.
     """
+    memory.reuse_freed_blocks()
     asked, model = options, checked_path(model, "the model")
     weights = None if weights is None else checked_path(weights, "the weights")
     if weights is not None and _target_of(weights) and not _target_of(model):

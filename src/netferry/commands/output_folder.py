@@ -1,7 +1,7 @@
 """The folder that `run` writes its results to."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -59,3 +59,8 @@ class OutputFolder:
             yield staging.path
             self._note(staging.path)
             self.files += staging.publish()
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        for name, content in files.items():
+            with self.file(name) as path:
+                path.write_bytes(content)

@@ -1,8 +1,9 @@
 """What `netferry run` does: a source model or an artefact, on images and videos."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -12,12 +13,13 @@ import numpy as np
 from PIL import Image
 
 from netferry.commands import models
+from netferry.commands.drawn_files import Drawings, encoded, filming
 from netferry.commands.output_folder import OutputFolder
 from netferry.errors import Error, collecting_warnings, require, warn
 from netferry.inference import images, videos
 from netferry.inference.predictions import Prediction
-from netferry.inference.rendering import ANNOTATIONS, rendered
-from netferry.inference.session import Runnable
+from netferry.inference.rendering import rendered
+from netferry.inference.session import Runnable, for_images
 from netferry.ir import Array
 from netferry.options import PathLike, ReadOptions, checked_path
 from netferry.system import progress, threads
@@ -25,9 +27,6 @@ from netferry.system.files import files_read
 from netferry.targets.base import RunOptions
 
 Picture = PathLike | Image.Image | Array
-_Drawing = Callable[[], dict[str, Image.Image]]
-_JPEG = (".jpg", ".jpeg")
-_JPEG_QUALITY = 90
 _RESULTS = "results.json"
 
 
@@ -67,6 +66,8 @@ def _listed(given: Picture | Iterable[Picture], output: Path | None) -> list[tup
     is_one = not isinstance(given, Iterable) or (isinstance(given, str | np.ndarray) and not is_batch)
     listed: list[tuple[Picture, Path]] = []
     for item in [given] if is_one else given:  # type: ignore[union-attr]
+        if isinstance(item, Image.Image):
+            item.load()  # Two threads that get the same image must not both read its file.
         if isinstance(item, Image.Image | np.ndarray):
             listed.append((item, Path(str(len(listed)))))
             continue
@@ -84,7 +85,10 @@ def _embedding_files(prediction: Prediction) -> dict[str, str]:
 
 
 class _Job:
-    """Collects the predictions, writes the drawn images, and goes on past a file that cannot be read."""
+    """Runs several images or frames at once, and goes on past a file that cannot be read.
+
+    Workers decode, run, draw and encode. The caller's thread takes their results in order, and writes the files.
+    """
 
     def __init__(
         self, runnable: Runnable, options: ReadOptions, output: OutputFolder | None, keeps_values: bool
@@ -93,26 +97,19 @@ class _Job:
         self.predictions: list[Prediction] = []
         self.unread: list[tuple[Path, Error]] = []
 
-    def _answer(self, picture: images.Pixels, label: str, frame: int | None = None) -> _Drawing:
-        """Records the answers, and gives a function that draws them."""
+    def _answer(self, picture: images.Pixels, label: str, frame: int | None = None) -> tuple[Prediction, Drawings]:
         ran = self._runnable.run(picture)
         prediction = replace(self._runnable.interpret(ran, picture, self._options), image=label, frame=frame)
+        drawings = rendered(picture, ran[0], prediction, self._runnable.meaning) if self._output else {}
+        if frame is not None or not self._keeps_values:
+            prediction.tensors = {name: replace(each, values=None) for name, each in prediction.tensors.items()}
+        return prediction, drawings
+
+    def _record(self, prediction: Prediction) -> None:
         if self._output and not self.predictions:  # These are written last, and a refusal should not wait for that.
             for file in _embedding_files(prediction):
                 self._output.check(file)
-        summaries = {name: replace(each, values=None) for name, each in prediction.tensors.items()}
-        self.predictions.append(
-            prediction if self._keeps_values and frame is None else replace(prediction, tensors=summaries)
-        )
-        return lambda: rendered(images.in_pillow(picture), ran[0], prediction, self._runnable.meaning)
-
-    def _save(self, draw: _Drawing, stem: Path, is_jpeg: bool) -> None:
-        """A mask, or an image that the network made, is saved without loss."""
-        assert self._output
-        for word, drawn in draw().items():
-            suffix = "jpg" if is_jpeg and word in ANNOTATIONS else "png"
-            with self._output.file(f"{stem}.{word}.{suffix}") as path:
-                drawn.save(path, quality=_JPEG_QUALITY, compress_level=1)
+        self.predictions.append(prediction)
 
     def _frames(self, path: Path) -> Iterator[tuple[videos.Video, videos.Frame]]:
         """As far as the video can be read."""
@@ -123,32 +120,44 @@ class _Job:
             self.unread.append((path, error))
 
     def _run_video(self, path: Path, stem: Path, update: Callable[[float], None]) -> None:
-        writers: dict[str, videos.Writer] = {}
+        def answered(
+            video: videos.Video, frame: videos.Frame
+        ) -> tuple[videos.Video, videos.Frame, Prediction, Drawings]:
+            return video, frame, *self._answer(frame.pixels, str(path), frame.number)
 
-        with ExitStack() as stack, threads.behind() as later, closing(threads.ahead(self._frames(path))) as frames:
-            for video, frame in frames:
+        jobs = (partial(answered, video, frame) for video, frame in self._frames(path))
+        film = filming(self._output, stem) if self._output else nullcontext()
+        with film as add_frame, closing(threads.results(jobs, self._runnable.workers)) as answers:
+            for video, frame, prediction, drawings in answers:
                 update(min(frame.number / video.length, 1) if video.length else 0)
-                draw = self._answer(frame.pixels, str(path), frame.number)
-                for word, drawn in draw().items() if self._output else ():
-                    if self._output and word not in writers:
-                        file = stack.enter_context(self._output.file(f"{stem}.{word}.mp4"))
-                        writers[word] = stack.enter_context(closing(videos.Writer(file, video, frame, drawn.size)))
-                    later(partial(writers[word].add, drawn, frame))
+                self._record(prediction)
+                if add_frame:
+                    add_frame(video, frame, drawings)
+
+    def _image_answer(self, given: Picture, stem: Path) -> tuple[Prediction, dict[str, bytes]] | Error:
+        try:
+            picture = _picture(given)
+        except Error as error:
+            if isinstance(given, Path):
+                return error
+            raise
+        prediction, drawings = self._answer(picture, _path_text(given))
+        return prediction, encoded(drawings, stem, _path_text(given))
 
     def _run_images(
         self, numbered: Sequence[tuple[int, tuple[Picture, Path]]], update: Callable[[float], None]
     ) -> None:
-        decoded = images.loaded(given for _, (given, _) in numbered if isinstance(given, Path))
-        with threads.behind() as later:
-            for done, (given, stem) in numbered:
+        jobs = (partial(self._image_answer, given, stem) for _, (given, stem) in numbered)
+        with closing(threads.results(jobs, self._runnable.workers)) as answers:
+            for (done, (given, _)), answer in zip(numbered, answers, strict=True):
                 update(done)
-                picture = next(decoded) if isinstance(given, Path) else _picture(given)
-                if isinstance(picture, Error):
-                    self.unread.append((Path(_path_text(given)), picture))
+                if isinstance(answer, Error):
+                    self.unread.append((Path(_path_text(given)), answer))
                     continue
-                draw = self._answer(picture, _path_text(given))
+                prediction, files = answer
+                self._record(prediction)
                 if self._output:
-                    later(partial(self._save, draw, stem, _path_text(given).lower().endswith(_JPEG)))
+                    self._output.write(files)
 
     def run_all(self, listed: list[tuple[Picture, Path]]) -> None:
         if self._output:
@@ -182,6 +191,7 @@ def run(
     """The command line gives `as_json`. It gets a `results.json`, and has no use for the values of tensors."""
     folder = None if output is None else Path(checked_path(output, "the output"))
     listed = _listed(given, folder)
+    how = for_images(how, math.inf if any(_is_video(each) for each, _ in listed) else len(listed))
     with collecting_warnings() as warnings:
         with files_read() as read:
             runnable = models.load(model, weights, options, names, how, pictures=[each for each, _ in listed])

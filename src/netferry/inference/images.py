@@ -13,7 +13,6 @@ from PIL import ExifTags, Image, ImageOps
 
 from netferry.errors import Error, Location, require
 from netferry.ir import Array, DType, InputMeaning, Shape, shape_text
-from netferry.system import threads
 from netferry.system.files import File
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".gif")
@@ -107,18 +106,6 @@ def load(path: Path) -> Image.Image:
             raise file.error("this is not an image that can be read", "Give a whole JPEG, PNG, BMP or TIFF") from error
 
 
-def loaded(paths: Iterable[Path]) -> Iterator[Image.Image | Error]:
-    """Each image, or why it cannot be read. The next ones are decoded meanwhile."""
-
-    def attempt(path: Path) -> Image.Image | Error:
-        try:
-            return load(path)
-        except Error as error:
-            return error
-
-    return threads.results(partial(attempt, path) for path in paths)
-
-
 def header(path: Path) -> tuple[tuple[int, int], int] | None:
     """The size that `load` gives, and the EXIF orientation that it undoes. None if `load` refuses the header."""
     with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), warnings.catch_warnings():
@@ -203,6 +190,15 @@ def _centred(size: int, scaled: int) -> tuple[int, range]:
     return -cut, range(cut, cut + size)
 
 
+def _barred(inner: Array, top: int, left: int, height: int, width: int) -> Array:
+    """At this place among a letterbox's grey bars, if it leaves room for any."""
+    if inner.shape[1:] == (height, width):
+        return inner
+    pixels = np.full((len(inner), height, width), 127.5, np.float32)
+    pixels[:, top : top + inner.shape[1], left : left + inner.shape[2]] = inner
+    return pixels
+
+
 def fit(picture: Pixels, meaning: InputMeaning, shape: Shape, dtype: DType) -> Fitted:
     """Resized, ordered and normalised for an input of this shape. Without a known normalisation it holds raw pixels."""
     channels_last = meaning.layout == "NHWC"
@@ -219,12 +215,11 @@ def fit(picture: Pixels, meaning: InputMeaning, shape: Shape, dtype: DType) -> F
     (top, rows), (left, columns) = _centred(height, inner_height), _centred(width, inner_width)
     (own_width, own_height), taps = size_of(picture), partial(_taps, align_corners=meaning.resize in _PROPORTIONAL)
     inner = _bilinear(picture, taps(own_height, inner_height, rows), taps(own_width, inner_width, columns))
-    pixels = np.full((channels, height, width), 127.5, np.float32)
-    pixels[:, top + rows.start : top + rows.stop, left + columns.start : left + columns.stop] = inner
+    pixels = _barred(inner, top + rows.start, left + columns.start, height, width)
 
     mean, std = (np.array(each, np.float32).reshape(-1, 1, 1) for each in meaning.normalization or (0, 1))
     require(max(len(mean), len(std)) <= channels and std.all(), "the model's recorded normalisation is damaged")
-    pixels = (pixels[::-1] if meaning.channels == "BGR" else pixels) - mean
+    pixels = np.subtract(pixels[::-1] if meaning.channels == "BGR" else pixels, mean, order="C")
     pixels /= std
     pixels = pixels if dtype.kind == "f" else np.rint(pixels)
     array = np.ascontiguousarray(pixels.transpose(1, 2, 0) if channels_last else pixels, dtype)

@@ -16,11 +16,11 @@ _SKEW = 0.2  # How far a map's proportions may be from the input's. Unpadded con
 _PALETTE = [0, 0, 0, *(part for label in range(1, 256) for part in drawing.colour(label))]
 
 
-def annotated(picture: Image.Image, prediction: Prediction) -> Image.Image:
+def annotated(picture: drawing.Picture, prediction: Prediction) -> drawing.Picture:
     boxes = [(each.label, f"{each.name} {each.score:.2f}", each.box) for each in prediction.detections or ()]
     if prediction.detections is None and (best := [labels[0] for labels in prediction.classes.values()]):
         caption = ", ".join(f"{each.name} {each.score:.2f}" for each in best)
-        boxes = [(best[0].label, caption, (0, 0, *picture.size))]
+        boxes = [(best[0].label, caption, (0, 0, *images.size_of(picture)))]
     return drawing.draw(picture, boxes)
 
 
@@ -43,9 +43,9 @@ def _inner(planes: Array, fitted: images.Fitted) -> Array:
     return np.asarray(planes[:, top:bottom, left:right])
 
 
-def _mask(labels: Array, picture: Image.Image) -> Image.Image:
+def _mask(labels: Array, picture: images.Pixels) -> Image.Image:
     """Each pixel's value is its class, and a palette colours it."""
-    mask = Image.fromarray(labels.astype(np.uint8)).resize(picture.size, Image.Resampling.NEAREST)
+    mask = Image.fromarray(labels.astype(np.uint8)).resize(images.size_of(picture), Image.Resampling.NEAREST)
     mask.putpalette(_PALETTE)
     return mask
 
@@ -72,12 +72,12 @@ def prefix_of(name: str, tensors: int) -> str:
 
 
 def rendered(
-    picture: Image.Image, fitted: images.Fitted, prediction: Prediction, meaning: InputMeaning
-) -> dict[str, Image.Image]:
+    picture: images.Pixels, fitted: images.Fitted, prediction: Prediction, meaning: InputMeaning
+) -> dict[str, images.Pixels]:
     """Each by the word that goes before its file's suffix."""
     if prediction.detections is not None:
         return {"boxes": annotated(picture, prediction)}
-    found = {"label": annotated(picture, prediction)} if prediction.classes else {}
+    found: dict[str, images.Pixels] = {"label": annotated(picture, prediction)} if prediction.classes else {}
     height, width = feeds.image_size(fitted.array, meaning)
     for name, tensor in prediction.tensors.items():
         assert tensor.values is not None

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from PIL import Image
@@ -14,12 +14,16 @@ from netferry.inference import classes, feeds, images
 from netferry.inference.predictions import Detection, Prediction, interpret
 from netferry.ir import Array, Classes, Input, InputMeaning, Network, OutputMeaning, Shape, shape_text
 from netferry.options import ReadOptions, WriteOptions
+from netferry.system import threads
 from netferry.system.runtimes import NotRunnable
 from netferry.targets import onnx
 from netferry.targets.base import Runner, RunOptions
 
 Ran = tuple[images.Fitted, dict[str, Array]]
 FAST = WriteOptions(for_="onnxruntime")
+_AT_FULL_SPEED = RunOptions(fast=True)
+_MOST_STREAMS = 4  # Each has its own copy of the inner tensors.
+_IMAGES_PER_STREAM = 4  # With fewer, the streams that end first would be idle for much of the time.
 _STRIDES = (1, 8, 32, 64, 128)  # A network that joins maps of several scales takes multiples of one of these.
 
 
@@ -36,7 +40,15 @@ class Runnable:
     own_size: bool = False  # Each image keeps its size, as nearly as the network allows.
     most_pixels: int | None = None  # A larger one then keeps only its proportions.
     limits: Mapping[str, float] = field(default_factory=dict)  # The suppression options that are built in, if known.
-    lock: threading.Lock = field(default_factory=threading.Lock)  # Most runners hold one image's state.
+    _turns: threading.Semaphore = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_turns", threading.Semaphore(self.runner.streams))
+
+    @property
+    def workers(self) -> int:
+        """How many threads keep it busy. A second one prepares an image while the first one's runs."""
+        return max(self.runner.streams, 2)
 
     @property
     def size_axes(self) -> tuple[int, int]:
@@ -45,7 +57,7 @@ class Runnable:
     def _run_at(self, picture: images.Pixels, shape: Shape) -> Ran:
         inputs = self.runner.inputs
         fitted = images.fit(picture, self.meaning, shape, inputs[feeds.image_input(inputs)].dtype)
-        with self.lock:
+        with self._turns:
             return fitted, self.runner.run(feeds.filled(inputs, fitted.array, self.meaning))
 
     def _nearest_shape(self, picture: images.Pixels, stride: int) -> Shape:
@@ -94,10 +106,16 @@ class Runnable:
         )
 
 
-def of_network(network: Network, options: WriteOptions = FAST, threads: int | None = None) -> Runnable:
+def for_images(how: RunOptions, count: float) -> RunOptions:
+    """Several images at once use the processors better than one that they all work on, if there are enough."""
+    streams = min(how.threads or threads.processors(), _MOST_STREAMS, count / _IMAGES_PER_STREAM)
+    return replace(how, streams=max(int(streams), 1))
+
+
+def of_network(network: Network, options: WriteOptions = FAST, how: RunOptions = _AT_FULL_SPEED) -> Runnable:
     """Converted in memory, for ONNX Runtime."""
     name = feeds.image_input(network.inputs)
-    runner = onnx.run_in_memory(onnx.prepare(network, options), options, RunOptions(fast=True, threads=threads))
+    runner = onnx.run_in_memory(onnx.prepare(network, options), options, how)
     shape = tuple(map(int, network.inputs[name].shape))
     head, limits = classes.of_head(network), classes.limits(network)
     return Runnable(runner, shape, network.input_meaning(name), network.meanings, head, limits=limits)

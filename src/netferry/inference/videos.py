@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from netferry.errors import counted
+from netferry.inference.images import Pixels
 from netferry.ir import Array
 from netferry.system import runtimes
 from netferry.system.files import File
@@ -19,6 +20,8 @@ from netferry.system.files import File
 SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg")
 # FFmpeg goes by content, and a playlist with a video's suffix would make it open other files or the network.
 _CONTAINERS = {"format_whitelist": "mov,avi,matroska,mpeg,mpegvideo,mpegts"}
+# Only colours are converted, and FFmpeg has its quick code for that only where it need not smooth them.
+_UNSMOOTHED = {"interpolation": "POINT"}
 _TICK = Fraction(1, 90_000)
 _USUAL_RATE = Fraction(25)
 
@@ -112,7 +115,7 @@ class Video:
             if self.complaints:  # Frames were lost, and only its time tells how many.
                 number = max(number, round(seconds * self.rate))
             self.frames_read += 1
-            pixels, is_turned = _upright(converter.reformat(frame, format="rgb24").to_ndarray(), frame)
+            pixels, is_turned = _upright(converter.reformat(frame, format="rgb24", **_UNSMOOTHED).to_ndarray(), frame)
             yield Frame(number, seconds, pixels, 1 / aspect if is_turned else aspect)
 
 
@@ -160,15 +163,16 @@ class Writer:
         self._stream.pix_fmt = "yuv420p"
         self._stream.codec_context.time_base = _TICK
         self._stream.codec_context.sample_aspect_ratio = first.aspect
+        self._converter = self._av.video.reformatter.VideoReformatter()
         self._last = -1
 
-    def add(self, picture: Image.Image, source: Frame) -> None:
-        frame = self._av.VideoFrame.from_numpy_buffer(
-            np.asarray(picture.convert("RGB") if picture.mode != "RGB" else picture)
-        )
+    def add(self, picture: Pixels, source: Frame) -> None:
+        pixels = np.asarray(picture.convert("RGB")) if isinstance(picture, Image.Image) else picture
+        stream, frame = self._stream, self._av.VideoFrame.from_numpy_buffer(pixels)
+        frame = self._converter.reformat(frame, stream.width, stream.height, stream.pix_fmt, **_UNSMOOTHED)
         self._last = max(round(source.seconds / _TICK), self._last + 1)
         frame.pts, frame.time_base = self._last, _TICK
-        self._container.mux(self._stream.encode(frame))
+        self._container.mux(stream.encode(frame))
 
     def close(self) -> None:
         self._container.mux(self._stream.encode())

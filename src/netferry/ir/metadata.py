@@ -121,6 +121,13 @@ def input_meanings(recorded: Mapping[str, str]) -> dict[str, InputMeaning]:
     }
 
 
+def has_fixed_size(recorded: Mapping[str, str]) -> bool:
+    """Whether it records inputs, of which at most the batch is open."""
+    shapes = [port.get("shape") for port in _ports(recorded, "inputs").values()]
+    are_fixed = (isinstance(shape, list) and all(isinstance(size, int) for size in shape[1:]) for shape in shapes)
+    return bool(shapes) and all(are_fixed)
+
+
 def output_meanings(recorded: Mapping[str, str]) -> dict[str, OutputMeaning]:
     return {
         name: OutputMeaning(

@@ -6,11 +6,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from itertools import islice, repeat
 from typing import TypeVar
 
 T = TypeVar("T")
-_MOST_WORKERS = 4
+
+
+def processors() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager
@@ -22,9 +25,8 @@ def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
         pool.shutdown(cancel_futures=True)
 
 
-def results(jobs: Iterable[Callable[[], T]], workers: int | None = None) -> Generator[T, None, None]:
+def results(jobs: Iterable[Callable[[], T]], workers: int) -> Generator[T, None, None]:
     """What each job gives. The next few are under way while the caller has one."""
-    workers = workers or min(max((os.cpu_count() or 1) // 2, 1), _MOST_WORKERS)
     started: deque[Future[T]] = deque()
     with _pool(workers) as pool:
         for job in jobs:
@@ -33,14 +35,6 @@ def results(jobs: Iterable[Callable[[], T]], workers: int | None = None) -> Gene
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
-
-
-def ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """The same items, which another thread draws."""
-    for drawn in results(repeat(lambda: list(islice(items, 1))), workers=1):
-        if not drawn:
-            return
-        yield drawn[0]
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def check(name: str, options: WriteOptions) -> None:
 class _InSourceLayout(Runner):
     def __init__(self, runner: Runner, layouts: Mapping[str, Layout]) -> None:
         self._runner, self._layouts, self.runtime = runner, layouts, runner.runtime
-        self.on_cpu, self.default_precision = runner.on_cpu, runner.default_precision
+        self.on_cpu, self.default_precision, self.streams = runner.on_cpu, runner.default_precision, runner.streams
         self.inputs = {
             name: replace(spec, shape=layout.source_axes(spec.shape, 1))
             if (layout := self._layout(name, len(spec.shape)))

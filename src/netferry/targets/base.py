@@ -32,6 +32,7 @@ class Runner:
     runtime: str  # The runtime's name and version.
     inputs: Mapping[str, TensorSpec]
     on_cpu: str = ""  # On a GPU, how much of the network stayed on the CPU, in words.
+    streams: int = 1  # How many threads may call `run` at once.
     default_precision: str = ""  # What the runtime computes in here when it is left alone, unless that is float32.
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
@@ -48,6 +49,7 @@ class RunOptions:
     consumer: str | None = None
     expose: Sequence[str] = ()
     threads: int | None = None
+    streams: int = 1  # How many images the caller would run at once. A runner that can do so shares out its threads.
     fast: bool = False  # Let the runtime trade the file's exact float meaning for speed, as it does by default.
     quick_start: bool = False  # Skip the runtime's own clean-up passes, which ours have made idle.
     oracle_path: Path | None = None  # A Python that has the runtime, where ours cannot.

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from netferry.errors import Error, Location, require, warn
 from netferry.inference import images
@@ -17,9 +19,9 @@ from netferry.inference.accuracy.detection import Detection
 from netferry.inference.accuracy.identities import MARKET_NAME, Identification
 from netferry.inference.accuracy.label_files import read_label_files
 from netferry.inference.predictions import interpret
-from netferry.inference.session import Runnable
+from netferry.inference.session import Ran, Runnable
 from netferry.options import ReadOptions
-from netferry.system import progress
+from netferry.system import progress, threads
 
 
 def measure_for(runnable: Runnable, paths: Sequence[Path], labels: Path | None, like: Measure | None = None) -> Measure:
@@ -47,14 +49,23 @@ def measure_for(runnable: Runnable, paths: Sequence[Path], labels: Path | None, 
 
 def measure_images(sides: Sequence[Side], options: ReadOptions) -> None:
     """Each image is read once, for all the sides."""
+
+    def answered(path: Path) -> tuple[Image.Image, list[Ran]] | Error:
+        try:
+            picture = images.load(path)
+        except Error as error:
+            return error
+        return picture, [side.runnable.run(picture) for side in sides]
+
     unread = []
     paths = sides[0].measure.paths
-    for path, picture in zip(progress.track(paths, "Evaluating"), images.loaded(paths), strict=True):
-        if isinstance(picture, Error):
-            unread.append(picture)
+    answers = threads.results((partial(answered, path) for path in paths), sides[0].runnable.workers)
+    for path, answer in zip(progress.track(paths, "Evaluating"), answers, strict=True):
+        if isinstance(answer, Error):
+            unread.append(answer)
             continue
-        for side in sides:
-            ran = side.runnable.run(picture)
+        picture, runs = answer
+        for side, ran in zip(sides, runs, strict=True):
             figure = side.measure.add(path, picture, ran, side.runnable.interpret(ran, picture, options))
             side.images += 1
             if figure is not None:

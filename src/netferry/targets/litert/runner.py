@@ -1,6 +1,5 @@
 """Runs a `.tflite` file in LiteRT, in a child process: a bad file can abort it."""
 
-import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from netferry.errors import Error
 from netferry.ir import Array
 from netferry.system import child, runtimes
+from netferry.system.threads import processors
 from netferry.targets.base import RunOptions, TensorSpec, left_on_cpu
 from netferry.targets.litert import file, mediapipe
 from netferry.targets.shared.child_runner import ChildRunner
@@ -25,7 +25,7 @@ class LiteRT(ChildRunner):
         python = options.oracle_path or Path(sys.executable)
         super().__init__("LiteRT", child.shared(python, Path(__file__).with_name("in_litert.py"), "LiteRT"), path)
         edits = file.exposing(path, options.expose) if options.expose else []
-        threads = options.threads or os.cpu_count()
+        threads = options.threads or processors()
         loaded = self.call("load", path=str(path.absolute()), edits=edits, threads=threads)
         self.runtime = f"{_TITLES[loaded['package']]} {loaded['version']}"
         self.inputs = {

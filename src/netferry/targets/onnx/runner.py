@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 
 from netferry.formats import onnx_file
 from netferry.ir import Array
-from netferry.system import forks, runtimes
+from netferry.system import forks, runtimes, threads
 from netferry.system.files import File
 from netferry.targets.base import Runner, RunOptions, TensorSpec
 from netferry.targets.shared.reporting import reporting
@@ -40,6 +41,16 @@ def _exposing(path: Path, names: Sequence[str], version: str) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def _share_out_threads(settings: Any, options: RunOptions) -> None:
+    """Each stream brings its own thread. Spinning ones would take a processor from another, or from what runs next."""
+    if options.streams == 1:
+        settings.intra_op_num_threads = options.threads or 0
+        settings.add_session_config_entry("session.force_spinning_stop", "1")
+    else:
+        settings.intra_op_num_threads = (options.threads or threads.processors()) - options.streams + 1
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+
+
 class OnnxRuntime(Runner):
     def __init__(
         self,
@@ -54,9 +65,8 @@ class OnnxRuntime(Runner):
         self._file = model.name if isinstance(model, Path) else ""
         settings = ort.SessionOptions()
         settings.log_severity_level = 4
-        settings.intra_op_num_threads = options.threads or 0
-        # Spinning threads would take the processor from whatever runs next.
-        settings.add_session_config_entry("session.force_spinning_stop", "1")
+        self.streams = options.streams
+        _share_out_threads(settings, options)
         skipped = [] if options.fast else ["WeightBiasQuantization"]  # It rounds a float bias to integers.
         skipped += _DONE_ALREADY if options.quick_start else ()
         if options.consumer not in (None, "onnxruntime"):  # Another program's int8 weights may saturate its kernels.

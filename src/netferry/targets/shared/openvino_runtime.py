@@ -1,5 +1,6 @@
 """Runs OpenVINO IR or ONNX in OpenVINO's CPU plugin."""
 
+from collections import deque
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -50,18 +51,26 @@ class OpenVino(Runner):
             settings["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0  # With VNNI it would round what meets int8 weights.
         if options.threads:
             settings["INFERENCE_NUM_THREADS"] = options.threads
+        self.streams = options.streams
+        if self.streams > 1:
+            settings["NUM_STREAMS"] = self.streams
         with reporting(self.runtime, "load", self._file):
             if forks.lost_threads(_core()):
                 settings["NUM_STREAMS"] = 0  # Work in the calling thread, or it would wait for the parent's idle ones.
             graph = model if isinstance(model, openvino.Model) else _read(model)
             self.inputs = {_input_name(port): _spec(port) for port in graph.inputs}
             self._outputs = _output_names(graph, options)
-            self._request = _core().compile_model(graph, "CPU", settings).create_infer_request()
+            compiled = _core().compile_model(graph, "CPU", settings)
+            self._idle = deque(compiled.create_infer_request() for _ in range(self.streams))
         forks.owns_threads(self)
 
     def run(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
-        with reporting(self.runtime, "run", self._file):
-            results = self._request.infer([np.asarray(feeds[name], order="C") for name in self.inputs])
+        request = self._idle.pop()
+        try:
+            with reporting(self.runtime, "run", self._file):
+                results = request.infer([np.asarray(feeds[name], order="C") for name in self.inputs])
+        finally:
+            self._idle.append(request)
         return {name: results[index] for name, index in self._outputs.items()}
 
 

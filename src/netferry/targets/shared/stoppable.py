@@ -39,7 +39,7 @@ class Stoppable(Runner):
             "import_path": list(filter(None, map(str, sys.path))),
             "opener": f"{opener.__module__}:{opener.__qualname__}",
             "path": str(path.absolute()),
-            "options": vars(replace(options, expose=list(options.expose), oracle_path=None)),
+            "options": vars(replace(options, expose=list(options.expose), oracle_path=None, streams=1)),
         }
         self.folder: TemporaryDirectory[str] | None = None  # Holds the file, if that lives only as long as this.
         self.runtime, self.default_precision, inputs = self._call("describe")
