@@ -1,6 +1,7 @@
 """Every form of an image gives the same input, and the work that runs side by side keeps its order."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,10 +9,14 @@ from PIL import Image
 
 import netferry
 from netferry import ops
-from netferry.inference import images
+from netferry.commands import models
+from netferry.inference import drawing, images
+from netferry.inference.session import for_images
 from netferry.ir import FLOAT, InputMeaning
 from netferry.ops.suppression import overlaps
+from netferry.options import ReadOptions
 from netferry.system import threads
+from netferry.targets.base import RunOptions
 
 from support import programs
 from support.darknet import PICTURE, SHAPES
@@ -61,9 +66,36 @@ def test_threads_can_share_a_session(suffix, package, tmp_path):
         assert [each.detections for each in pool.map(session.run, pictures)] == want
 
 
-def test_only_a_few_items_are_drawn_ahead():
+@pytest.mark.parametrize(("suffix", "package"), [(".onnx", "onnxruntime"), (".xml", "openvino"), (".param", "ncnn")])
+def test_images_that_run_at_once_get_their_own_answers(suffix, package, tmp_path):
+    programs.module(package)
+    path = netferry.convert(SHAPES, output=tmp_path / f"m{suffix}", verify=False).files[0]
+    pictures, session = [Image.open(PICTURE).rotate(angle) for angle in range(0, 360, 10)], netferry.Session(path)
+    together = netferry.run(path, image=pictures, threads=3).images
+    for picture, got in zip(pictures, together, strict=True):
+        want = session.run(picture).detections
+        np.testing.assert_allclose([each.box for each in got.detections], [each.box for each in want], atol=0.01)
+
+
+@pytest.mark.parametrize(("dynamic", "streams"), [(None, 3), ("batch", 3), ("size", 1)])
+def test_a_model_of_open_size_takes_one_image_at_a_time(dynamic, streams, tmp_path):
+    path = netferry.convert(SHAPES, output=tmp_path / "m.onnx", dynamic=dynamic, verify=False).files[0]
+    for model in (SHAPES, path):
+        runnable = models.load(model, None, ReadOptions(dynamic=dynamic), None, for_images(RunOptions(threads=3), 99))
+        assert runnable.runner.streams == streams
+
+
+def test_a_frame_is_drawn_on_as_an_image_is():
+    picture = Image.open(PICTURE).convert("RGB").resize((60, 40))
+    boxes = [(1, "a caption that is wider than the image", (5, 20, 50, 35)), (2, "b", (70, 50, -9, np.nan))]
+    pixels = np.array(picture)
+    np.testing.assert_array_equal(drawing.draw(pixels, boxes), drawing.draw(picture, boxes))
+    np.testing.assert_array_equal(pixels, picture)
+
+
+def test_only_a_few_jobs_are_begun_ahead():
     items = iter(range(100))
-    ahead = threads.ahead(items)
+    ahead = threads.results((partial(int, item) for item in items), workers=1)
     assert [next(ahead), next(ahead)] == [0, 1]
     ahead.close()
     assert next(items) < 6

@@ -25,6 +25,7 @@ STORED = {
     "tiny.xml": (TINY, "openvino"),
     "tiny.prototxt": (TINY, "onnxruntime"),
     "tiny_module.py": (TINY, "torch"),
+    "tiny_nms_module.py": (TINY, "torch"),
     "shapes-int8.onnx": (SHAPES, "onnxruntime"),
     "shapes-int8.xml": (SHAPES, "openvino"),
     "shapes-int8-v1.onnx": (SHAPES, "onnxruntime"),

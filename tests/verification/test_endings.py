@@ -11,6 +11,7 @@ import netferry
 from netferry.inference.gradients import Tape, differentiable
 from netferry.ir import evaluate_nodes, rewrite
 from netferry.targets.base import Contents
+from netferry.verification import coverage
 from netferry.verification.artefact import Artefact
 from netferry.verification.endings import endings
 
@@ -153,7 +154,7 @@ def test_a_fault_in_confident_scores_alone_is_searched_for(head, tmp_path):
     assert all("made to bring detections" in verdict.summary for verdict in verdicts)
 
 
-@pytest.mark.parametrize(
+IN_EACH_RUNTIME = pytest.mark.parametrize(
     ("suffix", "package"),
     [
         (".onnx", "onnxruntime"),
@@ -163,6 +164,22 @@ def test_a_fault_in_confident_scores_alone_is_searched_for(head, tmp_path):
         (".py", "torch"),
     ],
 )
+
+
+@IN_EACH_RUNTIME
+def test_a_large_network_is_searched_unless_its_file_is_what_convert_writes(suffix, package, tmp_path, monkeypatch):
+    programs.module(package)
+    monkeypatch.setattr(coverage, "_LARGE", 0)
+    path = tmp_path / f"m{suffix}"
+    converted = netferry.convert(SHAPES, output=path).verification
+    assert netferry.verify(SHAPES, converted=path).summary == converted.summary
+    assert len(netferry.verify(SHAPES, converted=path, strict=True).comparisons) > len(converted.comparisons)
+    with faults.in_network(lambda network: faults.capped_scores(network, 0.965)):
+        netferry.convert(SHAPES, output=path, verify=False)
+    assert netferry.verify(SHAPES, converted=path).status == "mismatch"
+
+
+@IN_EACH_RUNTIME
 def test_a_limit_for_each_class_that_no_input_reaches_is_read_from_the_file(suffix, package, tmp_path):
     programs.module(package)
     path = tmp_path / f"m{suffix}"

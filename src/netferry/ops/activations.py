@@ -11,6 +11,8 @@ from netferry.ops.arithmetic import Abs, Erf, Exp, Log, Unary, maximum, minimum
 from netferry.ops.axes import AlongAxis, ByImage
 from netferry.ops.layout import along_channels, check_axes, check_per_channel, swap_with_last
 
+_CACHED_VALUES = 2**16  # Several steps over a block of this size do not leave the processor's cache.
+
 
 def _sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
@@ -121,11 +123,15 @@ class Mish(Unary):
     half_safe = True
 
     def compute(self, x: Array) -> Array:
-        e = np.exp(np.minimum(x, 20))
-        e *= e + 2
-        e /= e + 2
-        e *= x
-        return np.asarray(e)
+        flat = x.reshape(-1)
+        y = np.empty_like(flat)
+        for start in range(0, len(flat), _CACHED_VALUES):
+            part = slice(start, start + _CACHED_VALUES)
+            e = np.exp(np.minimum(flat[part], 20))
+            e *= e + 2
+            e /= e + 2
+            np.multiply(e, flat[part], out=y[part])
+        return y.reshape(x.shape)
 
     def lower(self, x: Node) -> Node:
         return x * Tanh()(Softplus()(x))

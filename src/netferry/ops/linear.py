@@ -12,6 +12,8 @@ from netferry.ops.axes import ByImage
 from netferry.ops.layout import transpose
 from netferry.ops.windows import Window
 
+_COLUMN_VALUES = 2**22  # A convolution unfolds a band of rows at a time, which stays in the processor's cache.
+
 
 def _check_operands(outputs: int, x: Node, kernel: Node, bias: Node | None) -> None:
     require_one_type(x, kernel, *([bias] if bias else []))
@@ -57,10 +59,15 @@ class Conv(Convolution):
         positions = self.window.positions(x.shape)
         filters = kernel.reshape(self.groups, len(kernel) // self.groups, -1)
         y = np.empty((len(x), *filters.shape[:2], math.prod(positions)), x.dtype)
+        row = math.prod(positions[1:])
+        band = max(_COLUMN_VALUES // (self.groups * filters.shape[2] * row), 1)
         for index in range(len(x)):
             views = list(self.window.views(x[index : index + 1]))
-            columns = views[0] if len(views) == 1 else np.stack(views, 2)
-            np.matmul(filters, np.ascontiguousarray(columns).reshape(self.groups, filters.shape[2], -1), out=y[index])
+            for top in range(0, positions[0], band):
+                parts = [view[:, :, top : top + band] for view in views]
+                columns = parts[0] if len(parts) == 1 else np.stack(parts, 2)
+                columns = np.ascontiguousarray(columns).reshape(self.groups, filters.shape[2], -1)
+                np.matmul(filters, columns, out=y[index, ..., top * row : (top + band) * row])
         return _biased(y.reshape(len(x), len(kernel), *positions), bias)
 
     def lower(self, x: Node, *weights: Node) -> Node | None:

@@ -122,4 +122,5 @@ class Target:
     in_memory: Callable[[Network, WriteOptions, RunOptions], Runner] | None = None
     stand_in: bool = False  # Our reader of the same format evaluates the file where its runtime is missing.
     any_batch: bool = False  # Leave the batch open wherever the source allows, without being asked.
+    is_repeatable: bool = True  # Writing a network again is quick, and gives the same bytes.
     companion: Companion | None = None

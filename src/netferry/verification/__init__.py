@@ -10,6 +10,7 @@ from netferry.ir import Network
 from netferry.options import CheckOptions, WriteOptions, warn_of_idle_limits
 from netferry.readers.loading import Loaded
 from netferry.results import Verification
+from netferry.system import memory
 from netferry.system.staging import staged
 from netferry.verification.checking import Check
 from netferry.verification.inputs import noise
@@ -30,10 +31,11 @@ def check(
     quantized: "Quantized | None" = None,
     asked: Collection[str] = (),
 ) -> Verification:
-    """`prepared` is what `convert` has just written to the path, or None for a file from elsewhere.
+    """`prepared` is what the file is known to be written from, or None for one that may hold anything.
 
     `quantized` is given where `loaded` has calibrated quantisers in it. `asked` names the options that the user gave.
     """
+    memory.reuse_freed_blocks()
     with ExitStack() as stack:
         if options.report:
             html = options.report.suffix.lower() in (".html", ".htm")

@@ -66,7 +66,7 @@ class Check:
         quantized: "Quantized | None",
         asked: Collection[str],
     ) -> None:
-        """`fresh` says that `convert` has just written the artefact from this very network."""
+        """`fresh` says that the artefact is just as `convert` writes it from this very network."""
         target, nodes = targets.for_path(path), loaded.network.nodes
         self.loaded, self._fresh, self._quantized = loaded, fresh, quantized
         self._options, python = _roles(loaded.files.format, targets.name_for(path), options)

@@ -18,7 +18,7 @@ from netferry.verification.proof import Finding
 from netferry.verification.reference import Reference, is_flat, reference
 
 _STRAY_ROWS = 0.1  # This share of detections may come or go at a threshold.
-_DEAR = 20e9  # FLOPs.
+_LARGE = 20e9  # FLOPs.
 _SMALL_LIMIT = 32
 _ROUNDED = "moved by rounding"
 _LACKS = {
@@ -27,6 +27,11 @@ _LACKS = {
     "several classes": "finds one class only",
     "head": "finds nothing with one of its heads",
 }
+
+
+def is_large(network: Network) -> bool:
+    """Whether a search for inputs would take many seconds."""
+    return sum(map(ops.flops, network.nodes)) >= _LARGE
 
 
 def _passed_only_as_rounding(finding: Finding, name: str) -> bool:
@@ -57,8 +62,8 @@ class Coverage:
         self._unread_limits: list[str] = []  # The outputs whose limit for each class only a crowd can show.
         self._dead: dict[Node, Array] = {}  # The channels that every input so far has left dead.
         self._is_quantised = any(isinstance(node.op, ops.QUANTISERS) for node in network.nodes)
-        # Our own decoding is the same in a large network as in a small one, and a search there takes many seconds.
-        self._seeks_confidence = first_size and (thorough or sum(map(ops.flops, network.nodes)) < _DEAR)
+        # Our own decoding is the same in a large network as in a small one.
+        self._seeks_confidence = first_size and (thorough or not is_large(network))
         self._walked = self._has_seen_image = False
 
     def reference(self, sample: TestInput, watch: Observer | None = None) -> Reference:

@@ -1,6 +1,10 @@
 """Every op, and random networks, in real PyTorch."""
 
+import numpy as np
 import pytest
+
+from netferry import ops
+from netferry.targets.torch.helpers import HELPERS
 
 from support import graphs, programs
 
@@ -30,3 +34,13 @@ def test_an_op_at_any_size(name, tmp_path):
 def test_a_random_network(seed, tmp_path):
     network = graphs.random_network(seed, open_batch=seed % 2)
     graphs.assert_target_matches(network, tmp_path / "net.py", optimize=seed % 5 > 0)
+
+
+@pytest.mark.parametrize(("limit", "eta"), [(3, 1), (150, 1), (1000, 1), (1000, 0.99)])
+def test_suppressing_in_blocks_keeps_the_same_boxes(limit, eta, torch):
+    random, scope = np.random.default_rng(limit), {"torch": torch}
+    corners = random.random((2, 600, 2), np.float32)
+    boxes, scores = np.dstack([corners, corners + 0.3]), random.random((2, 3, 600), np.float32).round(2)
+    exec(HELPERS["suppress"], scope)
+    kept = scope["suppress"](torch.from_numpy(boxes), torch.from_numpy(scores), 0.1, 0.7, limit, eta)
+    np.testing.assert_array_equal(kept, ops.Suppress(0.1, 0.7, limit, eta).compute(boxes, scores))

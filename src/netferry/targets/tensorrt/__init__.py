@@ -76,4 +76,12 @@ def write(network: Network, path: Path, options: WriteOptions, metadata: Metadat
 
 _EXAMPLES = templates(__file__, "tensorrt", ".py")
 _INT8_STYLE = replace(INT8_STYLE, metadata_bytes=2500)  # The other entries share the 4 kB of an engine's name.
-TARGET = Target(prepare, write, Engine, recorded, lambda consumer: Runtime(_EXAMPLES, _INT8_STYLE), advice=batch_advice)
+TARGET = Target(
+    prepare,
+    write,
+    Engine,
+    recorded,
+    lambda consumer: Runtime(_EXAMPLES, _INT8_STYLE),
+    advice=batch_advice,
+    is_repeatable=False,
+)

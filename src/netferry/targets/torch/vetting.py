@@ -30,6 +30,31 @@ def load(weights=None):
     net = Net()
     load_model(net, weights or Path(__file__).with_suffix(".safetensors"))
     return net.eval()
+
+@torch.no_grad()
+def suppress(boxes, scores, score_threshold, iou_threshold, limit, eta=1.0):
+    kept = torch.zeros_like(scores, dtype=torch.bool)
+    candidates = scores > score_threshold
+    areas = (boxes[..., 2:] - boxes[..., :2]).prod(2)
+    for image, label in candidates.any(2).nonzero().tolist():
+        waiting = candidates[image, label].nonzero()[:, 0]
+        waiting = waiting[scores[image, label, waiting].argsort(descending=True, stable=True)]
+        worst = scores.new_zeros(len(waiting))
+        threshold = scores.new_tensor(iou_threshold)
+        for _ in range(limit):
+            if not len(waiting):
+                break
+            best, waiting = waiting[0], waiting[1:]
+            kept[image, label, best] = True
+            if eta < 1 and threshold > 0.5:
+                threshold = threshold * eta
+            box, others = boxes[image, best], boxes[image, waiting]
+            sides = torch.minimum(box[2:], others[:, 2:]) - torch.maximum(box[:2], others[:, :2])
+            shared = sides.clamp(min=0).prod(1)
+            overlap = shared / (areas[image, best] + areas[image, waiting] - shared)
+            worst = torch.maximum(worst[1:], torch.where(shared > 0, overlap, 0))
+            waiting, worst = waiting[worst <= threshold], worst[worst <= threshold]
+    return kept
 """
 _LAYERS = ("Conv", "ConvTranspose", "BatchNorm", "InstanceNorm", "MaxPool", "AvgPool")
 _LIBRARY = {

@@ -1,7 +1,5 @@
 """What the known Python layers share: settings in YAML, which are read as data. No code of theirs is run."""
 
-import yaml
-
 from netferry.errors import Error, require
 from netferry.formats.prototxt import Message, Scalar
 from netferry.ir import Node
@@ -13,6 +11,8 @@ _LONGEST = 2000
 
 def settings(layer: Layer) -> Fields:
     """`param_str` as if it were a block of the prototxt. The loader passes over tags such as `!!python/tuple`."""
+    import yaml  # Few models need it, and it would add a twentieth to every Caffe conversion.
+
     text, line = layer.params.text("param_str", ""), layer.params.location("param_str").line or 0
     cure = "Write it as {'name': value, 'name': [value, value]}"
     require(len(text) <= _LONGEST, f"`param_str` is over the limit of {_LONGEST:,} characters")
