@@ -85,7 +85,7 @@ class Net(nn.Module):
         x = torch.cat([yolo_5_div + yolo_5_mul * -0.5, x], dim=3)
         boxes = x.reshape(batch, 128, 4)
         detections_transpose = scores.permute(0, 2, 1)
-        x = suppress(boxes, detections_transpose, score_threshold=0.25, iou_threshold=0.45, limit=300)
+        x = suppress(boxes, detections_transpose, score_threshold=0.02, iou_threshold=0.45, limit=300)
         x = torch.where(x, detections_transpose, -32768.0)
         detections_pad = F.pad(x.flatten(1), (0, 300), value=-32768.0)
         detections_topk = detections_pad.argsort(dim=1, descending=True, stable=True).narrow(1, 0, 300)
