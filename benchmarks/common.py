@@ -51,6 +51,14 @@ def measure(command: Sequence[object], status: int = 0) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1e3
 
 
+def measure_apart(command: Sequence[object]) -> tuple[float, float]:
+    """The same from a fresh process, as a child inherits this one's peak memory."""
+    code = "import sys; from common import measure; print(*measure(sys.argv[1:]))"
+    printed = subprocess.check_output([sys.executable, "-c", code, *map(str, command)], cwd=ROOT / "benchmarks")
+    seconds, memory = map(float, printed.split())
+    return seconds, memory
+
+
 def print_row(cells: Iterable[object], header: bool = False) -> None:
     texts = [str(cell) for cell in cells]
     print("| " + " | ".join(texts) + " |" + ("\n|" + " --- |" * len(texts) if header else ""), flush=True)

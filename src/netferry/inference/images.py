@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -134,6 +134,7 @@ class Fitted:
         return np.asarray((boxes - origin) / extent * size)
 
 
+@lru_cache(8)  # A camera's frames are all of one size.
 def _taps(old: int, new: int, wanted: range, *, align_corners: bool) -> tuple[Array, Array]:
     """Along one axis: the two pixels that each wanted one lies between, as [2, wanted], and the second's share."""
     index = np.array(wanted)
