@@ -120,9 +120,9 @@ def programs(data: Path, scratch: Path) -> Iterator[Row]:
         yield (
             f"run of {suffix} on 128 images",
             command("run", path, "--image", images),
-            "one, and the network",
-            one + 127 * alone,
-            1.6,
+            "its steps in turn",
+            floor,
+            1.5,
         )
         yield (
             f"the example for {suffix}",
