@@ -98,10 +98,11 @@ def benchmark(files: list[str], shape: str | None, folder: Path, stack: ExitStac
     (folder / "images").mkdir()
     for index in range(2):  # The ranges do not change the speed.
         (folder / "images" / f"{index}.png").write_bytes((ROOT / "examples" / "shapes.png").read_bytes())
+    is_normalized = all(loaded.network.input_meaning(name).normalization for name in feeds)
     forms: dict[str, dict[str, Any]] = {
         "plain": {},
         "tuned": {"tune": True},
-        "int8": {"precision": "int8", "calibrate": folder / "images"},
+        "int8": {"precision": "int8", "calibrate": folder / "images", "scale": None if is_normalized else 1},
     }
     for runtime, suffix in RUNTIMES.items():
         for form, options in forms.items():

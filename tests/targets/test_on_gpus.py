@@ -26,7 +26,7 @@ from targets.small_networks import PEAK_AT_3001, best_of_many, network_of, write
 
 PACKAGES = {".tflite": "ai_edge_litert", ".param": "ncnn"}
 # Rounding moves a value across a quantiser's step or a sign, or changes the order of candidates.
-STEPPED = r"int[48]|qdq|/fq-|quant|unpool|enet|deeplab|xnor|python-proposal"
+STEPPED = r"int[48]|qdq|/fq-|quant|unpool|/enet|deeplab|xnor|python-proposal"
 EXTREME = "large-values|l2norm-tiny"  # Their values lie outside what float16 can hold.
 
 

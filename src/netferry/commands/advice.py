@@ -77,7 +77,8 @@ class _Adviser:
         for shapes in dict.fromkeys(zip(*(_candidates(each.entry) for each in missing), strict=False)):
             given = {each.name: shape for each, shape in zip(missing, shapes, strict=True)}
             if network := self._read(input_shape={**self._options.input_shape, **given}, **changes):
-                words = [f"{name}=" * (len(network.inputs) > 1) + shape_text(shape) for name, shape in given.items()]
+                form = "{0}={1}" if len(network.inputs) > 1 else "{1}"
+                words = [form.format(name, shape_text(shape)) for name, shape in given.items()]
                 gives_one = any(node.rank < 2 or node.shape[0] == 1 for node in network.outputs.values())
                 (fitting if gives_one else grown).append(" --input-shape ".join(map(shlex.quote, words)))
             if len(fitting) > _SUGGESTIONS:

@@ -7,7 +7,7 @@ from netferry import catalog, presets
 from netferry.errors import Error
 from netferry.options import Names, PathLike, ReadOptions
 from netferry.presets.row import Preset
-from netferry.readers import loading
+from netferry.readers import detect, loading
 from netferry.readers.base import ModelFiles
 from netferry.system.files import File, files_read
 
@@ -48,7 +48,7 @@ def read_source(files: ModelFiles, options: ReadOptions, names: Names | None = N
 
     if options.preset:
         return read_with(presets.named(options.preset))
-    preset = presets.recognised(files.weights or files.model)
+    preset = presets.recognised(files.weights or files.model, meanwhile=detect.reader(files.format).imported)
     if preset or files.weights:
         return read_with(preset)
     with files_read() as read:  # Some models name their own weights, so only reading them finds those.

@@ -33,7 +33,7 @@ class _Reader:
     def __init__(self, data: bytes, position: int) -> None:
         self._data, self._position, self._count = data, position, 0
         self._interned: list[str] = []  # Python 2 refers back to these.
-        self._referenced: list[tuple[Any, int]] = [(None, 1)] * (data[0] >= _REFERENCED)
+        self._referenced: list[tuple[Any, int]] = [(None, 1)] if data[0] >= _REFERENCED else []
 
     def _bytes(self, count: int) -> bytes:
         require_supported(0 <= count <= len(self._data) - self._position, _DAMAGED)
@@ -59,7 +59,8 @@ class _Reader:
             return self._bytes(self._number("<I"))
         if kind in "tuaAzZ":
             text = self._bytes(self._number("B" if kind in "zZ" else "<I")).decode(errors="replace")
-            self._interned += [text] * (kind == "t")
+            if kind == "t":
+                self._interned.append(text)
             return text
         if kind == "R":
             return self._earlier(self._interned)
@@ -71,7 +72,8 @@ class _Reader:
 
     def read(self, depth: int = 0) -> Any:
         first, slot, before = self._number("B"), len(self._referenced), self._count
-        self._referenced += [(None, 1)] * (first >= _REFERENCED)
+        if first >= _REFERENCED:
+            self._referenced.append((None, 1))
         self._count += 1
         value = self._value(chr(first & ~_REFERENCED), depth) if depth < limits.NESTING_DEPTH else None
         require_supported(self._count < _MOST_OBJECTS and depth < limits.NESTING_DEPTH, _DAMAGED)

@@ -117,7 +117,8 @@ def _groups(before: Shape, after: Shape) -> list[tuple[list[int], list[int]]]:
 
 def _with_short_axes(long: list[int], rank: int) -> Order:
     """An order of all the axes, given that of the long ones."""
-    if rank == len(NHWC) and long == [axis for axis in NHWC if axis in long] != sorted(long):
+    is_channels_last = long == [axis for axis in NHWC if axis in long]
+    if rank == len(NHWC) and is_channels_last and long != sorted(long):
         return NHWC
     order = list(long)
     for axis in range(rank):

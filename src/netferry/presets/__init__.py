@@ -1,5 +1,7 @@
 """Published models: how to recognise their weights, and what their authors' programs do around the network."""
 
+from collections.abc import Callable
+
 from netferry.errors import BadUsage, nearest
 from netferry.options import ReadOptions
 from netferry.presets import classifiers, detectors, faces, images, people, text
@@ -38,10 +40,12 @@ def of_size(weights: File) -> list[Preset]:
     return [preset for preset in PRESETS.values() if weights.size in preset.files.values()]
 
 
-def recognised(weights: File) -> Preset | None:
-    """Only a file that has a published one's size is read."""
+def recognised(weights: File, meanwhile: Callable[[], object] = lambda: None) -> Preset | None:
+    """Only a file that has a published one's size is read. `meanwhile` is work that can be done while it is hashed."""
     candidates = of_size(weights)
     if not candidates or weights.path is None:
         return None
-    checksum = checksums.of(weights.path)
+    wait = checksums.start(weights.path)
+    meanwhile()
+    checksum = wait()
     return next((preset for preset in candidates if checksum in preset.files), None)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import ModuleType
 from typing import Any, TypeVar
 
 from netferry import catalog
@@ -95,9 +96,12 @@ class Reader:
     # For a model of many files: the one to read, given the path of another. None if that is not of this format.
     main_file: Callable[[str], str | None] = lambda path: None
 
+    def imported(self) -> ModuleType:
+        return importlib.import_module(self.module)
+
     def read(self, files: ModelFiles, options: ReadOptions) -> Network:
         try:
-            network: Network = importlib.import_module(self.module).read(files, options)
+            network: Network = self.imported().read(files, options)
         except Error:
             _refuse_foreign_weights(files)
             raise

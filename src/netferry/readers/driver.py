@@ -197,7 +197,8 @@ class _Driver:
         trained = []
         for key in step.reads if len(self._source.steps) > 1 else list(self._source.values)[-1:]:
             with suppress(Error, Blocked):
-                trained += [key] * any(node.op.is_product for node in reachable([self._source.node(key)]))
+                if any(node.op.is_product for node in reachable([self._source.node(key)])):
+                    trained.append(key)
         return trained
 
     def _outputs(self, inputs: Mapping[str, Node], ended: Outputs) -> Outputs:

@@ -63,10 +63,8 @@ def _head(source: Source, decoder: Decoder, names: Sequence[str], keys: Sequence
     def detector() -> Detector:
         result = found()
         classes = Classes(result.scores.shape[2], result.background)
-        is_ordered, is_exclusive = (
-            isinstance(decoder, Priors | Yolo),
-            isinstance(decoder, Priors) and decoder.is_exclusive,
-        )
+        is_ordered = isinstance(decoder, Priors | Yolo)
+        is_exclusive = isinstance(decoder, Priors) and decoder.is_exclusive
         return Detector(classes, lambda: (result.boxes, result.scores), is_ordered, is_exclusive=is_exclusive)
 
     def by_class() -> list[ByClass]:

@@ -39,7 +39,8 @@ def _binding(name: str, spec: TensorSpec, node: Node) -> InputBinding:
     as_it_is = InputBinding(name, spec, channels_last=False)
     if _takes(as_it_is, node.shape) or not len(spec.shape) == node.rank == 4:
         return as_it_is
-    return InputBinding(name, spec, channels_last=spec.shape[3] == node.shape[1] != spec.shape[1])
+    channels = node.shape[1]
+    return InputBinding(name, spec, channels_last=spec.shape[3] == channels and spec.shape[1] != channels)
 
 
 def bindings(network: Network, specs: Mapping[str, TensorSpec], file: str) -> dict[str, InputBinding]:

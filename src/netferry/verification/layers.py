@@ -59,7 +59,7 @@ def _is_threshold(node: Node) -> bool:
     return node.op.discontinuous and not isinstance(node.op, ops.QUANTISERS)
 
 
-class Walk:
+class LayerByLayer:
     def __init__(self, sample: TestInput, inner: InnerTensors, precision: Precision) -> None:
         self._inner, self._precision, self._kinds = inner, precision, sample.kinds
         self._settled = sample.known  # The tensors that later layers start from.

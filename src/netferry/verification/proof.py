@@ -13,7 +13,7 @@ from netferry.verification import layers, rounding
 from netferry.verification.artefact import Artefact
 from netferry.verification.compare import difference, judged
 from netferry.verification.inputs import TestInput
-from netferry.verification.layers import Fault, InnerTensors, Step, Walk
+from netferry.verification.layers import Fault, InnerTensors, LayerByLayer, Step
 from netferry.verification.matching import nearest
 from netferry.verification.rounding import Precision
 
@@ -137,7 +137,7 @@ def _is_rounding(finding: Finding, ends: Mapping[str, Array], inner: InnerTensor
     return all(rounding.explains(claims, sample.known, sample.kinds, precision.output, nudge) for claims in rounds)
 
 
-def _likeliest(walk: Walk, tolerance: float) -> Fault | None:
+def _likeliest(walk: LayerByLayer, tolerance: float) -> Fault | None:
     """The layer to name where none is wrong by itself: the first beyond the tolerance, or else the worst."""
     beyond = (step for step in walk.steps if step.error > tolerance)
     step = next(beyond, None) or max(walk.steps, key=lambda step: step.error, default=None)
@@ -164,6 +164,58 @@ def _hidden_fault(finding: Finding, artefact: Artefact, outputs: Collection[str]
     return None
 
 
+class _Layered:
+    """What the layers add to a finding whose outputs have been compared."""
+
+    def __init__(
+        self,
+        finding: Finding,
+        artefact: Artefact,
+        outputs: Mapping[str, Array],
+        inner: InnerTensors,
+        criteria: Criteria,
+    ) -> None:
+        """`outputs` are the untouched artefact's, under its own names."""
+        self._finding, self._artefact, self._outputs = finding, artefact, outputs
+        self._inner, self._criteria = inner, criteria
+        self._walk = LayerByLayer(finding.sample, inner, criteria.precision)
+        finding.steps = self._walk.steps
+
+    def _narrowed(self, fault: Fault) -> Fault:
+        """Where several layers are computed as one step, the tensors within that step may tell which is wrong."""
+        if not self._artefact.ours or self._inner.unnamed or len(fault.span) < 2:
+            return fault
+        sample, within = self._finding.sample, {place.layer for place in fault.span}
+        closer = self._artefact.inner_tensors(sample, self._outputs, self._finding.want, within)
+        return (LayerByLayer(sample, closer, self._criteria.precision).fault() if closer.unnamed else None) or fault
+
+    def doubt_agreement(self, limit: float) -> None:
+        if fault := self._walk.clear_fault(limit):
+            self._finding.fail_at(self._narrowed(fault), limit)
+
+    def explain_difference(self, limit: float) -> None:
+        finding, criteria = self._finding, self._criteria
+        if fault := self._walk.fault():
+            finding.fail_at(self._narrowed(fault), limit)
+        elif not criteria.fixed and _is_rounding(finding, finding.got, self._inner, criteria.precision):
+            finding.pass_as_rounding()
+        else:
+            self._locate()
+
+    def _locate(self) -> None:
+        """The outputs differ although no layer is wrong by itself."""
+        finding, tolerance = self._finding, self._criteria.tolerance
+        if not finding.want.keys() <= finding.got.keys():
+            finding.notes.append("The file lacks an output of the source. Check --head and --outputs")
+        elif _exposed_run_agrees(finding.sample, finding.got, self._inner, tolerance):
+            finding.fault = _likeliest(self._walk, tolerance)
+        else:
+            finding.notes.append(
+                "The fault goes away when inner tensors are exposed: the runtime's optimiser causes it"
+            )
+            finding.fault = _hidden_fault(finding, self._artefact, self._outputs, tolerance)
+
+
 def against_source(
     artefact: Artefact, sample: TestInput, want: Mapping[str, Array], weak: Collection[str], criteria: Criteria
 ) -> Finding:
@@ -186,36 +238,16 @@ def against_source(
     if agreed and not is_asked and (criteria.fixed or not is_suspicious):
         return finding
     inner = artefact.inner_tensors(sample, untouched, want)
-    walk = Walk(sample, inner, criteria.precision)
-    finding.steps = walk.steps
+    layered = _Layered(finding, artefact, untouched, inner, criteria)
     is_lenient = inner.unnamed or criteria.fixed or (agreed and not is_asked)
     limit = criteria.tolerance if is_lenient else criteria.precision.layer
-    fault = walk.clear_fault(limit) if agreed else walk.fault()
-    if fault and (not agreed or weak or not criteria.fixed):
-        if artefact.ours and not inner.unnamed and len(fault.span) > 1:
-            closer = artefact.inner_tensors(sample, untouched, want, within={place.layer for place in fault.span})
-            fault = (Walk(sample, closer, criteria.precision).fault() if closer.unnamed else None) or fault
-        finding.fail_at(fault, limit)
-    elif not agreed and not criteria.fixed and _is_rounding(finding, finding.got, inner, criteria.precision):
-        finding.pass_as_rounding()
-    elif not agreed:
-        _locate(finding, artefact, walk, inner, untouched, criteria.tolerance)
+    if not agreed:
+        layered.explain_difference(limit)
+    elif weak or not criteria.fixed:
+        layered.doubt_agreement(limit)
     if finding.passed:
         _list_feeders(finding, weak, limit)
     return finding
-
-
-def _locate(
-    finding: Finding, artefact: Artefact, walk: Walk, inner: InnerTensors, outputs: Collection[str], tolerance: float
-) -> None:
-    """Explain outputs that differ although no layer is wrong by itself."""
-    if not finding.want.keys() <= finding.got.keys():
-        finding.notes.append("The file lacks an output of the source. Check --head and --outputs")
-    elif _exposed_run_agrees(finding.sample, finding.got, inner, tolerance):
-        finding.fault = _likeliest(walk, tolerance)
-    else:
-        finding.notes.append("The fault goes away when inner tensors are exposed: the runtime's optimiser causes it")
-        finding.fault = _hidden_fault(finding, artefact, outputs, tolerance)
 
 
 def _completed(finding: Finding, tensors: Mapping[Node, Array]) -> dict[str, Array]:
@@ -241,7 +273,7 @@ def against_original(finding: Finding, tensors: Mapping[Node, Array], criteria: 
     finding.want = _completed(finding, tensors)
     finding.compare_outputs(criteria.tolerance)
     agreed = finding.passed
-    walk = Walk(sample, InnerTensors(tensors), exact)
+    walk = LayerByLayer(sample, InnerTensors(tensors), exact)
     finding.steps = walk.steps
     fault = walk.fault()
     clear = walk.clear_fault(criteria.tolerance)

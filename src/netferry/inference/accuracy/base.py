@@ -10,6 +10,7 @@ from netferry.errors import Error, counted, require
 from netferry.inference.predictions import Prediction
 from netferry.inference.session import Ran, Runnable
 from netferry.ir import Array, OutputMeaning
+from netferry.options import ReadOptions
 
 Boxes = list[tuple[int, str, Sequence[float]]]  # As `drawing.draw` takes them.
 TITLES = {"ap": "AP", "ap50": "AP50", "top1": "top-1", "top5": "top-5", "rank1": "rank-1", "map": "mAP"}
@@ -73,6 +74,12 @@ class Side:
     measure: Measure
     images: int = 0
     by_image: dict[Path, float] = field(default_factory=dict)
+
+    def add(self, path: Path, picture: Image.Image, ran: Ran, options: ReadOptions) -> None:
+        figure = self.measure.add(path, picture, ran, self.runnable.interpret(ran, picture, options))
+        self.images += 1
+        if figure is not None:
+            self.by_image[path] = figure
 
     @property
     def listed(self) -> int:

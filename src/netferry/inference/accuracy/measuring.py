@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -59,17 +60,15 @@ def measure_images(sides: Sequence[Side], options: ReadOptions) -> None:
 
     unread = []
     paths = sides[0].measure.paths
-    answers = threads.results((partial(answered, path) for path in paths), sides[0].runnable.workers)
-    for path, answer in zip(progress.track(paths, "Evaluating"), answers, strict=True):
-        if isinstance(answer, Error):
-            unread.append(answer)
-            continue
-        picture, runs = answer
-        for side, ran in zip(sides, runs, strict=True):
-            figure = side.measure.add(path, picture, ran, side.runnable.interpret(ran, picture, options))
-            side.images += 1
-            if figure is not None:
-                side.by_image[path] = figure
+    jobs = (partial(answered, path) for path in paths)
+    with closing(threads.results(jobs, sides[0].runnable.workers)) as answers:
+        for path, answer in zip(progress.track(paths, "Evaluating"), answers, strict=True):
+            if isinstance(answer, Error):
+                unread.append(answer)
+                continue
+            picture, runs = answer
+            for side, ran in zip(sides, runs, strict=True):
+                side.add(path, picture, ran, options)
     if not sides[0].images:
         raise unread[0]
     for fault in unread:

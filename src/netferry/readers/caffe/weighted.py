@@ -109,7 +109,9 @@ def _lined_up(operand: Node, x: Node, axis: int) -> Node:
 
 def scale(layer: Layer, x: Node, second: Node | None = None) -> Node:
     shape, axis = _operand_shape(layer, x, second)
-    wanted = [(shape, "filler")] * (not second) + [(shape, "bias_filler")] * layer.params.flag("bias_term")
+    wanted = [] if second else [(shape, "filler")]
+    if layer.params.flag("bias_term"):
+        wanted.append((shape, "bias_filler"))
     blobs = layer.blobs(*wanted) if wanted else []
     gain, *shift = [second, *blobs] if second else blobs
     if axis == len(shape) == 1 and not second:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from netferry.errors import Error, either, require, require_supported
+from netferry.errors import Error, counted, either, require, require_supported
 from netferry.ir import Node, Shape, Weights, constant, shape_text
 from netferry.readers.keras.config import Layer, plain
 from netferry.readers.keras.era import Era
@@ -62,6 +62,9 @@ class Call:
         value = self.layer.config.get(name)
         return default if value is None else plain(value)
 
+    def ignore(self, *names: str) -> None:
+        self._asked.update(names)
+
     def ignore_the_rest(self) -> None:
         self._asked.update(self.layer.config)
 
@@ -85,7 +88,8 @@ class Call:
         """One number stands for as many as are needed."""
         value = self.get(name, list(default) if isinstance(default, tuple) else default)
         values = value if isinstance(value, list) else [value] * (count or 1)
-        require(_are_whole(values, count), f"its `{name}` must be {count or 'some'} whole number{'s' * (count != 1)}")
+        wanted = counted(count, "whole number") if count else "some whole numbers"
+        require(_are_whole(values, count), f"its `{name}` must be {wanted}")
         return tuple(values)
 
     def pairs(self, name: str, count: int) -> tuple[Shape, Shape]:

@@ -40,8 +40,9 @@ def _require_tensorflow(call: Call, what: str) -> None:
     require_supported(call.era.pads_as_tensorflow, f"{what} is not supported for the backend {call.era.backend[:40]}")
 
 
-def _padding(call: Call, x: Node, window: ops.Window, *others: str) -> tuple[Shape, Shape]:
-    kind = call.choice("padding", "valid", "same", *others)
+def _padding(call: Call, x: Node, window: ops.Window) -> tuple[Shape, Shape]:
+    kinds = ("valid", "same", "causal") if call.kind.endswith("Conv1D") else ("valid", "same")
+    kind = call.choice("padding", *kinds)
     if kind == "valid":
         return window.before, window.after
     if kind == "causal":
@@ -65,7 +66,7 @@ def _kernel(call: Call, window: ops.Window, inputs: int, outputs: int) -> Weight
 
 
 def _convolved(call: Call, x: Node, window: ops.Window, kernel: Weights, biases: list[Node]) -> Node:
-    x, window = windows.padded(x, window, *_padding(call, x, window, *["causal"] * (window.rank == 1)))
+    x, window = windows.padded(x, window, *_padding(call, x, window))
     return ops.Conv(window, x.shape[1] // kernel.shape[1])(x, constant(kernel), *biases)
 
 
@@ -85,7 +86,7 @@ def depthwise_convolution(call: Call, x: Tensor) -> Tensor:
     multiplier = _count(call, "depth_multiplier", 1)
     channels = node.shape[1] * multiplier
     require(channels, "it has no channels")
-    call.get("groups"), call.get("filters")  # Stored by the base class, and unused.
+    call.ignore("groups", "filters")  # Stored by the base class, and unused.
     stored = call.weights("kernel", *window.kernel, node.shape[1], multiplier)
     kernel = kernels.outputs_first(stored.reshape(*window.kernel, 1, channels)).finite()
     is_separable = call.kind.startswith("Separable")
@@ -112,7 +113,7 @@ def _growths(call: Call, x: Node, window: ops.Window, is_same: bool) -> Shape:
         return growths
     if call.get("output_padding") is not None:
         extra = call.integers("output_padding", window.rank)
-        return tuple(more - span // 2 * 2 * is_same for more, span in zip(extra, window.spans, strict=True))
+        return tuple(more - span // 2 * 2 if is_same else more for more, span in zip(extra, window.spans, strict=True))
     growths = tuple(stride - span for stride, span in zip(window.strides, window.spans, strict=True))
     return growths if is_same else tuple(max(each, 0) for each in growths)
 
@@ -131,7 +132,7 @@ def transposed_convolution(call: Call, x: Tensor) -> Tensor:
         kernel = kernels.outputs_first(call.weights("kernel", *window.kernel, filters, node.shape[1])).finite()
     is_same = call.choice("padding", "valid", "same") == "same"
     growths = _growths(call, node, window, is_same)
-    before = tuple(max(-each, 0) // 2 * is_same for each in growths)
+    before = tuple(max(-each, 0) // 2 if is_same else 0 for each in growths)
     after = tuple(max(-each, 0) - first for each, first in zip(growths, before, strict=True))
     deconvolution, extra = ops.Deconv(replace(window, before=before, after=after)), tuple(max(g, 0) for g in growths)
     y = deconvolve(node, deconvolution, extra, constant(kernel), *call.biases(filters))

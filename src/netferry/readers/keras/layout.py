@@ -63,13 +63,13 @@ def repeat_vector(call: Call, x: Tensor) -> Tensor:
 @builds(FOLD_TIME)
 def fold_time(call: Call, x: Tensor) -> Tensor:
     require(x.rank > 2, "it needs a batch, time steps and features")
-    call.get("layer")
+    call.ignore("layer")
     return Tensor.of(ops.reshape(x.plain, x.shape[0] * x.shape[1], *x.shape[2:]))
 
 
 @builds(UNFOLD_TIME)
 def unfold_time(call: Call, y: Tensor, x: Tensor) -> Tensor:
-    call.get("layer")
+    call.ignore("layer")
     return Tensor.of(ops.reshape(y.plain, *x.shape[:2], *y.shape[1:]))
 
 
@@ -106,7 +106,8 @@ def _resized(call: Call, node: Node, name: str, size: list[int], *, by_centres: 
 def upsampling(call: Call, x: Tensor) -> Tensor:
     node, factors = x.view(call.map_order), call.integers("size", call.spatial_rank)
     require(min(factors) > 0, "its `size` must be positive")
-    if call.choice("interpolation", "nearest", *["bilinear"] * (len(factors) == 2)) == "bilinear":
+    methods = ("nearest", "bilinear") if len(factors) == 2 else ("nearest",)
+    if call.choice("interpolation", *methods) == "bilinear":
         size = [old * factor for old, factor in zip(node.shape[2:], factors, strict=True)]
         return _resized(call, node, "ResizeBilinear", size, by_centres=call.era.upsamples_by_centres())
     if len(factors) == 2:
@@ -119,12 +120,10 @@ def upsampling(call: Call, x: Tensor) -> Tensor:
 
 @builds("Resizing")
 def resizing(call: Call, x: Tensor) -> Tensor:
-    call.get("fill_mode"), call.get("fill_value")  # They are for `pad_to_aspect_ratio`, which is refused.
+    call.ignore("fill_mode", "fill_value")  # They are for `pad_to_aspect_ratio`, which is refused.
     is_nearest = call.choice("interpolation", "bilinear", "nearest") == "nearest"
-    name, size = (
-        "ResizeNearestNeighbor" if is_nearest else "ResizeBilinear",
-        list(map(call.integer, ("height", "width"))),
-    )
+    name = "ResizeNearestNeighbor" if is_nearest else "ResizeBilinear"
+    size = [call.integer("height"), call.integer("width")]
     return _resized(call, x.view(call.map_order), name, size, by_centres=True)
 
 

@@ -101,7 +101,7 @@ def normalization(call: Call, x: Tensor) -> Tensor:
         )
         return _spread(stated.node, x, axes)
 
-    call.get("variance")
+    call.ignore("variance")
     mean = statistic("mean")
     deviation = mapped(lambda node: folded(ops.maximum(ops.Sqrt()(node), EPSILON)), statistic("variance"))
     if call.flag("invert"):
@@ -112,7 +112,8 @@ def normalization(call: Call, x: Tensor) -> Tensor:
 @builds("Rescaling")
 def rescaling(call: Call, x: Tensor) -> Tensor:
     scale, offset = floats(call.get("scale")), call.get("offset", 0)
-    if call.era.is_channels_first and x.rank == 4 and scale.shape == x.shape[1:2] != (1,):
+    is_per_channel = scale.shape == x.shape[1:2] and scale.shape != (1,)
+    if call.era.is_channels_first and x.rank == 4 and is_per_channel:
         cause = "its scales fit both the channels and the width, and a setting outside the file chose between them"
         require_supported(scale.shape != x.shape[3:], cause)
         scale = _spread(scale.node, x, (1,))

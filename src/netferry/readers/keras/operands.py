@@ -12,11 +12,13 @@ from netferry.ir import BOOL, FLOAT, INDEX, DType, Node, constant, is_open
 from netferry.readers.shared.indexing import size_vector
 from netferry.readers.shared.tensorflow import (
     batching,
+    constants,
     convolutions,
     indexing,
     layout,
     mathematics,
     normalization,
+    reductions,
     resampling,
 )
 from netferry.readers.shared.tensorflow.call import BUILDERS, Call, Scope
@@ -24,7 +26,7 @@ from netferry.readers.shared.tensorflow.tensors import Tensor, elementwise, fold
 from netferry.readers.shared.walking import accepts
 
 # Importing them fills the table of builders.
-_TABLES = (batching, convolutions, indexing, layout, mathematics, normalization, resampling)
+_TABLES = (batching, constants, convolutions, indexing, layout, mathematics, normalization, reductions, resampling)
 
 
 def flattened(value: Any) -> list[Any]:

@@ -65,7 +65,7 @@ def recurrent_layer(call: Call, x: Tensor, *first: Tensor) -> list[Tensor]:
 
 @builds("Bidirectional")
 def bidirectional(call: Call, x: Tensor, *first: Tensor) -> list[Tensor]:
-    call.get("layer"), call.get("backward_layer")
+    call.ignore("layer", "backward_layer")
     results, states, half = [], [], len(first) // 2
     for layer, given, is_second in zip(call.layer.inner, (first[:half], first[half:]), (False, True), strict=True):
         inner = call.inner(layer)

@@ -134,7 +134,8 @@ class Store:
         listing = older if any(path.startswith(older) for path in paths) else "layers"
         spare, unknown = dict.fromkeys(path for path in paths if path.startswith(f"{listing}/")), []
         for layer, folder in _folders(model, "", listing):
-            unknown += [folder] * (not self._is_known(layer))
+            if not self._is_known(layer):
+                unknown.append(folder)
             for index, role in enumerate(roles(layer)):
                 if (path := f"{folder}vars/{index}") in paths:
                     self._tensors[layer, role] = paths[path]

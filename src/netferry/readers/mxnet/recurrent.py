@@ -41,7 +41,8 @@ def rnn(
     lstm_state_clip_min: float | None = None, lstm_state_clip_max: float | None = None,
     lstm_state_clip_nan: bool = False, use_sequence_length: bool = False,
 ) -> list[Node]:  # fmt: skip
-    is_plain = not (projection_size or use_sequence_length) and lstm_state_clip_min is lstm_state_clip_max is None
+    is_clipped = lstm_state_clip_min is not None or lstm_state_clip_max is not None
+    is_plain = not (projection_size or use_sequence_length or is_clipped)
     require_supported(is_plain, "projections, clipped states and sequence lengths are not supported")
     require(x.rank == 3, f"it needs time, a batch and features, and its input is {shape_text(x.shape)}")
     require(0 < num_layers <= _MOST_LAYERS and state_size > 0, "its `num_layers` or `state_size` is out of range")

@@ -154,9 +154,11 @@ def fused_gemm(call: Call, *inputs: Node | None, activation: str, **attributes: 
 def fused_matmul(call: Call, a: Node, b: Node, *, alpha: float = 1.0, **flags: Any) -> Node:
     asked = {name for name, value in flags.items() if value}
     require_supported(asked <= {"transA", "transB"}, f"its {' and '.join(sorted(asked))} is not supported")
-    a, b = (swapped(x, x.rank - 2, x.rank - 1) if name in asked and x.rank > 1 else x for name, x in
-            (("transA", a), ("transB", b)))  # fmt: skip
-    return call.standard("MatMul", a, b) * alpha
+
+    def operand(x: Node, flag: str) -> Node:
+        return swapped(x, x.rank - 2, x.rank - 1) if flag in asked and x.rank > 1 else x
+
+    return call.standard("MatMul", operand(a, "transA"), operand(b, "transB")) * alpha
 
 
 @_reads("Gelu", _RUNTIME)

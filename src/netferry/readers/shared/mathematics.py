@@ -73,7 +73,9 @@ def prelu(x: Node, slopes: Node) -> Node:
     """With one slope for each channel, or one for all."""
     if x.rank < 2:
         return ops.reshape(prelu(ops.reshape(x, 1, -1), slopes), *x.shape)
-    return ops.PRelu()(x, ops.Broadcast((x.shape[1],))(slopes) if slopes.shape == (1,) != x.shape[1:2] else slopes)
+    if slopes.shape == (1,) and x.shape[1] != 1:
+        slopes = ops.Broadcast((x.shape[1],))(slopes)
+    return ops.PRelu()(x, slopes)
 
 
 def group_norm(x: Node, groups: int, scale: Node, shift: Node, epsilon: float) -> Node:

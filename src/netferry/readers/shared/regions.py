@@ -103,10 +103,8 @@ def aligned(x: Node, image: Node, first: Node, sizes: Node, bins: tuple[int, int
 
     terms = []
     for down_by, across_by in itertools.product(range(samples), repeat=2):
-        ys, xs = (
-            ops.reshape(points(1, rows, down_by), count, rows, 1),
-            ops.reshape(points(0, columns, across_by), count, 1, columns),
-        )
+        ys = ops.reshape(points(1, rows, down_by), count, rows, 1)
+        xs = ops.reshape(points(0, columns, across_by), count, 1, columns)
         share = ops.reshape(_is_near(ys, height) * _is_near(xs, width) / samples**2, count, 1, rows, columns)
         terms.append(sampled(x, ys, xs, ops.reshape(image, count, 1, 1)) * share)
     return reduce(ops.Add(), terms)

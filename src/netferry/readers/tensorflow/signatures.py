@@ -67,7 +67,8 @@ def served(nodes: Nodes, signature: Signature) -> Served:
     def rename(reference: str) -> str:
         if reference in fed:
             return fed[reference][0]
-        caret, (name, index) = "^" * reference.startswith("^"), port(reference.removeprefix("^"))
+        caret = "^" if reference.startswith("^") else ""
+        name, index = port(reference.removeprefix("^"))
         return caret + key_of(own.get(name, name), index)
 
     inner = [replace(rewired(node, rename), name=own[name]) for name, node in nodes.items()]

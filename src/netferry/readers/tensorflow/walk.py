@@ -9,11 +9,13 @@ from netferry.formats.graphdef import NodeDef
 from netferry.readers.shared.results import original, own
 from netferry.readers.shared.tensorflow import (
     batching,
+    constants,
     convolutions,
     indexing,
     layout,
     mathematics,
     normalization,
+    reductions,
     resampling,
 )
 from netferry.readers.shared.tensorflow.call import BUILDERS, COPIES, OPENCV_BUILDERS, Call, Scope
@@ -40,8 +42,8 @@ from netferry.system import limits
 
 # Importing them fills the tables of builders.
 _TABLES = (
-    batching, convolutions, detection, index_arithmetic, indexing, layout, mathematics, normalization, quantization,
-    resampling, suppression, unpooling,
+    batching, constants, convolutions, detection, index_arithmetic, indexing, layout, mathematics, normalization,
+    quantization, reductions, resampling, suppression, unpooling,
 )  # fmt: skip
 VARIABLES = (*variables.VARIABLES, "ReadVariableOp")
 _PASS_ON = (*COPIES, "LoopCond")

@@ -27,7 +27,8 @@ def comparisons(op: ops.Comparison | ops.Cast, node: Node, context: Context) -> 
         return ops.Abs()(a) > 0
     if isinstance(op, ops.Greater):
         return a - others[0] > 0
-    return 1 - ops.cast(ops.Abs()(a - others[0]) > 0, FLOAT) > 0
+    differs = ops.cast(ops.Abs()(a - others[0]) > 0, FLOAT)
+    return (1 - differs) > 0
 
 
 @rule("Rewrote a choice as minima and a maximum, which is exact at any magnitude.", on=ops.Select)

@@ -100,8 +100,8 @@ def _matmul(code: Code, op: ops.MatMul, a: Node, b: Node) -> str:
 
 @TABLE.emits(ops.Conv, ops.Deconv, when=lambda op, node, _: is_even(op) and not has_own_weights(node))
 def _convolve_with_computed_weights(code: Code, op: ops.Convolution, *inputs: Node) -> str:
-    function = f"F.conv{'_transpose' * isinstance(op, ops.Deconv)}{op.window.rank}d"
-    return call(function, *map(code, inputs), **convolution_options(op))
+    function = "conv_transpose" if isinstance(op, ops.Deconv) else "conv"
+    return call(f"F.{function}{op.window.rank}d", *map(code, inputs), **convolution_options(op))
 
 
 @TABLE.emits(*_REDUCTIONS, when=lambda op, node, _: node.dtype.kind == "f" or not isinstance(op, ops.ReduceMean))

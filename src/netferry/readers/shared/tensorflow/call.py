@@ -210,3 +210,12 @@ class Call:
 def floats(*tensors: Tensor) -> None:
     for tensor in tensors:
         require(tensor.node.dtype == FLOAT, f"it needs floats, and is given {tensor.node.dtype}")
+
+
+def numbers(call: Call, *tensors: Tensor) -> None:
+    """Narrow integers would have to wrap round, which few targets can do."""
+    require_supported(
+        call.in_opencv or call.node.attributes.get("T") != "uint8", "arithmetic on uint8 is not supported"
+    )
+    for tensor in tensors:
+        require_supported(tensor.node.dtype in (FLOAT, INDEX), f"arithmetic on {tensor.node.dtype} is not supported")

@@ -1,4 +1,4 @@
-"""Element-wise ops, constants and reductions."""
+"""Element-wise ops."""
 
 import math
 from collections.abc import Callable
@@ -7,21 +7,17 @@ from functools import reduce
 import numpy as np
 
 from netferry import ops
-from netferry.errors import require, require_supported
-from netferry.ir import BOOL, FLOAT, INDEX, Node, constant, is_open, same
+from netferry.errors import require
+from netferry.ir import BOOL, FLOAT, INDEX, Node
 from netferry.readers.shared.indexing import size_vector
 from netferry.readers.shared.mathematics import (
     ceil,
-    reduce_max,
-    reduce_mean,
-    reduce_min,
-    reduce_sum,
     selu,
     sign,
     softsign,
 )
 from netferry.readers.shared.results import original
-from netferry.readers.shared.tensorflow.call import COPIES, Call, builds, computing_type, floats
+from netferry.readers.shared.tensorflow.call import Call, builds, computing_type, floats, numbers
 from netferry.readers.shared.tensorflow.tensors import Tensor, elementwise
 
 
@@ -69,37 +65,10 @@ _BINARY: dict[str, Callable[[Node, Node], Node]] = {
 _LOGICAL: dict[str, Callable[..., Node]] = {"LogicalAnd": ops.minimum, "LogicalOr": ops.maximum}
 
 
-def _numbers(call: Call, *tensors: Tensor) -> None:
-    """Narrow integers would have to wrap round, which few targets can do."""
-    require_supported(
-        call.in_opencv or call.node.attributes.get("T") != "uint8", "arithmetic on uint8 is not supported"
-    )
-    for tensor in tensors:
-        require_supported(tensor.node.dtype in (FLOAT, INDEX), f"arithmetic on {tensor.node.dtype} is not supported")
-
-
-@builds("Const")
-def const(call: Call) -> Tensor:
-    is_text = isinstance(call.node.attributes.get("value"), tuple)
-    require_supported(not is_text, "tensors of the type string are not supported")
-    stored = call.tensor("value")
-    return Tensor.of(constant(stored.astype(computing_type(stored.dtype))))
-
-
-@builds(*COPIES)
-def copy(call: Call, x: Tensor) -> Tensor:
-    return x
-
-
-@builds("IdentityN")
-def copies(call: Call, *tensors: Tensor) -> tuple[Tensor, ...]:
-    return tensors
-
-
 @builds("Cast")
 def cast(call: Call, x: Tensor) -> Tensor:
     dtype = FLOAT if call.in_opencv else computing_type(call.stored_type("DstT"))
-    if dtype == BOOL != x.node.dtype:
+    if dtype == BOOL and x.node.dtype != BOOL:
         return elementwise(lambda node: _negation(ops.equal(node, 0)), x)
     return elementwise(lambda node: ops.cast(node, dtype), x)
 
@@ -112,7 +81,7 @@ def function_of_floats(call: Call, x: Tensor) -> Tensor:
 
 @builds(*_UNARY)
 def unary(call: Call, x: Tensor) -> Tensor:
-    _numbers(call, x)
+    numbers(call, x)
     return elementwise(_UNARY[call.op], x)
 
 
@@ -124,7 +93,7 @@ def leaky_relu(call: Call, x: Tensor) -> Tensor:
 
 @builds(*_BINARY.keys() - {"Mul"})
 def binary(call: Call, a: Tensor, b: Tensor) -> Tensor:
-    _numbers(call, a, b)
+    numbers(call, a, b)
     if call.op in ("Add", "AddV2", "Mul"):
         a, b = (b, a) if a.node.weights else (a, b)  # Passes and targets look for a constant on the right.
         b = b if a.node.weights else call.trained(b)  # A bias, a slope, or what is left of a batch norm.
@@ -151,7 +120,7 @@ def scale(call: Call, a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tenso
 @builds("Maximum")
 def maximum(call: Call, a: Tensor, b: Tensor) -> Tensor:
     """Before TensorFlow had LeakyRelu, this was its spelling."""
-    _numbers(call, a, b)
+    numbers(call, a, b)
     for x, other in ((a, b), (b, a)):
         product = original(other.node)
         if isinstance(product.op, ops.Mul) and original(product.inputs[0]) is original(x.node):
@@ -163,7 +132,7 @@ def maximum(call: Call, a: Tensor, b: Tensor) -> Tensor:
 
 @builds("FloorDiv", "FloorMod")
 def floor_division(call: Call, a: Tensor, b: Tensor) -> Tensor:
-    _numbers(call, a, b)
+    numbers(call, a, b)
     top, bottom = call.known(a), call.known(b)
     if a.node.dtype == INDEX and top is not None and bottom is not None and bottom.size in (1, top.size):
         # Python's division keeps the formula of an open size.
@@ -180,7 +149,7 @@ def floor_division(call: Call, a: Tensor, b: Tensor) -> Tensor:
 
 @builds("AddN")
 def add_n(call: Call, first: Tensor, *others: Tensor) -> Tensor:
-    _numbers(call, first, *others)
+    numbers(call, first, *others)
     return elementwise(lambda *nodes: reduce(ops.Add(), nodes), first, *others)
 
 
@@ -196,7 +165,7 @@ def logical(call: Call, a: Tensor, b: Tensor) -> Tensor:
 
 @builds("ClipByValue")
 def clip(call: Call, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
-    _numbers(call, x, low, high)
+    numbers(call, x, low, high)
     least, most = call.scalar(low), call.scalar(high)
     if least is not None and most is not None and least <= most and x.node.dtype == FLOAT:
         return elementwise(ops.Clip(least, most), x)
@@ -206,7 +175,7 @@ def clip(call: Call, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
 @builds("Select", "SelectV2")
 def select(call: Call, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """The first version takes a vector to choose along the first axis."""
-    if call.op == "Select" and condition.rank == 1 < a.rank:
+    if call.op == "Select" and condition.rank == 1 and a.rank > 1:
         condition = Tensor.of(ops.reshape(condition.node, condition.shape[0], *[1] * (a.rank - 1)))
 
     def chosen(which: Node, first: Node, second: Node) -> Node:
@@ -214,50 +183,3 @@ def select(call: Call, condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
         return ops.select(which, first, second) if known is None else first if known else second
 
     return elementwise(chosen, condition, a, b)
-
-
-def _product(x: Node, axes: tuple[int, ...]) -> Node:
-    """Multiplies one half by the other until one value is left."""
-    for axis in axes:
-        require(not is_open(x.shape[axis]), "it multiplies along a size that was to stay open", "Leave out --dynamic")
-        if not x.shape[axis]:
-            x = ops.full(ops.with_size(x.shape, axis, 1), 1, x)
-        while (size := x.shape[axis]) > 1:
-            half = size // 2
-            products = ops.narrow(x, axis, 0, half) * ops.narrow(x, axis, half, 2 * half)
-            x = ops.concat([products, ops.narrow(x, axis, size - 1, size)], axis) if size % 2 else products
-    return x
-
-
-_REDUCTIONS: dict[str, Callable[[Node, tuple[int, ...]], Node]] = {
-    "Sum": reduce_sum,
-    "Mean": reduce_mean,
-    "Max": reduce_max,
-    "Min": reduce_min,
-    "Prod": _product,
-    "Any": lambda x, axes: ops.ReduceMax(axes)(ops.cast(x, FLOAT)) > 0.5,
-    "All": lambda x, axes: ops.ReduceMax(axes)(1 - ops.cast(x, FLOAT)) < 0.5,
-}
-
-
-@builds(*_REDUCTIONS)
-def reduction(call: Call, x: Tensor, axes: Tensor) -> Tensor:
-    if call.op not in ("Any", "All"):
-        _numbers(call, x)
-    chosen, keeps = tuple(sorted({x.axis(axis) for axis in call.sizes(axes, "axes")})), call.flag("keep_dims")
-    needed = tuple(axis for axis in chosen if not same(x.node.shape[axis], 1))
-    result = x.holding(_REDUCTIONS[call.op](x.node, chosen)) if needed else x
-    return result if keeps else result.without(chosen)
-
-
-@builds("ArgMax", "ArgMin")
-def arg_extreme(call: Call, x: Tensor, axis: Tensor) -> Tensor:
-    along, values = x.axis(call.size(axis, "axis")), ops.cast(x.node, FLOAT)
-    return x.holding(ops.TopK(1, along)(values if call.op == "ArgMax" else -values)).without([along])
-
-
-@builds("TopKV2")
-def top_k(call: Call, x: Tensor, k: Tensor) -> list[Tensor]:
-    floats(x)
-    indices = ops.TopK(call.size(k, "k"), x.axis(-1))(x.node)
-    return [x.holding(ops.GatherAlong(x.axis(-1))(x.node, indices)), x.holding(indices)]
