@@ -41,15 +41,15 @@ write_model(Path(sys.argv[1]), "[net]\\nwidth=256\\nheight=32\\nchannels=1\\n" +
 
 
 def side(command: list[str], files: list[str], shapes: list[tuple[int, ...]]) -> tuple[float, ...]:
-    """Milliseconds to load and run once, for the second size and for each later one; then the peak in MB."""
-    first, second, *later, memory = json.loads(subprocess.check_output([*command, json.dumps([files, shapes])]))
-    return first * 1e3, second * 1e3, statistics.mean(later) * 1e3, memory
+    """Milliseconds to load and run once, for the second size, the third and each later one; then the peak in MB."""
+    first, second, third, *later, memory = json.loads(subprocess.check_output([*command, json.dumps([files, shapes])]))
+    return first * 1e3, second * 1e3, third * 1e3, statistics.mean(later) * 1e3, memory
 
 
 def main() -> None:
     code = "from support.programs import opencv4_python; print(opencv4_python())"
     opencv4 = subprocess.check_output([sys.executable, "-c", code], text=True).strip()
-    print_row(["network", "load and first run", "second size", "each later size", "peak memory"], header=True)
+    print_row(["network", "load and first run", "second size", "third", "each later size", "peak memory"], header=True)
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "side.py")
         script.write_text(SIDE)
@@ -65,7 +65,7 @@ def main() -> None:
         for name, (files, shapes) in networks.items():
             rounds = [[side(command, files, shapes) for command in commands] for _ in range(ROUNDS)]
             ours, theirs = (map(statistics.median, zip(*runs, strict=True)) for runs in zip(*rounds, strict=True))
-            cells = zip(ours, theirs, ("ms", "ms", "ms", "MB"), strict=True)
+            cells = zip(ours, theirs, ("ms", "ms", "ms", "ms", "MB"), strict=True)
             print_row([name, *(f"{a:.0f} / {b:.0f} {unit} ({a / b:.1f}x)" for a, b, unit in cells)])
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import netferry
+from netferry.readers.shared import yolo
 
 import casefile
 from support import programs, tensorflow_graphs
@@ -170,6 +171,16 @@ def test_one_program_takes_every_further_size(dnn, sessions, name):
     assert [session() is not None for session in sessions] == [False, True]
     for index in (2, 7):
         np.testing.assert_allclose(results[index], run(dnn.readNet(*case(name).files), blobs[index]), atol=1e-4)
+
+
+def test_an_open_program_that_has_a_size_built_in_takes_no_other(dnn, sessions, monkeypatch):
+    extent = yolo.extent
+    monkeypatch.setattr(yolo, "extent", lambda height, width: extent(int(height), int(width)))
+    net, blobs = dnn.readNet(*case(YOLO).files), [noise(1, 3, 32, 16 * level) for level in range(1, 5)]
+    results = [run(net, blob) for blob in blobs]
+    assert len(sessions) == len(blobs)
+    for result, blob in zip(results, blobs, strict=True):
+        np.testing.assert_allclose(result, run(dnn.readNet(*case(YOLO).files), blob), atol=1e-4)
 
 
 def test_a_steady_size_gets_its_own_program(dnn, sessions):

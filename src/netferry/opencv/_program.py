@@ -142,8 +142,11 @@ def _is_given(stage: Mapping[Node, int], number: int, node: Node) -> bool:
 
 def open_program(
     origin: Origin, shapes: Mapping[str, Shape], layers: Sequence[str], axes: str, backend: Backend
-) -> Program:
-    """For any "batch", or any "size" too. As with `--dynamic`, the graph must be the same at a second size."""
+) -> tuple[Program, Callable[[], None]]:
+    """For any "batch", or any "size" too. It is right for these shapes, and for others if the function does not raise.
+
+    As with `--dynamic`, that function requires the same graph at a second size.
+    """
 
     def build() -> Program:
         graph = origin.graph(shapes, axes).cut(layers)
@@ -152,8 +155,10 @@ def open_program(
         require(computed, "not all of it is computed by the runtime")
         return Program(graph, backend)
 
+    def prove() -> None:
+        if second := open_sizes.at_second_size(prepared, lambda: build().stages[0].prepared):
+            open_sizes.require_same_graph(prepared, second)
+
     program = build()
     prepared = program.stages[0].prepared
-    if second := open_sizes.at_second_size(prepared, lambda: build().stages[0].prepared):
-        open_sizes.require_same_graph(prepared, second)
-    return program
+    return program, prove

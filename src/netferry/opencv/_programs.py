@@ -37,6 +37,7 @@ class Programs:
     def clear(self) -> None:
         self._kept: OrderedDict[_Key, Program] = OrderedDict()  # The most recently used last.
         self._refused: set[_Key] = set()
+        self._unproven: dict[_Key, tuple[_Key, Callable[[], None]]] = {}  # With the shapes that each was built at.
         self._latest: _Key = ((), ())
         self._runs_in_a_row = 0
 
@@ -51,7 +52,7 @@ class Programs:
         self._runs_in_a_row = self._runs_in_a_row + 1 if fixed == self._latest else 1
         self._latest = fixed
         is_steady = self._runs_in_a_row > STEADY_RUNS
-        if fixed not in self._kept and not is_steady and (key := self._opened(origin, shapes, layers, backend)):
+        if fixed not in self._kept and not is_steady and (key := self._opened(origin, shapes, fixed, backend)):
             with suppress(Error):  # Building for this shape says which layer cannot take it.
                 return self._timed(key, feeds)
         if fixed not in self._kept:
@@ -65,18 +66,37 @@ class Programs:
         return self._kept[key].run(feeds), cv2.getTickCount() - start
 
     def _opened(
-        self, origin: Origin, shapes: Mapping[str, Shape], layers: tuple[str, ...], backend: Callable[[], Backend]
+        self, origin: Origin, shapes: Mapping[str, Shape], fixed: _Key, backend: Callable[[], Backend]
     ) -> _Key | None:
+        layers = fixed[0]
         keys = _open_keys(layers, shapes)
-        if kept := [key for key in keys.values() if key in self._kept]:
-            return kept[0]
+        for key in keys.values():
+            if key in self._kept and self._takes(key, fixed):
+                return key
         for axes, key in keys.items():
             if key not in self._refused and any(_covers(key, each) for each in self._kept):
                 with suppress(Error), collector_paused():
-                    self._keep(key, open_program(origin, shapes, layers, axes, backend()))
+                    program, prove = open_program(origin, shapes, layers, axes, backend())
+                    self._unproven[key] = fixed, prove
+                    self._keep(key, program)
                     return key
                 self._refused.add(key)
         return None
+
+    def _takes(self, key: _Key, fixed: _Key) -> bool:
+        """An open program is proven when it first meets other shapes than it was built at. Many never do."""
+        if key not in self._unproven or self._unproven[key][0] == fixed:
+            return True
+        _, prove = self._unproven[key]
+        try:
+            with collector_paused():
+                prove()
+        except Error:
+            del self._kept[key]
+            self._refused.add(key)
+            return False
+        del self._unproven[key]
+        return True
 
     def _keep(self, key: _Key, program: Program) -> None:
         """Makes room first: older programs go if an open one covers them, or if there are too many."""
