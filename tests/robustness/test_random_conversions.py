@@ -21,8 +21,10 @@ from support.programs import caffe_python, module
 
 # The LRN kernels of ONNX Runtime and OpenCV lose digits beside a huge value, and verification refuses those files.
 INEXACT = {seed: [pytest.mark.xfail(reason="an inexact LRN", raises=AssertionError)] for seed in (126, 1159, 1303)}
-SEEDS = [*range(100)]
-SEEDS += [pytest.param(seed, marks=[pytest.mark.one_in(30), *INEXACT.get(seed, [])]) for seed in range(100, 1500)]
+# The last ones meet faults of the oldest runtimes: a bias beside a float16 kernel in LiteRT, and ncnn's softmax.
+ALWAYS = [*range(100), 195, 558, 339, 834, 1263]
+ROTATING = [seed for seed in range(1500) if seed not in ALWAYS]
+SEEDS = [*ALWAYS, *(pytest.param(seed, marks=[pytest.mark.one_in(30), *INEXACT.get(seed, [])]) for seed in ROTATING)]
 UNFIT_FOR_FLOAT16 = "Threshold|Power"  # Rounding would cross the one, and the other overflows.
 REFUSAL = r"cannot express|--dynamic|stay open"
 SIZE, OTHER_SIZES = (1, 3, 16, 24), {None: (1, 3, 24, 20), "batch": (3, 3, 16, 24), "size": (1, 3, 32, 20)}

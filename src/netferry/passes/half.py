@@ -60,14 +60,21 @@ def to_half(network: Network) -> Network:
     return result.with_rewrite("Computed in float16.", (node.location for node in result.nodes if node in narrowed))
 
 
-def with_half_kernels(network: Network) -> Network:
-    """Only the kernels are stored in float16, each behind a cast. Nothing may fold constants after this."""
+def with_half_weights(network: Network) -> Network:
+    """The layers' weights are stored in float16, each behind a cast. Nothing may fold constants after this.
+
+    A bias goes with its kernel, as LiteRT 1.2 and 1.3 read it in the kernel's type, whatever its own is.
+    """
     widened: dict[Node, Node] = {}
     layers = []
 
+    def stored_in_half(used: Node, location: Location) -> Node:
+        assert used.weights
+        return widened.setdefault(used, ops.Cast(FLOAT)(constant(halved(used.weights, location))))
+
     def build(node: Node, inputs: list[Node]) -> Node:
-        if node.op.is_product and (kernel := inputs[1].weights):
-            inputs[1] = widened.setdefault(inputs[1], ops.Cast(FLOAT)(constant(halved(kernel, node.location))))
+        if node.op.is_product and all(used.weights for used in inputs[1:]):
+            inputs[1:] = [stored_in_half(used, node.location) for used in inputs[1:]]
             layers.append(node.location)
         return node.op(*inputs) if inputs else node
 

@@ -8,7 +8,7 @@ from netferry.ir.metadata import names as class_names
 from netferry.options import WriteOptions
 from netferry.passes import simplify
 from netferry.passes.exact import with_exact_layers
-from netferry.passes.half import with_half_kernels
+from netferry.passes.half import with_half_weights
 from netferry.passes.identities import merge_reshapes
 from netferry.passes.suppression_loop import suppress_in_a_loop
 from netferry.passes.vector_maths import power_through_logarithm
@@ -47,7 +47,7 @@ def prepare(network: Network, options: WriteOptions) -> Network:
     if options.precision != "int8":
         network = rewrite(network, lower_windows.quantized_linear, lower_tensors.mean_in_steps)
     if options.precision == "fp16":
-        network = with_half_kernels(network)  # LiteRT widens them as it loads, unless a delegate computes in float16.
+        network = with_half_weights(network)  # LiteRT widens them as it loads, unless a delegate computes in float16.
     # Undoing a layout takes transpositions that legalisation has not seen.
     return rewrite(
         ports.in_nhwc(network), merge_reshapes, only_where(lambda node: node.rank > MOST_AXES, transpose_in_steps)

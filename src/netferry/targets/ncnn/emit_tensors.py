@@ -1,6 +1,7 @@
 """Emitters of arithmetic, and of ops that move values. Every blob is float32, even of integers and truth values."""
 
 import itertools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -118,8 +119,11 @@ def threshold(net: Net, op: ops.Greater, node: Node) -> Blob:
 @emits(ops.Softmax)
 def softmax(net: Net, op: ops.Softmax, node: Node) -> Blob:
     seen = frame([node.shape], [op.axis], 3)
-    x = net.view(node.inputs[0], seen.shape(node.shape))
-    return net.add("Softmax", [x], settings={0: seen.axis(op.axis), 1: 1})
+    shape, axis = seen.shape(node.shape), seen.axis(op.axis)
+    # Along the outermost axis, ncnn's releases of 2025 skip the positions that do not divide among their threads.
+    if axis == 0 and not same(math.prod(shape[1:]), 1):
+        shape, axis = (1, shape[0], math.prod(shape[1:])), 1
+    return net.add("Softmax", [net.view(node.inputs[0], shape)], settings={0: axis, 1: 1})
 
 
 def _is_global_pool(op: ops.Reduce, node: Node, options: WriteOptions) -> bool:
