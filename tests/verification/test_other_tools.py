@@ -111,13 +111,18 @@ def test_a_prototxt_is_read_back_unless_caffe_is_named(tmp_path, capsys):
     assert verdict["summary"].startswith("Caffe 1")
 
 
-def test_a_file_that_cannot_be_run_is_never_called_verified(tmp_path):
+@pytest.mark.parametrize("installer", ["pip", "pipx runpip netferry"])
+def test_a_file_that_cannot_be_run_is_never_called_verified(installer, tmp_path):
     programs.module("openvino")
     path = tmp_path / "model.xml"
     netferry.convert(*case(YOLO).files, output=path, verify=False)
     without = "import sys; sys.modules['openvino'] = None; from netferry.cli import main; sys.exit(main())"
+    if installer != "pip":
+        (tmp_path / "netferry").mkdir()
+        (tmp_path / "netferry" / "pipx_metadata.json").touch()
+        without = f"import sys; sys.prefix = {str(tmp_path / 'netferry')!r}; {without}"
     command = [sys.executable, "-c", without, "verify", *case(YOLO).files, "--converted", path]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 2
-    assert "pip install openvino" in done.stderr
+    assert f"{installer} install openvino" in done.stderr
     assert "Verified" not in done.stdout

@@ -1,5 +1,6 @@
 """`--report`, as a real browser shows it."""
 
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -11,6 +12,7 @@ from PIL import Image
 import netferry
 
 from support import programs
+from support.cases import case
 from support.sabotage import change_weight, editing, node_named, write_onnx
 
 SHAPES = programs.ROOT / "examples" / "shapes.cfg"
@@ -44,6 +46,13 @@ def test_it_shows_the_verdict_the_layers_the_boxes_and_the_rewrites(tmp_path):
     assert captions[0] == captions[1] != "0 boxes"
     links = [value for _, attributes in page.tags for key, value in attributes.items() if key in ("src", "href")]
     assert all(link.startswith("data:image/jpeg") for link in links)
+
+
+def test_a_class_is_shown_by_its_name(tmp_path):
+    model, report = case("keras/net-teachable-machine").model, tmp_path / "report.html"
+    netferry.convert(model, output=tmp_path / "m.onnx", names=["<a>", "<b>", "<c>"], image=PICTURE, report=report)
+    captions = [image["alt"] for image in Page(report.read_text(encoding="utf-8")).all("img")]
+    assert len(captions) == 2 and all(re.search("class <[abc]>", caption) for caption in captions)
 
 
 def test_a_browser_draws_a_mismatch(tmp_path):

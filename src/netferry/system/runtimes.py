@@ -16,6 +16,9 @@ _INSTALL = {
     "cv2": "opencv-python",
     "tvm": "apache-tvm",
 }
+# What installs a package beside netferry. With pipx, the user's own pip belongs to another environment.
+_IS_IN_PIPX = Path(sys.prefix, "pipx_metadata.json").is_file()
+PIP_INSTALL = f"pipx runpip {Path(sys.prefix).name} install" if _IS_IN_PIPX else "pip install"
 
 
 class NotRunnable(SystemFault):
@@ -39,7 +42,7 @@ def _set_up_onnxruntime(ort: Any) -> None:
     # The two packages share one folder, so installing netferry replaces the GPU's.
     has_both = any(Path(ort.__file__).parents[1].glob("onnxruntime_gpu-*.dist-info"))
     if has_both and "CUDAExecutionProvider" not in ort.get_available_providers():
-        cure = "To get it back: pip install --force-reinstall --no-deps onnxruntime-gpu"
+        cure = f"To get it back: {PIP_INSTALL} --force-reinstall --no-deps onnxruntime-gpu"
         warn("the package onnxruntime, which netferry requires, has overwritten onnxruntime-gpu", cure, Location())
 
 
@@ -50,7 +53,7 @@ def load(module: str, cure: str = "") -> Any:
     try:
         loaded = importlib.import_module(module)
     except ImportError as error:
-        cure = cure or f"Install it with: pip install {_INSTALL.get(package, package)}"
+        cure = cure or f"Install it with: {PIP_INSTALL} {_INSTALL.get(package, package)}"
         raise NotRunnable(f"this needs {package}, which cannot be imported ({error})", cure) from error
     if module == "onnxruntime":
         _set_up_onnxruntime(loaded)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netferry.errors import require
-from netferry.ir import Network
+from netferry.ir import Network, metadata
 from netferry.options import CheckOptions, WriteOptions, warn_of_idle_limits
 from netferry.readers.loading import Loaded
 from netferry.results import Verification
@@ -51,7 +51,8 @@ def check(
 
             source = quantized.source.network if quantized else None
             paths = [path, *options.image, *map(Path, filter(None, [options.against, options.oracle_path]))]
-            html_text = page(result, evidence.findings, checking.loaded, prepared, paths, source)
+            names = metadata.names(checking.recorded)
+            html_text = page(result, evidence.findings, checking.loaded, prepared, paths, source, names)
             staging.path.write_bytes(html_text.encode())
             staging.publish()
         return result

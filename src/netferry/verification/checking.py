@@ -81,9 +81,9 @@ class Check:
         self._coverages: list[Coverage] = []
         self._half: HalfRange | None = None
         self._begun: tuple[Coverage, Iterator[_Trial]] | None = None
-        self._recorded, self._is_resized = target.recorded(path), "input_shape" in asked
+        self.recorded, self._is_resized = target.recorded(path), "input_shape" in asked
         try:
-            ours = fresh or "netferry.version" in self._recorded
+            ours = fresh or "netferry.version" in self.recorded
             running = RunOptions(writing.for_, oracle_path=python, device=options.device)
             load = partial(Artefact, path, loaded.network, running, ours)
             overlaps = fresh and runtime.loads_in_thread and not options.image
@@ -267,7 +267,7 @@ class Check:
         bindings = self._artefact.bindings if self._artefact else {}
         names = {name: binding.name for name, binding in bindings.items()}
         source = self._quantized.source if self._quantized else self.loaded
-        description.judge(source.network, self._recorded, names, self._is_resized, self.evidence)
+        description.judge(source.network, self.recorded, names, self._is_resized, self.evidence)
 
     def gather(self) -> Evidence:
         """Stops at the first finding that fails."""

@@ -21,7 +21,9 @@ _TITLES = {"ai_edge_litert": "LiteRT", "tflite_runtime": "TensorFlow Lite"}
 class LiteRT(ChildRunner):
     def __init__(self, path: Path, options: RunOptions) -> None:
         if not (options.oracle_path or any(map(runtimes.installed, _TITLES))):
-            raise runtimes.NotRunnable("LiteRT is not installed", "Install it with: pip install ai-edge-litert")
+            raise runtimes.NotRunnable(
+                "LiteRT is not installed", f"Install it with: {runtimes.PIP_INSTALL} ai-edge-litert"
+            )
         python = options.oracle_path or Path(sys.executable)
         super().__init__("LiteRT", child.shared(python, Path(__file__).with_name("in_litert.py"), "LiteRT"), path)
         edits = file.exposing(path, options.expose) if options.expose else []
@@ -38,7 +40,7 @@ class LiteRT(ChildRunner):
 
     def _move_to_gpu(self, path: Path, options: RunOptions, package: str) -> None:
         if package != "ai_edge_litert" or self.runtime.startswith("LiteRT 1."):
-            cure = "Install a later one with: pip install --upgrade ai-edge-litert"
+            cure = f"Install a later one with: {runtimes.PIP_INSTALL} --upgrade ai-edge-litert"
             raise runtimes.NotRunnable(f"{self.runtime} has no GPU accelerator", cure)
         half = options.fast or options.defaults
         moved = self.call("accelerate", edits=file.without_signatures(path), half=half)

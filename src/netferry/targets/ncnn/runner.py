@@ -52,7 +52,9 @@ class Ncnn(ChildRunner):
         lines, weights = param.read(File.at(path)), File.at(writer.weights_path(path))
         weights.refuse_impostor()
         if not runtimes.installed("ncnn"):
-            raise runtimes.NotRunnable("this needs ncnn, which is not installed", "Install it with: pip install ncnn")
+            raise runtimes.NotRunnable(
+                "this needs ncnn, which is not installed", f"Install it with: {runtimes.PIP_INSTALL} ncnn"
+            )
         self.inputs = {line.tops[0]: _spec(line) for line in lines if line.kind == "Input"}
         read = {*self.inputs, *(bottom for line in lines for bottom in line.bottoms)}
         self._outputs = [top for line in lines for top in line.tops if top not in read]

@@ -41,7 +41,10 @@ class OpenCv(_FileRunner):
         cv2 = runtimes.load("cv2")
         self.runtime = f"OpenCV {cv2.__version__}"
         if int(cv2.__version__.partition(".")[0]) < 5:
-            raise runtimes.NotRunnable(f"this needs OpenCV 5, not {self.runtime}", "pip install 'opencv-python>=5'")
+            raise runtimes.NotRunnable(
+                f"this needs OpenCV 5, not {self.runtime}",
+                f"Install it with: {runtimes.PIP_INSTALL} 'opencv-python>=5'",
+            )
         model = self._load(path, options)
         with reporting(self.runtime, "load", path.name):
             if options.expose:

@@ -13,14 +13,14 @@ from netferry.system.runtimes import NotRunnable
 PACKAGES = {"tensorrt": "TensorRT", "tensorrt_rtx": "TensorRT for RTX"}
 _OLDEST = {"tensorrt": 10, "tensorrt_rtx": 1}
 _FOR_A_PC = (
-    "With a CUDA 13 driver: pip install tensorrt cuda-bindings. "
-    "With a CUDA 12 driver: pip install tensorrt-cu12 'cuda-bindings<13'. "
-    "To build without a GPU: pip install tensorrt-rtx"
+    f"With a CUDA 13 driver: {runtimes.PIP_INSTALL} tensorrt cuda-bindings. "
+    f"With a CUDA 12 driver: {runtimes.PIP_INSTALL} tensorrt-cu12 'cuda-bindings<13'. "
+    f"To build without a GPU: {runtimes.PIP_INSTALL} tensorrt-rtx"
 )
 _FOR_A_JETSON = (
     "On a Jetson, TensorRT comes from JetPack 6 or later, not from pip: apt install python3-libnvinfer, "
     "and make the virtual environment with --system-site-packages. "
-    "To run engines on JetPack 6: pip install 'cuda-bindings<13'"
+    f"To run engines on JetPack 6: {runtimes.PIP_INSTALL} 'cuda-bindings<13'"
 )
 
 

@@ -65,7 +65,12 @@ def _rewrites(prepared: Network | None) -> Markup:
 
 
 def _sections(
-    result: Verification, findings: Sequence[Finding], loaded: Loaded, prepared: Network | None, source: Network | None
+    result: Verification,
+    findings: Sequence[Finding],
+    loaded: Loaded,
+    prepared: Network | None,
+    source: Network | None,
+    names: Sequence[str],
 ) -> Iterator[tuple[str, Markup]]:
     # For each other side, the sample that failed or else the first.
     walked = [finding for finding in findings if finding.steps]
@@ -79,7 +84,7 @@ def _sections(
     if by_image:
         shown = sorted(by_image.values(), key=lambda group: all(each.passed for each in group))[: pictures.SHOWN]
         title = "Images" if len(shown) == len(by_image) else f"Images ({len(shown)} of {len(by_image)})"
-        yield title, joined(pictures.side_by_side(group, loaded.options, source) for group in shown)
+        yield title, joined(pictures.side_by_side(group, loaded.options, source, names) for group in shown)
     if result.comparisons:
         headings = ["Tensor", "Against", "On", "Error", "Allowed", "Result", "Note"]
         yield "Comparisons", table(headings, map(_comparison, result.comparisons))
@@ -96,6 +101,7 @@ def page(
     prepared: Network | None,
     paths: Sequence[Path],
     source: Network | None,
+    names: Sequence[str],
 ) -> str:
     """`paths` are the artefact and the other files given. `source` is the float network, if `loaded` is quantised."""
     headline, files = _HEADLINES[result.status], f"{os.path.basename(loaded.files.model.name)} → {paths[0].name}"
@@ -108,9 +114,8 @@ def page(
         tag("ul", *(tag("li", note + ".") for note in notes)),
         class_=result.status.replace(" ", "-"),
     )
-    sections = (
-        tag("section", tag("h2", title), body) for title, body in _sections(result, findings, loaded, prepared, source)
-    )
+    parts = _sections(result, findings, loaded, prepared, source, names)
+    sections = (tag("section", tag("h2", title), body) for title, body in parts)
     footer = tag("footer", f"netferry {__version__}. Errors are shares of a tensor's largest expected value.")
     head = tag("head", Markup(HEAD), tag("title", f"{headline}: {files}"))
     return "<!DOCTYPE html>\n" + tag("html", head, tag("body", header, *sections, footer), lang="en") + "\n"
