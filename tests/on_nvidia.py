@@ -20,7 +20,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import netferry
-from netferry import targets
+from netferry import cli, targets
 from netferry.system import runtimes
 from netferry.targets.base import RunOptions
 
@@ -45,6 +45,8 @@ def _converted(case, path, *flags):
     """The exit status, and what was printed."""
     with redirect_stdout(io.StringIO()) as printed, redirect_stderr(io.StringIO()):
         status = case.convert(path, "--json", *flags)
+    if status == cli.EXIT_INTERRUPTED:
+        sys.exit(status)  # The results so far are in the file.
     return status, json.loads(printed.getvalue())
 
 
@@ -127,7 +129,7 @@ def main(output, *patterns):
 
         def save():
             text = json.dumps(results, indent=1)
-            for private in (scratch, cases.SUITE, cases.ROOT, Path.home()):
+            for private in (scratch, cases.SUITE.absolute(), cases.ROOT, Path.home()):
                 text = text.replace(json.dumps(str(private))[1:-1], "...")
             Path(output).write_text(text + "\n", encoding="utf-8")
 
