@@ -51,6 +51,10 @@ class Child:
             self._inherited.append(self._resources)
             self._begin()
 
+    @property
+    def is_running(self) -> bool:
+        return self._owner == os.getpid() and self._process is not None
+
     def __enter__(self) -> "Child":
         return self
 

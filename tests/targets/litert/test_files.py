@@ -1,5 +1,6 @@
 """The `.tflite` file as its users meet it: its ports, its metadata, and what happens when it is wrong."""
 
+import gc
 import random
 import struct
 import zipfile
@@ -223,3 +224,17 @@ def test_what_mediapipe_cannot_take_is_refused(options, cure, path):
     with pytest.raises(netferry.Error, match=cure):
         netferry.convert(SHAPES, output=path, for_="mediapipe", **{"head": "nms", **options})
     assert not path.exists()
+
+
+def test_a_session_that_is_dropped_frees_its_model(tmp_path):
+    path = netferry.convert(SHAPES, output=tmp_path / "m.tflite", verify=False).files[0]
+    kept, dropped = netferry.Session(path), netferry.Session(path)
+    runner = dropped._runnable.runner._runner
+    process, key, feeds = runner._process, runner._key, {"input": np.zeros((1, 160, 160, 3), np.float32)}
+    assert process.call("run", key=key, feeds=feeds)
+    del dropped, runner
+    gc.collect()
+    netferry.Session(path)
+    with pytest.raises(netferry.Error, match=key):
+        process.call("run", key=key, feeds=feeds)
+    assert kept.run(PICTURE).detections
