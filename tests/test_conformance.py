@@ -10,7 +10,7 @@ from support.cases import SUITE, select
 from support.programs import module, need
 
 # No input that verification can find exercises all of their suppression.
-UNPROVEN = {"nncf/detection-labels", "mxnet/layer-box-nms"}
+UNPROVEN = {"nncf/detection-labels", "mxnet/layer-box-nms", "mxnet/ssd-vgg16-300"}
 
 
 @dataclass(frozen=True)

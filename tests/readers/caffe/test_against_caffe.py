@@ -100,7 +100,7 @@ def test_one_file_serves_three_sizes(name, tmp_path):
         assert_same(run_onnx(path, feeds), caffe.run(feeds))
 
 
-FIXED_BATCH = {"caffe/faster-rcnn-zf": "layer proposal"}
+FIXED_BATCH = {"caffe/faster-rcnn-zf": "layer proposal", "caffe/goturn": "layer abssum"}
 QUICK = ("caffe/res10-face-ssd", "caffe/siamese", "caffe/trained-ultraface-rfb", "caffe/trained-mtcnn-rnet")
 
 
