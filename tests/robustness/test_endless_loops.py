@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import netferry
 from netferry import targets
@@ -65,3 +66,31 @@ def test_in_memory(name, runtime, source):
     target, options = targets.named(name), WriteOptions()
     prepared = target.prepare(onnx_models.read(source), options)
     assert_stops_and_runs_again(target.in_memory(prepared, options, RunOptions()))
+
+
+@pytest.mark.parametrize("count", [1, 8])
+def test_among_the_workers_of_run(count, tmp_path):
+    """An interrupt reaches the main thread alone, and each image that waits would start the loop again."""
+    programs.module("onnxruntime")
+    if os.name != "posix":
+        pytest.skip("needs POSIX signals")
+    path = onnx_models.write(tmp_path, LOOP.replace("[1,4]", "[1,3,8,8]"), "float[1,3,8,8] x", yes=True)
+    black, white = (Image.new("RGB", (8, 8), colour) for colour in ("black", "white"))
+    netferry.run(path, image=black, scale=1e7)  # The child has now started.
+    with interrupted():
+        netferry.run(path, image=[white] * count, scale=1e7)
+    [prediction] = netferry.run(path, image=white, scale=1).images
+    assert prediction.tensors["y"].values.tolist() == np.full((3, 8, 8), -255).tolist()
+
+
+def test_an_error_among_the_workers_spares_other_sessions(tmp_path):
+    """LiteRT's models share one child process."""
+    programs.module("ai_edge_litert")
+    source = onnx_models.write(tmp_path, "y = Neg(x)", "float[1,3,512,512] x")
+    path = netferry.convert(source, output=tmp_path / "m.tflite", scale=1, verify=False).files[0]
+    white = Image.new("RGB", (8, 8), "white")
+    session = netferry.Session(path)
+    for _ in range(5):
+        with pytest.raises(netferry.Error, match="is not an image"):
+            netferry.run(path, image=[white, np.zeros(3), white, white, white])
+    assert (session.run(white).tensors["y"].values == -255).all()

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from netferry.errors import Error
-from netferry.system import child_loop
+from netferry.system import child_loop, threads
 from netferry.system.runtimes import NotRunnable
 
 # The working folder may hold a stranger's files, so it comes off the import path.
@@ -64,7 +64,7 @@ class Child:
     def call(self, function: str, **arguments: Any) -> Any:
         """Raises `NotRunnable` if that Python cannot load the script, and `ChildFailed` if the function fails."""
         self._leave_inherited()
-        with self._lock:
+        with self._lock, threads.stopped_by(self._kill):
             try:
                 reply = self._exchange({"function": function, "arguments": arguments})
             except BaseException:  # After an interrupt too, the two ends are out of step.
@@ -74,10 +74,13 @@ class Child:
             raise ChildFailed(reply["error"])
         return reply["result"]
 
+    def _kill(self) -> None:
+        if process := self._process:
+            process.kill()
+
     def close(self) -> None:
         self._leave_inherited()
-        if self._process:
-            self._process.kill()
+        self._kill()
         self._process = None
         with suppress(OSError):
             self._resources.close()

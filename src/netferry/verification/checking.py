@@ -2,8 +2,6 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,7 +14,7 @@ from netferry.ir import HALF, Network, shape_text
 from netferry.options import CheckOptions, WriteOptions
 from netferry.readers.loading import Loaded
 from netferry.results import Detail
-from netferry.system import progress
+from netferry.system import progress, threads
 from netferry.system.runtimes import NotRunnable
 from netferry.targets.base import RunOptions
 from netferry.verification import defaults, description, foreign, inputs, oracles, originals, proof
@@ -105,8 +103,8 @@ class Check:
 
     def _load_while_evaluating(self, load: Callable[[], Artefact]) -> Artefact:
         """Loading leaves all processors but one idle, and takes about as long as the first evaluation in NumPy."""
-        with ThreadPoolExecutor(1) as loader:
-            loading = loader.submit(copy_context().run, load)
+        with threads.Pool(1) as loader:
+            loading = loader.submit(load)
             coverage, trials = self._trials(self.loaded.network)
             self._begun = coverage, chain([next(trials)], trials)
             return loading.result()
